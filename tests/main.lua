@@ -18,7 +18,10 @@ for _, word in ipairs(arg) do
 end
 
 local runner = lu.LuaUnit.new()
-runner:runSuiteByInstances(suites, "--output", "text", table.unpack(options))
+runner:initFromArguments("--output", "text", table.unpack(options))
+runner:registerSuite()
+runner:internalRunSuiteByInstances(suites) -- the public entry passes on one option only
+runner:unregisterSuite()
 
 local result = runner.result
 for _, test in ipairs(result.allTests) do
