@@ -1,0 +1,196 @@
+-- Lists and pipelines. The parser builds no tree: it collects simple commands as it meets them.
+local scanner = require "luaexec.shell.scanner"
+local simple = require "luaexec.shell.simple"
+
+local byte, find, match = string.byte, string.find, string.match
+local skip_blanks, skip_lines = scanner.skip_blanks, scanner.skip_lines
+
+local grammar = {}
+
+local NEWLINE, SEMICOLON, AMPERSAND, BAR, PAREN = byte("\n;&|(", 1, -1)
+
+---What each reserved token does where a command could begin. "" is the end of the text.
+---@type table<string, "opens"|"closes"|"prefixes">
+local ROLES = { [""] = "closes", ["!"] = "prefixes", time = "prefixes" }
+for token in ("( { [[ if while until for select case function coproc"):gmatch("%S+") do
+  ROLES[token] = "opens"
+end
+for token in (") } ]] then elif else fi do done esac in ;; ;& ;;&"):gmatch("%S+") do
+  ROLES[token] = "closes"
+end
+
+local LONGEST_KEYWORD = #"function"
+local KEYWORD_LETTERS = "^([a-z!{}[%]]*)()"
+
+---The reserved token at the cursor, if there is one. The cursor does not move.
+---@param p shell.Parser
+---@return string? token
+---@return integer after
+function grammar.keyword(p)
+  local text = p.text
+  local token, after = match(text, KEYWORD_LETTERS, p.pos)
+  if token == "" then
+    token = match(text, "^;;?&?", after) or text:sub(after, after)
+    return ROLES[token] and token, after + #token
+  end
+  while #token <= LONGEST_KEYWORD and find(text, "^\\\n", after) do
+    local more
+    more, after = match(text, KEYWORD_LETTERS, after + 2)
+    token = token .. more
+  end
+  return ROLES[token] and scanner.ends_token(text, after) and token or nil, after
+end
+
+---Reads the compound command at the cursor, if there is one.
+---@param p shell.Parser
+---@return boolean
+function grammar.compound(p)
+  local token, after = grammar.keyword(p)
+  if not token or ROLES[token] ~= "opens" then
+    return false
+  end
+  p.pos = after
+  require("luaexec.shell.compound").read(p, token)
+  return true
+end
+
+---Reads a simple command, or the definition of a function, which begins like one.
+---@param p shell.Parser
+local function simple_or_function(p)
+  local start = p.pos
+  local command = simple.read(p)
+  if p.pos == start then
+    scanner.unexpected(p)
+  elseif byte(p.text, p.pos) == PAREN then
+    require("luaexec.shell.compound").define(p, command)
+  end
+end
+
+---Steps over `!` and `time`. With options of its own, `time` is left to be read as a program.
+---@param p shell.Parser
+---@param token string?
+---@param after integer
+---@return string? token the reserved token that follows them
+local function skip_prefixes(p, token, after)
+  while ROLES[token] == "prefixes" do
+    local start = p.pos
+    p.pos = after
+    skip_blanks(p)
+    if token == "time" then
+      p.pos = match(p.text, "^%-p[ \t]+()", p.pos) or p.pos
+      p.pos = match(p.text, "^%-%-[ \t]+()", p.pos) or p.pos
+      local c = skip_blanks(p)
+      if not c or find(p.text, "^[-\n;'\"\\]", p.pos) then
+        p.pos = start
+        return token
+      end
+    end
+    token, after = grammar.keyword(p)
+  end
+  return token
+end
+
+---Reads commands joined by `|`, `|&`, `&&` and `||`.
+---@param p shell.Parser
+---@param token string? the reserved token at the cursor
+---@param after integer
+local function chain(p, token, after)
+  token = skip_prefixes(p, token, after)
+  while true do
+    if ROLES[token] == "closes" then
+      scanner.unexpected(p, token)
+    elseif not (token and grammar.compound(p)) then
+      simple_or_function(p)
+    end
+    local first, second = skip_blanks(p), byte(p.text, p.pos + 1)
+    if first ~= BAR and (first ~= AMPERSAND or second ~= AMPERSAND) then
+      return
+    end
+    p.pos = p.pos + ((second == first or second == AMPERSAND) and 2 or 1)
+    skip_lines(p)
+    token, after = grammar.keyword(p)
+    if second == first then
+      token = skip_prefixes(p, token, after)
+    elseif token == "!" then
+      scanner.unexpected(p)
+    end
+  end
+end
+
+---Steps over the `;` or `&` after a chain. Without one, a newline or a closing token must follow.
+---@param p shell.Parser
+local function terminate(p)
+  local c = byte(p.text, p.pos)
+  if not c or c == NEWLINE or ROLES[grammar.keyword(p)] == "closes" then
+    return
+  elseif c ~= SEMICOLON and c ~= AMPERSAND then
+    scanner.unexpected(p)
+  end
+  p.pos = p.pos + 1
+end
+
+---Reads commands up to and including the token that closes them.
+---@param p shell.Parser
+---@return string closer
+---@return boolean empty
+function grammar.list(p)
+  local empty = true
+  while skip_lines(p) do
+    local token, after = grammar.keyword(p)
+    if token and ROLES[token] == "closes" then
+      p.pos = after
+      return token, empty
+    end
+    chain(p, token, after)
+    terminate(p)
+    empty = false
+  end
+  return "", empty
+end
+
+-- Line continuations in the middle of operators whose halves also mean something alone.
+local SPLIT_OPERATORS =
+  { "%$\\\n", "%$[%w_]+\\\n[%w_\\]", "&\\\n[>\\]", "%(\\\n[(\\]", "%)\\\n[)\\]", "<\\\n[\\-]" }
+
+---Reads all of the parser's text.
+---@param p shell.Parser
+function grammar.program(p)
+  if find(p.text, "\\\n", 1, true) then
+    for _, split in ipairs(SPLIT_OPERATORS) do
+      if find(p.text, split) then
+        scanner.doubt(p, "a line continuation splits an operator")
+      end
+    end
+  end
+  local closer = grammar.list(p)
+  if closer ~= "" then
+    scanner.unexpected(p, closer)
+  end
+end
+
+---Reads a script. If it fails, the commands met so far are kept: a shell may run them too.
+---@param text string
+---@param dialect string "bash", or the name of another shell
+---@param budget shell.Budget
+---@param depth integer how deeply the text itself is nested
+---@return shell.Script
+function grammar.read(text, dialect, budget, depth)
+  ---@type shell.Script
+  local script = { commands = {}, variables = {}, functions = {} }
+  if #text > scanner.MAX_SIZE then
+    script.failure = scanner.TOO_LONG
+  elseif find(text, "\0", 1, true) then
+    script.failure = "the line holds a NUL byte"
+  else
+    local p =
+      { text = text, pos = 1, depth = depth, dialect = dialect, budget = budget, script = script }
+    local ok, problem = pcall(grammar.program, p)
+    if not ok then
+      ---@cast problem any
+      script.failure = type(problem) == "table" and problem.shell_failure or error(problem, 0)
+    end
+  end
+  return script
+end
+
+return grammar
