@@ -39,8 +39,8 @@ end
 ---Reads `$(...)`, `<(...)` or `>(...)`.
 ---@param p shell.Parser
 function expansion.commands(p)
-  local heredocs, substituting = p.heredocs, p.substituting
-  p.pos, p.heredocs, p.substituting = p.pos + 2, nil, true
+  local heredocs, substitution = p.heredocs, p.substitution
+  p.pos, p.heredocs, p.substitution = p.pos + 2, nil, {}
   scanner.descend(p)
   local closer = grammar.list(p)
   if closer ~= ")" then
@@ -49,7 +49,7 @@ function expansion.commands(p)
     scanner.syntax_error("a heredoc has no body inside its substitution")
   end
   scanner.ascend(p)
-  p.heredocs, p.substituting = heredocs, substituting
+  p.heredocs, p.substitution = heredocs, substitution
 end
 
 ---Between brackets, single quotes always group but do not always stop an expansion.
@@ -121,16 +121,29 @@ local function skip_to(p, closer, quoting)
   end
 end
 
+---Bash pairs the parentheses of arithmetic without parsing the commands in it, and may run all of
+---it as a command if a heredoc, a comment or a `case` holds a lone one.
+---@param source string
+---@return boolean
+local function may_be_unbalanced(source)
+  local has_commands = find(source, "$(", 1, true) or find(source, "`", 1, true)
+  local has_strays = find(source, "\n") or find(source, "case") or find(source, "[^%w${]#")
+  return has_commands ~= nil and has_strays ~= nil
+end
+
 ---Reads an arithmetic expression, up to and including `closer`.
 ---@param p shell.Parser
 ---@param closer string
+---@return string source
 function expansion.expression(p, closer)
   local start = p.pos
   skip_to(p, closer, "other")
   scanner.spend(p, p.pos - start)
-  for name in p.text:sub(start, p.pos - 1):gmatch("%f[%w_]([%a_][%w_]*)%s*=[^=]") do
+  local source = p.text:sub(start, p.pos - 1)
+  for name in source:gmatch("%f[%w_]([%a_][%w_]*)%s*=[^=]") do
     scanner.assigns(p, name)
   end
+  return source
 end
 
 ---Reads `((...))` if that is what begins at `start`. `((a); b)` begins alike but is a subshell.
@@ -144,8 +157,11 @@ function expansion.arithmetic(p, start)
   local commands, resume = p.script.commands, p.pos
   local known = #commands
   p.pos = start + 2
-  expansion.expression(p, ")")
+  local source = expansion.expression(p, ")")
   if scanner.accept(p, ")") then
+    if may_be_unbalanced(source) then
+      scanner.doubt(p, "bash may take this arithmetic for a command")
+    end
     return true
   end
   for i = #commands, known + 1, -1 do
@@ -170,8 +186,7 @@ local function parameter(p, quoting)
   local start = p.pos + 2
   p.pos = start
   skip_to(p, "}", quoting and "other")
-  scanner.spend(p, p.pos - start)
-  local body = p.text:sub(start, p.pos - 2)
+  local body = scanner.since(p, start):sub(1, -2)
   if find(body, "^[%s|(]") or body:sub(-2) == "@P" then
     scanner.doubt(p, "this form of ${...} runs code")
   end

@@ -140,6 +140,9 @@ function grammar.list(p)
     if token and ROLES[token] == "closes" then
       p.pos = after
       return token, empty
+    elseif not empty and p.substitution and p.substitution.has_heredoc then
+      -- Bash 5.2 prints a substitution and parses it again, and loses a separator on the way.
+      scanner.doubt(p, "bash may join the commands that follow a heredoc in a substitution")
     end
     chain(p, token, after)
     terminate(p)

@@ -20,6 +20,9 @@ function heredoc.announce(p, redirection)
   if (shape and shape.fixed ~= delimiter) or source:find("%$['\"]") then
     scanner.doubt(p, "a heredoc's delimiter looks like an expansion")
   end
+  if p.substitution then
+    p.substitution.has_heredoc = true
+  end
   p.heredocs = p.heredocs or {}
   table.insert(p.heredocs, {
     redirection = redirection,
@@ -60,7 +63,7 @@ end
 ---@param delimiter string
 ---@return string? rest what follows the delimiter
 local function closes_substitution(p, line, delimiter)
-  if p.substituting and line:find(")", #delimiter + 1, true) then
+  if p.substitution and line:find(")", #delimiter + 1, true) then
     return line:sub(1, #delimiter) == delimiter and line:sub(#delimiter + 1) or nil
   end
 end

@@ -21,7 +21,7 @@ local scanner = {}
 ---@field budget shell.Budget
 ---@field script shell.Script
 ---@field heredocs? shell.Heredoc[] those whose bodies begin after the next newline
----@field substituting? boolean whether the cursor is inside `$(...)`
+---@field substitution? { has_heredoc?: boolean } the `$(...)` that the cursor is in
 
 scanner.MAX_SIZE = 1 << 20
 scanner.MAX_DEPTH = 200
@@ -56,7 +56,7 @@ end
 ---@param size integer the length of the line
 ---@return shell.Budget
 function scanner.budget(size)
-  return { left = 6 * size + (256 << 10) }
+  return { left = 6 * size + (128 << 10) }
 end
 
 ---Abandons the parse. The error is a table, which tells it from a fault or an exhausted limit.
@@ -111,6 +111,15 @@ function scanner.spend(p, size)
   if p.budget.left < 0 then
     scanner.fail(scanner.TOO_INVOLVED)
   end
+end
+
+---The text from `start` up to the cursor. Copying it costs less than reading it again.
+---@param p shell.Parser
+---@param start integer
+---@return string
+function scanner.since(p, start)
+  scanner.spend(p, (p.pos - start) // 4)
+  return p.text:sub(start, p.pos - 1)
 end
 
 ---@param p shell.Parser

@@ -146,8 +146,7 @@ local function append_array(p, command)
   local last, start = #command.argv, p.pos
   local name = command.argv[last]
   read_array(p)
-  scanner.spend(p, p.pos - start)
-  command.argv[last] = name .. p.text:sub(start, p.pos - 1)
+  command.argv[last] = name .. scanner.since(p, start)
   command.shapes[last] = { prefix = name, suffix = "", fixed = name }
 end
 

@@ -32,9 +32,9 @@ local PLAIN = "^([^ \t\n;&|()<>'\"\\$`*?[%]{}~]*)()"
 local ENDINGS = scanner.byte_set(" \t\n;&|)")
 local PAREN = byte("(")
 
----@return table
+-- It needs this module in turn, and most lines do not need it.
 local function expansion()
-  return require "luaexec.shell.expansion"
+  return (require "luaexec.shell.expansion")
 end
 
 ---Marks the pieces from `first` to the newest as not literal.
@@ -59,8 +59,7 @@ end
 ---@param pieces shell.Pieces
 ---@param start integer
 local function add_expansion(p, pieces, start)
-  scanner.spend(p, p.pos - start)
-  pieces[#pieces + 1] = p.text:sub(start, p.pos - 1)
+  pieces[#pieces + 1] = scanner.since(p, start)
   pieces.expansions = pieces.expansions or {}
   pieces.expansions[#pieces] = true
   blur(pieces, #pieces)
