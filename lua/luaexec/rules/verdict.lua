@@ -1,0 +1,204 @@
+-- Verdicts: what layers of rules say about each command, and so about the request.
+local effects = require "luaexec.rules.effects"
+local index = require "luaexec.rules.index"
+local pattern = require "luaexec.rules.pattern"
+
+local verdict = {}
+
+---@class rules.Policy
+---@field layers { file: string, rules: rules.Rule[] }[] the nearest first
+---@field default Decision
+---@field opaque Decision
+---@field when fun(rule: rules.Rule, command: rules.Command): boolean
+
+---@class rules.Citation
+---@field decision Decision
+---@field pattern string
+---@field file string
+---@field reason? string
+
+---@class rules.Ruling
+---@field argv string[]
+---@field decision Decision
+---@field rule? rules.Citation
+---@field opaque? string
+
+---@class rules.Verdict
+---@field decision Decision
+---@field reason? string
+---@field commands rules.Ruling[]
+
+---@class rules.Trial one call of `judge`
+---@field policy rules.Policy
+---@field place rules.Place
+---@field setting? rules.Setting worked out when an allow rule first needs it
+
+---@class rules.Findings the rules that concern one command
+---@field rule? rules.Citation the one that decides
+---@field possible? rules.Citation the strictest that an expansion could bring into play
+---@field obstacle? string why an allow rule with the right words does not count
+
+local RANK = { allow = 1, ask = 2, deny = 3 }
+
+---@param a Decision
+---@param b Decision
+---@return Decision
+local function stricter(a, b)
+  return RANK[a] >= RANK[b] and a or b
+end
+
+---@param decision Decision
+---@param citation? rules.Citation
+---@return boolean
+local function outranks(decision, citation)
+  return not citation or RANK[decision] > RANK[citation.decision]
+end
+
+---@param rule rules.Rule
+---@param decision Decision
+---@param file string
+---@return rules.Citation
+local function cite(rule, decision, file)
+  return { decision = decision, pattern = rule[decision], file = file, reason = rule.reason }
+end
+
+---@param trial rules.Trial
+---@param command rules.Command
+---@param decision Decision
+---@param compiled rules.Pattern
+---@return rules.Match
+---@return string? obstacle
+local function compare(trial, command, decision, compiled)
+  if decision ~= "allow" then
+    local named = pattern.names(compiled, command.argv[1])
+    return named and require("luaexec.rules.generous").match(compiled, command) or "no"
+  end
+  local strict = require "luaexec.rules.strict"
+  trial.setting = trial.setting or strict.setting(command.effects, trial.place)
+  local match = strict.match(compiled, command, trial.setting)
+  local obstacle = match == "yes" and strict.obstacle(command, trial.setting) or nil
+  return obstacle and "no" or match, obstacle
+end
+
+---Adds a layer's rules to the findings. Once a nearer layer has decided, only `deny` counts.
+---@param trial rules.Trial
+---@param command rules.Command
+---@param layer { file: string, rules: rules.Rule[] }
+---@param found rules.Findings
+local function consult(trial, command, layer, found)
+  local decided = found.rule ~= nil
+  for _, position in ipairs(index.candidates(layer.rules, command.argv[1])) do
+    local rule = layer.rules[position]
+    local decision = rule.deny and "deny" or rule.ask and "ask" or "allow"
+    if outranks(decision, found.rule) and (decision == "deny" or not decided) then
+      local match, obstacle = compare(trial, command, decision, pattern.compile(rule[decision]))
+      found.obstacle = found.obstacle or obstacle
+      if match == "yes" and (not rule.when or trial.policy.when(rule, command)) then
+        found.rule = cite(rule, decision, layer.file)
+      elseif match == "maybe" and outranks(decision, found.possible) then
+        found.possible = cite(rule, decision, layer.file)
+      end
+    end
+  end
+end
+
+---@param command rules.Command
+---@param found rules.Findings
+---@param default Decision
+---@return string? reason
+local function opacity(command, found, default)
+  local rule, possible = found.rule, found.possible
+  -- An allow rule that matches `source FILE` vouches for the file, as it would for a script.
+  if command.opaque and not (command.sourced and rule and rule.decision == "allow") then
+    return command.opaque
+  elseif not (possible and outranks(possible.decision, rule)) then
+    return nil
+  elseif rule or possible.decision ~= default then
+    local reason = 'whether it matches the rule { %s = "%s" } in %s depends on an expansion'
+    return reason:format(possible.decision, possible.pattern, possible.file)
+  end
+end
+
+---@param place rules.Place
+---@return string? opaque why the request's own environment hides what runs
+local function injection(place)
+  local first
+  for name in pairs(place.env or {}) do
+    local reason = effects.injection(name)
+    first = reason and (not first or reason < first) and reason or first
+  end
+  return first
+end
+
+---@param trial rules.Trial
+---@param command rules.Command
+---@param injected? string
+---@return rules.Ruling
+---@return string? obstacle
+local function rule_on(trial, command, injected)
+  local policy, found = trial.policy, {}
+  if not command.unread then
+    for _, layer in ipairs(policy.layers) do
+      consult(trial, command, layer, found)
+    end
+  end
+  local decision = found.rule and found.rule.decision or policy.default
+  local opaque = opacity(command, found, policy.default) or injected
+  if opaque then
+    decision = stricter(decision, stricter(policy.opaque, policy.default))
+  end
+  local ruling = { argv = command.argv, decision = decision, rule = found.rule, opaque = opaque }
+  return ruling, found.obstacle
+end
+
+---Orders rulings by strictness, and then by how much they explain.
+---@param ruling rules.Ruling
+---@return integer
+local function weight(ruling)
+  local by_rule = ruling.rule and ruling.rule.decision == ruling.decision
+  return 3 * RANK[ruling.decision] + (by_rule and 2 or ruling.opaque and 1 or 0)
+end
+
+---Judges every command. The strictest decision is the verdict; with no command, it is the default.
+---@param commands rules.Command[]
+---@param policy rules.Policy
+---@param place rules.Place
+---@return rules.Verdict
+function verdict.judge(commands, policy, place)
+  local trial, injected = { policy = policy, place = place }, place.env and injection(place)
+  local rulings, worst, worst_obstacle = {}, nil, nil
+  for i, command in ipairs(commands) do
+    local ruling, obstacle = rule_on(trial, command, injected)
+    rulings[i] = ruling
+    if not worst or weight(ruling) > weight(worst) then
+      worst, worst_obstacle = ruling, obstacle
+    end
+  end
+  local decision = worst and worst.decision or policy.default
+  local reason
+  if decision ~= "allow" then
+    reason = require("luaexec.rules.explain").refusal(decision, worst, worst_obstacle)
+  end
+  return { decision = decision, reason = reason, commands = rulings }
+end
+
+---Whether there are commands, and each is known and matches a pattern as it would an allow rule.
+---@param commands rules.Command[]
+---@param patterns string[]
+---@param place rules.Place
+---@return boolean
+function verdict.only(commands, patterns, place)
+  local trial = { place = place }
+  for _, command in ipairs(commands) do
+    local matched = false
+    for _, source in ipairs(patterns) do
+      matched = matched or compare(trial, command, "allow", pattern.compile(source)) == "yes"
+    end
+    if command.opaque or not matched then
+      return false
+    end
+  end
+  return #commands > 0
+end
+
+return verdict
