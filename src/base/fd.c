@@ -1,0 +1,147 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+union rights {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(FD_LIST_MAX * sizeof(int))];
+};
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(fd_take(fd));
+    errno = saved;
+}
+
+void fd_list_close(struct fd_list *list)
+{
+    while (list->count > 0)
+        fd_close(&list->fds[--list->count]);
+}
+
+void fd_close_from(int first)
+{
+    struct rlimit limit;
+
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    /* Some container runtimes filter close_range. */
+    for (rlim_t fd = (rlim_t)first; fd < limit.rlim_max; fd++)
+        close((int)fd);
+}
+
+int open_direct(int folder, const char *path, int flags, mode_t mode)
+{
+    struct open_how how = {
+        .flags = (unsigned)flags | O_CLOEXEC | O_NOFOLLOW,
+        .mode = (flags & O_CREAT) ? mode : 0,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(fd, (const char *)data + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return -1;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return 0;
+}
+
+int write_control(int folder, const char *path, const char *text)
+{
+    SCOPED int fd = openat(folder, path, O_WRONLY | O_CLOEXEC);
+
+    return fd < 0 ? -1 : write_all(fd, text, strlen(text));
+}
+
+ssize_t read_control(int folder, const char *path, char *text, size_t capacity)
+{
+    SCOPED int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, capacity - 1);
+
+    text[size < 0 ? 0 : size] = '\0';
+    return size;
+}
+
+static void attach_fds(struct msghdr *message, union rights *rights, const struct fd_list *fds)
+{
+    size_t size = fds->count * sizeof(int);
+
+    memset(rights, 0, sizeof *rights);
+    rights->header.cmsg_level = SOL_SOCKET;
+    rights->header.cmsg_type = SCM_RIGHTS;
+    rights->header.cmsg_len = CMSG_LEN(size);
+    memcpy(CMSG_DATA(&rights->header), fds->fds, size);
+    message->msg_control = rights;
+    message->msg_controllen = CMSG_SPACE(size);
+}
+
+int send_message(int socket, const void *data, size_t size, const struct fd_list *fds)
+{
+    for (size_t done = 0; done < size;) {
+        struct iovec rest = {.iov_base = (char *)data + done, .iov_len = size - done};
+        struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
+        union rights rights;
+
+        if (done == 0 && fds && fds->count > 0)
+            attach_fds(&message, &rights, fds);
+        ssize_t count = sendmsg(socket, &message, MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR)
+            return -1;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return 0;
+}
+
+static int collect_fds(const struct msghdr *message, struct fd_list *fds)
+{
+    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+
+    if (header && header->cmsg_type == SCM_RIGHTS) {
+        fds->count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(fds->fds, CMSG_DATA(header), fds->count * sizeof(int));
+    }
+    if (!(message->msg_flags & MSG_CTRUNC))
+        return 0;
+    fd_list_close(fds);
+    errno = EMFILE;
+    return -1;
+}
+
+int receive_message(int socket, void *data, size_t size, struct fd_list *fds)
+{
+    for (size_t done = 0; done < size;) {
+        struct iovec rest = {.iov_base = (char *)data + done, .iov_len = size - done};
+        struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
+        union rights rights;
+
+        if (done == 0 && fds) {
+            message.msg_control = &rights;
+            message.msg_controllen = sizeof rights;
+        }
+        ssize_t count = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+        if (count == 0)
+            errno = EPIPE;
+        if (count <= 0 && errno == EINTR)
+            continue;
+        if (count <= 0 || (done == 0 && fds && collect_fds(&message, fds) < 0))
+            return -1;
+        done += (size_t)count;
+    }
+    return 0;
+}

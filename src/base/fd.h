@@ -1,0 +1,48 @@
+/* Descriptors. Everything here is a plain system call, and so is safe after a raw clone. */
+#ifndef LUAEXEC_BASE_FD_H
+#define LUAEXEC_BASE_FD_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#define FD_LIST_MAX 16
+
+struct fd_list {
+    size_t count;
+    int fds[FD_LIST_MAX];
+};
+
+/* Closes *fd unless it is -1, and leaves -1 there. Keeps errno. */
+void fd_close(int *fd);
+
+/* Closes a descriptor when its variable leaves scope. Not for frames that a Lua error can cross. */
+#define SCOPED __attribute__((cleanup(fd_close)))
+
+/* Moves a descriptor out of a SCOPED variable. */
+static inline int fd_take(int *fd)
+{
+    int taken = *fd;
+
+    *fd = -1;
+    return taken;
+}
+
+void fd_list_close(struct fd_list *list);
+
+/* Closes every descriptor from `first` on. */
+void fd_close_from(int first);
+
+/* open() that fails with ELOOP rather than pass through a symbolic link. O_PATH may name one. */
+int open_direct(int folder, const char *path, int flags, mode_t mode);
+
+int write_all(int fd, const void *data, size_t size);
+
+/* For the kernel's small control files, which take or give their text in one call. */
+int write_control(int folder, const char *path, const char *text);
+ssize_t read_control(int folder, const char *path, char *text, size_t capacity);
+
+/* Whole messages on a blocking stream socket. `fds` may be NULL. The end of the stream is EPIPE. */
+int send_message(int socket, const void *data, size_t size, const struct fd_list *fds);
+int receive_message(int socket, void *data, size_t size, struct fd_list *fds);
+
+#endif

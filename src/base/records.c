@@ -1,0 +1,72 @@
+#include "base/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct header {
+    uint32_t tag;
+    uint32_t size;
+};
+
+enum { FIRST_CAPACITY = 16384 };
+
+static size_t footprint(size_t size)
+{
+    return sizeof(struct header) + ((size + 7) & ~(size_t)7);
+}
+
+void *records_add(struct records *records, uint32_t tag, size_t size)
+{
+    if (size > UINT32_MAX)
+        return NULL;
+    size_t needed = records->size + footprint(size);
+    if (needed > records->capacity) {
+        size_t capacity = needed < FIRST_CAPACITY ? FIRST_CAPACITY : 2 * needed;
+        char *data = realloc(records->data, capacity);
+        if (!data)
+            return NULL;
+        records->data = data;
+        records->capacity = capacity;
+    }
+    struct header *header = memset(records->data + records->size, 0, footprint(size));
+    *header = (struct header){.tag = tag, .size = (uint32_t)size};
+    records->size = needed;
+    return header + 1;
+}
+
+void records_free(struct records *records)
+{
+    free(records->data);
+    *records = (struct records){0};
+}
+
+size_t record_size(const void *record)
+{
+    return ((const struct header *)record - 1)->size;
+}
+
+void *records_next(const struct records *records, uint32_t tag, const void *after)
+{
+    size_t offset = 0;
+
+    if (after) {
+        offset = (size_t)((const char *)after - records->data) - sizeof(struct header);
+        offset += footprint(record_size(after));
+    }
+    while (offset < records->size) {
+        struct header *header = (struct header *)(records->data + offset);
+        if (header->tag == tag)
+            return header + 1;
+        offset += footprint(header->size);
+    }
+    return NULL;
+}
+
+size_t records_count(const struct records *records, uint32_t tag)
+{
+    size_t count = 0;
+
+    FOR_EACH_RECORD (const void, record, records, tag)
+        count++;
+    return count;
+}

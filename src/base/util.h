@@ -1,0 +1,46 @@
+/* Small things that every folder needs. */
+#ifndef LUAEXEC_BASE_UTIL_H
+#define LUAEXEC_BASE_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A deadline that does not come. */
+#define NEVER INT64_MAX
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND      INT64_C(1000000000)
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t now_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+/* The timeout that makes ppoll() return at `deadline`, kept in `storage`. */
+static inline const struct timespec *time_until(int64_t deadline, struct timespec *storage)
+{
+    if (deadline == NEVER)
+        return NULL;
+    int64_t now = now_ns();
+    int64_t left = deadline > now ? deadline - now : 0;
+    *storage = (struct timespec){.tv_sec = left / SECOND, .tv_nsec = left % SECOND};
+    return storage;
+}
+
+#endif
