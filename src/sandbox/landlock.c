@@ -1,0 +1,119 @@
+#include "sandbox/landlock.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* What distributions' headers may not have yet. */
+#define FS_REFER        (1ULL << 13) /* ABI 2 */
+#define FS_TRUNCATE     (1ULL << 14) /* ABI 3 */
+#define FS_IOCTL_DEV    (1ULL << 15) /* ABI 5 */
+#define FS_RESOLVE_UNIX (1ULL << 16) /* ABI 9 */
+#define SCOPE_ABSTRACT  (1ULL << 0)
+#define SCOPE_SIGNAL    (1ULL << 1)
+
+#define FS_FIRST_ABI (FS_REFER - 1)
+#define FS_READ      (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define FS_CHANGE    (LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV)
+#define FS_MAKE_NODE (LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+#define FS_ON_FILES                                                                                \
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | FS_CHANGE | FS_RESOLVE_UNIX)
+
+struct ruleset_attributes {
+    uint64_t files;
+    uint64_t network;
+    uint64_t scopes;
+};
+
+struct ruleset {
+    int fd;
+    uint64_t handled;
+};
+
+static const uint64_t RIGHTS[] = {
+    [ACCESS_LIST] = LANDLOCK_ACCESS_FS_READ_DIR,
+    [ACCESS_READ] = FS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
+    [ACCESS_WRITE] = (FS_FIRST_ABI & ~FS_MAKE_NODE) | FS_REFER | FS_CHANGE,
+    [ACCESS_DEVICE] = FS_READ | FS_CHANGE,
+    [ACCESS_CONNECT] = FS_RESOLVE_UNIX,
+};
+
+int landlock_abi(void)
+{
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+    return abi < 0 ? 0 : (int)abi;
+}
+
+static uint64_t handled_rights(int abi)
+{
+    return FS_FIRST_ABI | (abi >= 2 ? FS_REFER : 0) | (abi >= 3 ? FS_TRUNCATE : 0) |
+           (abi >= 5 ? FS_IOCTL_DEV : 0) | (abi >= 9 ? FS_RESOLVE_UNIX : 0);
+}
+
+static int allow(const struct ruleset *ruleset, int fd, uint64_t rights)
+{
+    struct landlock_path_beneath_attr rule = {.parent_fd = fd};
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return -1;
+    rule.allowed_access =
+        rights & ruleset->handled & (S_ISDIR(status.st_mode) ? ~0ULL : FS_ON_FILES);
+    if (rule.allowed_access == 0 || S_ISLNK(status.st_mode))
+        return 0;
+    return (int)syscall(SYS_landlock_add_rule, ruleset->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+}
+
+/* A path that has gone, or that the caller cannot reach, needs no grant. */
+static int allow_path(const struct ruleset *ruleset, const struct grant *grant, struct error *err)
+{
+    SCOPED int fd = open_direct(AT_FDCWD, grant->path, O_PATH, 0);
+
+    if (fd < 0 && (errno == ENOENT || errno == EACCES))
+        return 0;
+    if (fd < 0 || allow(ruleset, fd, RIGHTS[grant->access]) < 0)
+        return fail(err, "grant access to %s", grant->path);
+    return 0;
+}
+
+/* For /dev/stdin and its kin. Pipes take no rule and need none, so a refusal is no failure. */
+static void allow_stream(const struct ruleset *ruleset, int fd)
+{
+    int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+
+    (void)allow(ruleset, fd,
+                (mode == O_WRONLY ? 0 : LANDLOCK_ACCESS_FS_READ_FILE) |
+                    (mode == O_RDONLY ? 0 : FS_CHANGE));
+}
+
+int landlock_ruleset(const struct layout_options *options, const struct records *layout,
+                     const int stdio[3], struct error *err)
+{
+    struct ruleset_attributes attributes = {
+        .files = handled_rights(options->landlock_abi),
+        .scopes = options->landlock_abi >= LANDLOCK_ABI_SCOPES ? SCOPE_ABSTRACT | SCOPE_SIGNAL : 0,
+    };
+    SCOPED int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    struct ruleset ruleset = {.fd = fd, .handled = attributes.files};
+
+    if (fd < 0)
+        return fail(err, "make a Landlock ruleset");
+    FOR_EACH_RECORD (const struct grant, grant, layout, LAYOUT_GRANT) {
+        if (allow_path(&ruleset, grant, err) < 0)
+            return -1;
+    }
+    for (int i = 0; i < 3; i++)
+        allow_stream(&ruleset, stdio[i]);
+    return fd_take(&fd);
+}
+
+int landlock_restrict(int ruleset, struct error *err)
+{
+    return syscall(SYS_landlock_restrict_self, ruleset, 0) < 0 ? fail(err, "enforce Landlock") : 0;
+}

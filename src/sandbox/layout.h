@@ -1,0 +1,72 @@
+/* A sandbox as data. Every path in it is absolute and free of symbolic links. */
+#ifndef LUAEXEC_SANDBOX_LAYOUT_H
+#define LUAEXEC_SANDBOX_LAYOUT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/types.h>
+
+/* The namespaces to make. They need no plan, so they can be made while the plan is. */
+struct isolation {
+    bool namespaces;
+    bool host_network;
+    uid_t uid;
+    gid_t gid;
+};
+
+enum layout_tag {
+    LAYOUT_OPTIONS, /* struct layout_options; without it there is no sandbox */
+    LAYOUT_MOUNT,   /* struct mount_step, a parent before what lies in it */
+    LAYOUT_GRANT,   /* struct grant */
+    LAYOUT_FILTER,  /* a seccomp program */
+    LAYOUT_TAG_COUNT,
+};
+
+struct layout_options {
+    int landlock_abi; /* 0 leaves Landlock out */
+};
+
+enum mount_kind {
+    MOUNT_READ,    /* the host's `source`, read-only */
+    MOUNT_WRITE,   /* the host's `source`, writable */
+    MOUNT_TMPFS,   /* a fresh writable folder; `source` is its size, or empty */
+    MOUNT_FRAME,   /* a fresh folder that holds later steps, and ends up read-only */
+    MOUNT_DEV,     /* the harmless devices, and private terminals */
+    MOUNT_PROC,    /* the sandbox's own processes, read-only */
+    MOUNT_LINK,    /* a symbolic link to `source` */
+    MOUNT_PIN,     /* stays as it is, but cannot be renamed or removed; deepest first */
+    MOUNT_PROTECT, /* becomes read-only */
+    MOUNT_HIDE,    /* becomes unreadable */
+};
+
+struct mount_step {
+    enum mount_kind kind;
+    bool create; /* the target lies in a folder of luaexec's own, and may be made there */
+    bool absent; /* the target did not exist when the plan was made */
+
+    int tree;          /* the keeper's: the mount, while it waits to be attached */
+    uint64_t mount_id; /* the keeper's: what covers the target */
+
+    char target[]; /* followed by the source */
+};
+
+static inline const char *mount_source(const struct mount_step *step)
+{
+    return step->target + strlen(step->target) + 1;
+}
+
+enum access {
+    ACCESS_LIST,    /* the names in folders */
+    ACCESS_READ,    /* read and execute */
+    ACCESS_WRITE,   /* everything but making devices */
+    ACCESS_DEVICE,  /* read, write and ioctl on what exists */
+    ACCESS_CONNECT, /* Unix sockets that were made outside */
+};
+
+struct grant {
+    enum access access;
+    char path[];
+};
+
+#endif

@@ -1,0 +1,93 @@
+#include "sandbox/sandbox.h"
+
+#include "base/util.h"
+#include "sandbox/filter.h"
+#include "sandbox/landlock.h"
+#include "sandbox/mounts.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BLIND_WATCH_INTERVAL (50 * MILLISECOND)
+
+/* Only a privileged process can do this, and under no_new_privs nobody depends on it. */
+static void empty_bounding_set(void)
+{
+    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+        capability++;
+}
+
+static int drop_privileges(struct error *err)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, "set no_new_privs");
+    return syscall(SYS_capset, &header, none) < 0 ? fail(err, "drop capabilities") : 0;
+}
+
+int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
+                    const struct identity *outside, struct error *err)
+{
+    *box = (struct sandbox){.namespaces = isolation->namespaces, .ruleset = -1};
+    if (!box->namespaces)
+        return 0;
+    /* Some systems allow the clone and refuse the mounts, so only this tells the truth. */
+    if (namespaces_enter(isolation, outside, err) < 0 || stage_build(&box->stage, err) < 0) {
+        err->kind = ERROR_UNAVAILABLE;
+        return -1;
+    }
+    empty_bounding_set();
+    return 0;
+}
+
+int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err)
+{
+    box->layout = layout;
+    box->options = records_next(layout, LAYOUT_OPTIONS, NULL);
+    if (box->namespaces)
+        return mounts_build(&box->stage, layout, err);
+    if (box->options)
+        empty_bounding_set();
+    return 0;
+}
+
+int sandbox_grant(struct sandbox *box, const int stdio[3], struct error *err)
+{
+    if (!box->options || box->options->landlock_abi == 0)
+        return 0;
+    box->ruleset = landlock_ruleset(box->options, box->layout, stdio, err);
+    return box->ruleset < 0 ? -1 : 0;
+}
+
+/* Landlock and seccomp need no_new_privs, and a filter may refuse any later call. */
+int sandbox_enter(const struct sandbox *box, struct error *err)
+{
+    if (!box->options)
+        return 0;
+    if (drop_privileges(err) < 0 || (box->ruleset >= 0 && landlock_restrict(box->ruleset, err) < 0))
+        return -1;
+    bool keeper_exposed = !box->namespaces && box->options->landlock_abi < LANDLOCK_ABI_SCOPES;
+    if (keeper_exposed && filter_shield(getppid(), err) < 0)
+        return -1;
+    FOR_EACH_RECORD (const void, program, box->layout, LAYOUT_FILTER) {
+        if (filter_install(program, record_size(program), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int sandbox_maintain(struct sandbox *box, int64_t *next, struct error *err)
+{
+    *next = NEVER;
+    if (!box->namespaces)
+        return 0;
+    if (watch_refresh(&box->watch, &box->stage, box->layout, err) < 0)
+        return -1;
+    if (box->watch.blind)
+        *next = now_ns() + BLIND_WATCH_INTERVAL;
+    return 0;
+}

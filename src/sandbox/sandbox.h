@@ -1,0 +1,33 @@
+/* A sandbox's life: prepared without a plan, built from one, entered, and kept up. */
+#ifndef LUAEXEC_SANDBOX_SANDBOX_H
+#define LUAEXEC_SANDBOX_SANDBOX_H
+
+#include "base/error.h"
+#include "base/records.h"
+#include "sandbox/layout.h"
+#include "sandbox/namespaces.h"
+#include "sandbox/stage.h"
+#include "sandbox/watch.h"
+
+struct sandbox {
+    bool namespaces;
+    const struct records *layout;
+    const struct layout_options *options; /* NULL: nothing is confined */
+    int ruleset;
+    struct stage stage;
+    struct watch watch;
+};
+
+/* These three run in the keeper, which stays outside Landlock and the filter. */
+int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
+                    const struct identity *outside, struct error *err);
+int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err);
+int sandbox_grant(struct sandbox *box, const int stdio[3], struct error *err);
+
+/* Runs in the keeper's child, last before exec. */
+int sandbox_enter(const struct sandbox *box, struct error *err);
+
+/* Runs in the keeper on SIGIO, and at the time that it leaves in *next. */
+int sandbox_maintain(struct sandbox *box, int64_t *next, struct error *err);
+
+#endif

@@ -1,0 +1,90 @@
+#include "sandbox/stage.h"
+
+#include "base/fd.h"
+#include "base/util.h"
+#include "sandbox/tree.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const DEVICES[] = {"null", "zero", "full", "random", "urandom", "tty"};
+
+static const char *const LINKS[][2] = {
+    {"fd", "/proc/self/fd"},       {"stdin", "/proc/self/fd/0"}, {"stdout", "/proc/self/fd/1"},
+    {"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"},
+};
+
+/* Makes an entry that nobody may use, and opens it as a place to mount on or from. */
+static int make_place(int folder, const char *name, mode_t type)
+{
+    int made = type == S_IFDIR ? mkdirat(folder, name, 0) : mknodat(folder, name, type, 0);
+
+    return made < 0 ? -1 : open_direct(folder, name, O_PATH, 0);
+}
+
+static int add_devices(int dev, struct error *err)
+{
+    SCOPED int host = open("/dev", O_PATH | O_CLOEXEC);
+
+    for (size_t i = 0; i < LENGTH(DEVICES); i++) {
+        SCOPED int device = openat(host, DEVICES[i], O_PATH | O_CLOEXEC);
+        SCOPED int place = device < 0 ? -1 : make_place(dev, DEVICES[i], S_IFREG);
+        if (place < 0 || tree_bind(device, place) < 0)
+            return fail(err, "bind /dev/%s", DEVICES[i]);
+    }
+    for (size_t i = 0; i < LENGTH(LINKS); i++) {
+        if (symlinkat(LINKS[i][1], dev, LINKS[i][0]) < 0)
+            return fail(err, "link /dev/%s", LINKS[i][0]);
+    }
+    return mkdirat(dev, "shm", 0) < 0 ? fail(err, "make /dev/shm") : 0;
+}
+
+/* The stand-ins lie under the terminals' mount, where no path leads to them. */
+static int add_terminals(struct stage *stage, struct error *err)
+{
+    static const char *const options[] = {"ptmxmode", "0666", "mode", "0620", NULL};
+    SCOPED int place = make_place(stage->dev, "pts", S_IFDIR);
+
+    if (place < 0)
+        return fail(err, "make /dev/pts");
+    stage->blank_folder = make_place(place, "folder", S_IFDIR);
+    stage->blank_file = make_place(place, "file", S_IFREG);
+    if (stage->blank_folder < 0 || stage->blank_file < 0)
+        return fail(err, "make the stand-ins for hidden paths");
+    SCOPED int terminals = tree_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    if (terminals < 0 || tree_attach(terminals, place) < 0)
+        return fail(err, "mount /dev/pts");
+    return 0;
+}
+
+/* Read-only, or a root caller could chmod the host's device nodes. Writing to them still works. */
+static int build_dev(struct stage *stage, struct error *err)
+{
+    static const char *const options[] = {"mode", "0755", NULL};
+    SCOPED int parking = open("/proc", O_PATH | O_CLOEXEC);
+
+    stage->dev = tree_new("tmpfs", options, MOUNT_ATTR_NOSUID);
+    if (stage->dev < 0 || tree_attach(stage->dev, parking) < 0)
+        return fail(err, "mount /dev");
+    if (add_devices(stage->dev, err) < 0 || add_terminals(stage, err) < 0)
+        return -1;
+    if (tree_change(stage->dev, MOUNT_ATTR_RDONLY, 0, true) < 0)
+        return fail(err, "make /dev read-only");
+    return 0;
+}
+
+int stage_build(struct stage *stage, struct error *err)
+{
+    /* hidepid hides the keeper, whose command line is luaexec's. */
+    static const char *const proc_options[] = {"hidepid", "ptraceable", NULL};
+
+    stage->root = open("/", O_PATH | O_CLOEXEC);
+    if (stage->root < 0 || tree_make_private(stage->root) < 0)
+        return fail(err, "make the mounts private");
+    /* Read-only, because a root caller may write /proc/sys with no capability at all. */
+    stage->proc = tree_new("proc", proc_options, TREE_READ_ONLY | MOUNT_ATTR_NOEXEC);
+    if (stage->proc < 0)
+        return fail(err, "mount /proc");
+    return build_dev(stage, err);
+}

@@ -1,0 +1,18 @@
+/* The mounts that are the same in every sandbox, built before the plan is known. */
+#ifndef LUAEXEC_SANDBOX_STAGE_H
+#define LUAEXEC_SANDBOX_STAGE_H
+
+#include "base/error.h"
+
+struct stage {
+    int root;         /* the host's */
+    int proc;         /* detached */
+    int dev;          /* parked on the host's /proc, since only an attached mount takes others */
+    int blank_folder; /* unreadable stand-ins for what is hidden */
+    int blank_file;
+};
+
+/* Needs fresh user, mount and pid namespaces. The descriptors last as long as the process. */
+int stage_build(struct stage *stage, struct error *err);
+
+#endif
