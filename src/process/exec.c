@@ -1,0 +1,60 @@
+#include "process/exec.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *search_path(char *const envp[])
+{
+    for (; *envp; envp++) {
+        if (strncmp(*envp, "PATH=", 5) == 0)
+            return *envp + 5;
+    }
+    return "/usr/local/bin:/usr/bin:/bin";
+}
+
+/* Returns why the program in this folder did not start. An empty folder is the current one. */
+static int exec_in(const char *folder, size_t length, char *const argv[], char *const envp[])
+{
+    char path[PATH_MAX];
+    size_t name_size = strlen(argv[0]) + 1;
+
+    if (length + 1 + name_size > sizeof path)
+        return ENOENT;
+    char *end = mempcpy(path, folder, length);
+    if (length > 0)
+        *end++ = '/';
+    memcpy(end, argv[0], name_size);
+    execve(path, argv, envp);
+    int reason = errno;
+    /* A folder that may not be entered does not make the program exist. */
+    return access(path, F_OK) < 0 && reason != E2BIG ? ENOENT : reason;
+}
+
+static int exec_from_path(char *const argv[], char *const envp[])
+{
+    int reason = ENOENT;
+
+    for (const char *folder = search_path(envp);; folder++) {
+        size_t length = strcspn(folder, ":");
+        int found = exec_in(folder, length, argv, envp);
+        if (found != ENOENT && found != EACCES)
+            return found;
+        reason = found == EACCES ? EACCES : reason;
+        folder += length;
+        if (*folder == '\0')
+            return reason;
+    }
+}
+
+void exec_program(char *const argv[], char *const envp[], struct error *err)
+{
+    if (strchr(argv[0], '/') || argv[0][0] == '\0')
+        execve(argv[0], argv, envp);
+    else
+        errno = exec_from_path(argv, envp);
+    fail(err, "run %s", argv[0]);
+    err->kind = ERROR_EXEC;
+}

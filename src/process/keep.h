@@ -1,0 +1,12 @@
+#ifndef LUAEXEC_PROCESS_KEEP_H
+#define LUAEXEC_PROCESS_KEEP_H
+
+#include "sandbox/namespaces.h"
+
+/*
+ * The keeper's main function. It follows a raw clone of a host that may have threads, so neither
+ * it nor anything that it calls may allocate or lock. Every signal must be blocked.
+ */
+_Noreturn void keep(int channel, const struct isolation *isolation, const struct identity *outside);
+
+#endif

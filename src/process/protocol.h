@@ -1,0 +1,70 @@
+/*
+ * What a host and its keeper say to each other on their socket:
+ *
+ *     host:    a launch, then any number of orders
+ *     keeper:  STARTED or FAILED; after STARTED, one of ENDED and FAILED, when the tree is gone
+ *
+ * The socket is also the lifeline: when the host's end closes, the keeper kills the tree.
+ */
+#ifndef LUAEXEC_PROCESS_PROTOCOL_H
+#define LUAEXEC_PROCESS_PROTOCOL_H
+
+#include "base/error.h"
+#include "sandbox/layout.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+
+enum stream_kind {
+    STREAM_NULL,
+    STREAM_TERMINAL,
+    STREAM_PASSED, /* the next of the descriptors that come with the launch */
+};
+
+/* Followed by `size` bytes of records: the command's, below, and the sandbox's layout. */
+struct launch {
+    uint64_t size;
+    enum stream_kind streams[3];
+    struct winsize window;
+    int64_t timeout; /* nanoseconds; 0 for none */
+    int64_t grace;
+    uint64_t cpu_seconds; /* resource limits; 0 for none */
+    uint64_t file_size;
+    uint64_t open_files;
+};
+
+enum launch_tag {
+    LAUNCH_ARGUMENT = LAYOUT_TAG_COUNT,
+    LAUNCH_VARIABLE,
+    LAUNCH_FOLDER,
+};
+
+enum order_kind {
+    ORDER_SIGNAL, /* to the first process's group */
+    ORDER_STOP,   /* TERM to the whole tree, and KILL after the grace */
+    ORDER_KILL,
+};
+
+struct order {
+    enum order_kind kind;
+    int signal;
+};
+
+enum report_kind {
+    REPORT_STARTED, /* brings the terminal's master, if there is one */
+    REPORT_FAILED,
+    REPORT_ENDED,
+};
+
+struct report {
+    enum report_kind kind;
+    int wait_status; /* of the first process */
+    bool timed_out;
+    int64_t duration; /* nanoseconds */
+    int64_t cpu_time;
+    int64_t max_rss; /* bytes */
+    struct error error;
+};
+
+#endif
