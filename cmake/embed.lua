@@ -1,0 +1,44 @@
+-- Writes the C file that holds luaexec's Lua:  lua5.4 embed.lua OUTPUT strip|keep ROOT FILE...
+-- A module is embedded as bytecode. A policy keeps its line numbers, and its text for `init`.
+local output, strip, root = arg[1], arg[2] == "strip", arg[3]
+
+---@type { name: string, data: string }[]
+local files = {}
+local policies = {}
+
+---@param path string relative to the root
+local function add(path)
+  local file <close> = assert(io.open(root .. "/" .. path, "rb"))
+  local text = file:read("a")
+  local policy = path:match("^policies/(.+)%.lua$")
+  if policy then
+    local bytecode = string.dump(assert(load(text, "@" .. policy, "t")))
+    files[#files + 1] = { name = "policy " .. policy, data = bytecode }
+    files[#files + 1] = { name = "text " .. policy, data = text }
+    policies[#policies + 1] = policy
+  else
+    local name = path:match("^lua/(.+)%.lua$"):gsub("/init$", ""):gsub("/", ".")
+    -- "=" marks luaexec's own code, which the meter never interrupts.
+    local bytecode = string.dump(assert(load(text, "=" .. name, "t")), strip)
+    files[#files + 1] = { name = name, data = bytecode }
+  end
+end
+
+for index = 4, #arg do
+  add(arg[index])
+end
+files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
+
+local out <close> = assert(io.open(output, "w"))
+out:write('#include "binding/embedded.h"\n')
+for index, file in ipairs(files) do
+  local bytes = file.data:gsub(".", function(byte)
+    return byte:byte() .. ","
+  end)
+  out:write(("static const unsigned char file%d[] = {%s};\n"):format(index, bytes))
+end
+out:write("const struct embedded EMBEDDED[] = {\n")
+for index, file in ipairs(files) do
+  out:write(('{"%s", file%d, %d},\n'):format(file.name, index, #file.data))
+end
+out:write("{NULL, NULL, 0}};\n")

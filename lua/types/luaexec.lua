@@ -1,0 +1,3 @@
+---@meta luaexec
+-- The public module.
+return require "luaexec.api"

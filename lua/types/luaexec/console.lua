@@ -1,0 +1,14 @@
+---@meta luaexec.console
+-- Signals and the terminal, in src/cli/console.c. Only the luaexec program has this module.
+
+---@class console
+---@field catch_signals fun(...: integer): core.Descriptor?, string? a signalfd
+---@field release_signals fun()
+---@field reopen fun(stream: integer): core.Readable a twin that does not block
+---@field in_foreground fun(terminal: core.Readable): boolean
+---@field window_size fun(terminal: core.Readable): integer?, integer? nothing if it is no terminal
+---@field copy_window_size fun(from: core.Readable, to: core.Readable)
+---@field enter_raw_mode fun(): table?, string? closing it restores stdin's modes
+local console = {}
+
+return console

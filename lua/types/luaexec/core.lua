@@ -1,0 +1,159 @@
+---@meta luaexec.core
+-- The C binding, in src/binding. A call that fails returns nil, a message and errno.
+
+---@alias FileType "file"|"directory"|"link"|"socket"|"pipe"|"device"|"unknown"
+---@alias core.Readable core.Descriptor|file*|integer
+---@alias core.Stream core.Readable|"terminal"|nil nil is /dev/null
+
+---@class core.Descriptor
+---@field close fun(self: core.Descriptor)
+---@field copy_to fun(self: core.Descriptor, to: core.Descriptor): true?, string?
+---@field seek fun(self: core.Descriptor, offset: integer): true?, string? below 0, from the end
+---@field lock fun(self: core.Descriptor, how: "shared"|"exclusive"): boolean?, string? never waits
+
+---@class core.Stat
+---@field type FileType
+---@field size integer
+---@field mode integer
+---@field uid integer
+---@field device integer
+---@field inode integer
+---@field modified integer nanoseconds
+---@field changed integer
+
+---By absolute paths that pass through no symbolic link.
+---@class core.Files
+---@field type fun(path: string): FileType?, integer? on failure, only errno
+---@field stat fun(path: string): core.Stat?, string?, integer?
+---@field open fun(path: string, how: "read"|"create"|"append"): core.Descriptor?, string?, integer?
+---@field list fun(path: string): table<string, FileType>?, string?, integer?
+---@field read_link fun(path: string): string?, string?, integer?
+---@field make_folder fun(path: string): true?, string?, integer?
+---@field make_link fun(path: string, source: string): true?, string?, integer?
+---@field remove fun(path: string): true?, string?, integer?
+---@field rename fun(from: string, to: string): true?, string?, integer?
+---@field set_mode fun(path: string, mode: integer): true?, string?, integer?
+---@field set_time fun(path: string, nanoseconds: integer): true?, string?, integer?
+
+---@class core.Json
+---@field encode fun(value: any): string
+---@field decode fun(text: string): any raises on bad input; a member that is null is left out
+---@field list fun(list?: table): table marks a table as a list, even while it is empty
+---@field null lightuserdata
+
+---@class core.Secrets
+
+---Each call that takes bytes returns the text that it let through, if the capture is streamed.
+---@class core.Capture
+---@field read fun(self: core.Capture, fd: core.Readable): integer|false|nil, string? nil at the end
+---@field add fun(self: core.Capture, text: string): string
+---@field relent fun(self: core.Capture): string
+---@field finish fun(self: core.Capture): string
+---@field parts fun(self: core.Capture): string, integer, string head, bytes missing, tail
+---@field counts fun(self: core.Capture): integer, integer, boolean bytes, redactions, truncated
+---@field clear fun(self: core.Capture)
+
+---@class core.FilterTest
+---@field argument integer
+---@field is? integer
+---@field mask? integer
+---@field above? integer
+
+---@class core.FilterRule
+---@field call string
+---@field error integer
+---@field [integer] core.FilterTest
+
+---@class core.Isolation
+---@field namespaces boolean
+---@field host_network? boolean
+---@field uid? integer
+---@field gid? integer
+
+---See src/sandbox/layout.h.
+---@class core.MountStep
+---@field kind string
+---@field path string
+---@field source? string
+---@field create? boolean
+---@field absent? boolean
+
+---@class core.Grant
+---@field access string
+---@field path string
+
+---@class core.Layout
+---@field landlock_abi integer
+---@field mounts? core.MountStep[]
+---@field grants core.Grant[]
+---@field filters string[]
+
+---@class core.Launch
+---@field argv string[]
+---@field env string[]
+---@field cwd string
+---@field stdin core.Stream
+---@field stdout core.Stream
+---@field stderr core.Stream
+---@field rows? integer
+---@field columns? integer
+---@field timeout? number|false
+---@field grace number
+---@field cpu_time? integer|false
+---@field file_size? integer|false
+---@field open_files? integer|false
+---@field layout? core.Layout
+
+---@class core.Failure
+---@field kind "setup"|"unavailable"|"exec"
+---@field message string
+---@field errno? integer
+
+---The first report has only `terminal`.
+---@class core.Report
+---@field terminal? core.Descriptor
+---@field exit_code? integer
+---@field signal? integer
+---@field timed_out? boolean
+---@field duration_ms? integer
+---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
+
+---@class core.Keeper
+---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
+---@field report fun(self: core.Keeper): core.Report?, core.Failure?
+---@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill", signal?: integer)
+---@field descriptor fun(self: core.Keeper): integer what to wait on
+---@field release fun(self: core.Keeper): boolean whether it has been reaped
+
+---@class core.Budget
+---@field breach fun(self: core.Budget): "time"|"memory"|nil
+
+---@class core
+---@field files core.Files
+---@field json core.Json
+---@field version string
+---@field embedded fun(name: string): string?
+---@field environment fun(): table<string, string>
+---@field current_folder fun(): string?, string?
+---@field identity fun(): integer, integer, integer uid, gid and pid
+---@field now fun(): number seconds on the monotonic clock
+---@field wall_clock fun(): integer nanoseconds since 1970
+---@field signal_name fun(signal: integer): string?
+---@field landlock_abi fun(): integer
+---@field read fun(fd: core.Readable, size?: integer): string|false|nil, string? false: not yet
+---@field write fun(fd: core.Readable, text: string, skip?: integer): integer|false|nil, string?, integer?
+---@field pipe fun(side: "read"|"write"): core.Descriptor, core.Descriptor ours, then theirs
+---@field poll fun(waits: Wait[], deadline?: number): true?, string?
+---@field secrets fun(values: string[]): core.Secrets
+---@field capture fun(options: table): core.Capture `head`, `tail`, `secrets` and `streamed`
+---@field unfinished_character fun(text: string): integer bytes at its end
+---@field compile_filter fun(rules: core.FilterRule[]): string?, string?
+---@field is_system_call fun(name: string): boolean
+---@field start_keeper fun(isolation: core.Isolation): core.Keeper?, core.Failure?
+---@field budget fun(seconds: number, bytes: integer): core.Budget
+---@field spend fun(budget?: core.Budget)
+---@field rehearse fun(call: function, ...: any) raises if the call would break the budget
+---@field [string] integer the errno values and signals that src/binding/system.c lists
+local core = {}
+
+return core

@@ -1,0 +1,230 @@
+/* Output on its way from a descriptor, through redaction, into an excerpt. */
+#include "binding/binding.h"
+#include "capture/redactor.h"
+#include "capture/utf8.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SECRETS "luaexec.secrets"
+#define CAPTURE "luaexec.capture"
+
+enum { LARGE_PIPE = 1 << 20 };
+
+struct capture {
+    struct redactor redactor;
+    struct excerpt excerpt;
+    lua_Integer bytes; /* before redaction */
+    bool streamed;     /* each call also returns the text that it let through */
+    bool enlarged;
+};
+
+/* One call's passage through the redactor. */
+struct passage {
+    struct redactor_output output;
+    struct capture *capture;
+    luaL_Buffer text;
+    bool out_of_memory;
+};
+
+static int new_secrets(lua_State *L)
+{
+    size_t count = (size_t)luaL_len(L, 1);
+    struct span *values = lua_newuserdatauv(L, count * sizeof *values, 0);
+    struct secrets **secrets = push_object(L, SECRETS, sizeof(struct secrets *));
+
+    for (size_t i = 0; i < count; i++) {
+        luaL_argcheck(L, lua_rawgeti(L, 1, (lua_Integer)i + 1) == LUA_TSTRING, 1, "not a string");
+        values[i].data = lua_tolstring(L, -1, &values[i].size);
+        lua_pop(L, 1);
+    }
+    *secrets = secrets_new(values, count);
+    return *secrets ? 1 : luaL_error(L, "not enough memory");
+}
+
+static int collect_secrets(lua_State *L)
+{
+    struct secrets **secrets = luaL_checkudata(L, 1, SECRETS);
+
+    secrets_free(*secrets);
+    *secrets = NULL;
+    return 0;
+}
+
+static int new_capture(lua_State *L)
+{
+    struct capture *capture = push_object(L, CAPTURE, sizeof *capture);
+
+    capture->excerpt.head.limit = (size_t)get_integer(L, 1, "head");
+    capture->excerpt.tail.limit = (size_t)get_integer(L, 1, "tail");
+    capture->streamed = get_flag(L, 1, "streamed");
+    if (lua_getfield(L, 1, "secrets") != LUA_TNIL)
+        capture->redactor.secrets = *(struct secrets **)luaL_checkudata(L, -1, SECRETS);
+    lua_setiuservalue(L, -2, 1);
+    return 1;
+}
+
+static struct capture *check_capture(lua_State *L)
+{
+    return luaL_checkudata(L, 1, CAPTURE);
+}
+
+static void keep_output(void *context, const char *data, size_t size)
+{
+    struct passage *passage = context;
+
+    if (excerpt_add(&passage->capture->excerpt, data, size) < 0)
+        passage->out_of_memory = true;
+    if (passage->capture->streamed)
+        luaL_addlstring(&passage->text, data, size);
+}
+
+static struct redactor *begin_passage(lua_State *L, struct passage *passage)
+{
+    passage->output = (struct redactor_output){keep_output, passage};
+    passage->capture = check_capture(L);
+    passage->out_of_memory = false;
+    luaL_buffinit(L, &passage->text);
+    return &passage->capture->redactor;
+}
+
+static int end_passage(lua_State *L, struct passage *passage)
+{
+    luaL_pushresult(&passage->text);
+    return passage->out_of_memory ? luaL_error(L, "not enough memory to keep the output") : 1;
+}
+
+static char *check_space(lua_State *L, struct capture *capture)
+{
+    char *space = redactor_space(&capture->redactor);
+
+    if (!space)
+        luaL_error(L, "not enough memory");
+    return space;
+}
+
+/* Pipe space is rationed for each user, so only a command that fills its pipe gets more. */
+static void enlarge_once(struct capture *capture, int fd)
+{
+    if (!capture->enlarged)
+        fcntl(fd, F_SETPIPE_SZ, LARGE_PIPE);
+    capture->enlarged = true;
+}
+
+/* Returns the count and the text; false if there is nothing yet; nothing at the end. */
+static int capture_read(lua_State *L)
+{
+    struct capture *capture = check_capture(L);
+    int fd = check_descriptor(L, 2);
+    ssize_t size = read(fd, check_space(L, capture), REDACTOR_CHUNK);
+    struct passage passage;
+
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+        lua_pushboolean(L, false);
+        return 1;
+    }
+    if (size <= 0) /* a terminal ends with EIO */
+        return 0;
+    capture->bytes += size;
+    if (capture->bytes >= REDACTOR_CHUNK)
+        enlarge_once(capture, fd);
+    lua_pushinteger(L, size);
+    redactor_commit(begin_passage(L, &passage), (size_t)size, &passage.output);
+    return 1 + end_passage(L, &passage);
+}
+
+static int capture_add(lua_State *L)
+{
+    struct span rest;
+    struct passage passage;
+
+    rest.data = luaL_checklstring(L, 2, &rest.size);
+    struct redactor *redactor = begin_passage(L, &passage);
+    passage.capture->bytes += (lua_Integer)rest.size;
+    while (rest.size > 0) {
+        size_t size = rest.size < REDACTOR_CHUNK ? rest.size : REDACTOR_CHUNK;
+        memcpy(check_space(L, passage.capture), rest.data, size);
+        redactor_commit(redactor, size, &passage.output);
+        rest = (struct span){rest.data + size, rest.size - size};
+    }
+    return end_passage(L, &passage);
+}
+
+static int capture_relent(lua_State *L)
+{
+    struct passage passage;
+
+    redactor_relent(begin_passage(L, &passage), &passage.output);
+    return end_passage(L, &passage);
+}
+
+static int capture_finish(lua_State *L)
+{
+    struct passage passage;
+
+    redactor_finish(begin_passage(L, &passage), &passage.output);
+    return end_passage(L, &passage);
+}
+
+static int capture_parts(lua_State *L)
+{
+    struct span head;
+    struct span tail;
+    uint64_t missing = excerpt_parts(&check_capture(L)->excerpt, &head, &tail);
+
+    lua_pushlstring(L, head.data, head.size);
+    lua_pushinteger(L, (lua_Integer)missing);
+    lua_pushlstring(L, tail.data, tail.size);
+    return 3;
+}
+
+static int capture_counts(lua_State *L)
+{
+    const struct capture *capture = check_capture(L);
+    const struct excerpt *excerpt = &capture->excerpt;
+
+    lua_pushinteger(L, capture->bytes);
+    lua_pushinteger(L, (lua_Integer)capture->redactor.count);
+    lua_pushboolean(L, excerpt->total > excerpt->head.size + excerpt->tail.size);
+    return 3;
+}
+
+static int capture_clear(lua_State *L)
+{
+    struct capture *capture = check_capture(L);
+
+    excerpt_clear(&capture->excerpt);
+    redactor_free(&capture->redactor);
+    return 0;
+}
+
+static int unfinished_character(lua_State *L)
+{
+    size_t size;
+    const char *text = luaL_checklstring(L, 1, &size);
+
+    lua_pushinteger(L, (lua_Integer)utf8_unfinished(text, size));
+    return 1;
+}
+
+void bind_capture(lua_State *L)
+{
+    static const luaL_Reg secrets_methods[] = {{"__gc", collect_secrets}, {NULL, NULL}};
+    static const luaL_Reg capture_methods[] = {
+        {"read", capture_read},     {"add", capture_add},     {"relent", capture_relent},
+        {"finish", capture_finish}, {"parts", capture_parts}, {"counts", capture_counts},
+        {"clear", capture_clear},   {"__gc", capture_clear},  {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"secrets", new_secrets},
+        {"capture", new_capture},
+        {"unfinished_character", unfinished_character},
+        {NULL, NULL},
+    };
+
+    define_class(L, SECRETS, secrets_methods);
+    define_class(L, CAPTURE, capture_methods);
+    luaL_setfuncs(L, functions, 0);
+}

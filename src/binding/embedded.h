@@ -1,0 +1,16 @@
+/* The files that the build puts inside the program; see cmake/embed.lua. */
+#ifndef LUAEXEC_BINDING_EMBEDDED_H
+#define LUAEXEC_BINDING_EMBEDDED_H
+
+#include <stddef.h>
+
+struct embedded {
+    const char *name;
+    const unsigned char *data;
+    size_t size;
+};
+
+/* Modules and policies as bytecode, and each policy's text. The last entry has no name. */
+extern const struct embedded EMBEDDED[];
+
+#endif

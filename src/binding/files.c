@@ -1,0 +1,252 @@
+/*
+ * Files, by paths that pass through no symbolic link: any link on the way is ELOOP. A command may
+ * swap a folder for a link at any moment, and this way that never redirects luaexec.
+ */
+#include "base/fd.h"
+#include "base/util.h"
+#include "binding/binding.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int open_parent(const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    char parent[PATH_MAX];
+
+    if (!slash || slash - path >= PATH_MAX - 1) {
+        errno = slash ? ENAMETOOLONG : EINVAL;
+        return -1;
+    }
+    *name = slash + 1;
+    *(char *)mempcpy(parent, path, (size_t)(*name - path)) = '\0';
+    return open_direct(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+static int stat_direct(const char *path, struct stat *status)
+{
+    SCOPED int fd = open_direct(AT_FDCWD, path, O_PATH, 0);
+
+    return fd < 0 ? -1 : fstat(fd, status);
+}
+
+static const char *type_name(mode_t mode)
+{
+    switch (mode & S_IFMT) {
+    case S_IFREG:
+        return "file";
+    case S_IFDIR:
+        return "directory";
+    case S_IFLNK:
+        return "link";
+    case S_IFSOCK:
+        return "socket";
+    case S_IFIFO:
+        return "pipe";
+    default:
+        return "device";
+    }
+}
+
+/* Asked about every path of every plan, most of them missing: so no table and no message. */
+static int file_type(lua_State *L)
+{
+    struct stat status;
+
+    if (stat_direct(check_text(L, 1), &status) == 0) {
+        lua_pushstring(L, type_name(status.st_mode));
+        return 1;
+    }
+    int reason = errno;
+    lua_pushnil(L);
+    lua_pushinteger(L, reason);
+    return 2;
+}
+
+static int file_stat(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    struct stat status;
+
+    if (stat_direct(path, &status) < 0)
+        return push_errno(L, "examine", path);
+    lua_createtable(L, 0, 8);
+    set_text(L, "type", type_name(status.st_mode));
+    set_integer(L, "size", status.st_size);
+    set_integer(L, "mode", status.st_mode & 07777);
+    set_integer(L, "uid", status.st_uid);
+    set_integer(L, "device", (lua_Integer)status.st_dev);
+    set_integer(L, "inode", (lua_Integer)status.st_ino);
+    set_integer(L, "modified", status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec);
+    set_integer(L, "changed", status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec);
+    return 1;
+}
+
+static int file_open(lua_State *L)
+{
+    static const char *const names[] = {"read", "create", "append", NULL};
+    static const int flags[] = {O_RDONLY, O_WRONLY | O_CREAT | O_EXCL, O_RDWR | O_CREAT | O_APPEND};
+    const char *path = check_text(L, 1);
+    int mode = luaL_checkoption(L, 2, NULL, names);
+    int *fd = push_descriptor(L);
+
+    /* Non-blocking, in case a pipe has been left where a file was. */
+    *fd = open_direct(AT_FDCWD, path, flags[mode] | O_NONBLOCK | O_NOCTTY, 0600);
+    return *fd < 0 ? push_errno(L, "open", path) : 1;
+}
+
+static void add_entries(lua_State *L, const char *entries, ssize_t size)
+{
+    for (ssize_t offset = 0; offset < size;) {
+        const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
+        offset += entry->d_reclen;
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        set_text(L, entry->d_name,
+                 entry->d_type == DT_UNKNOWN ? "unknown" : type_name(DTTOIF(entry->d_type)));
+    }
+}
+
+static int file_list(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    int *fd = push_descriptor(L);
+    alignas(struct dirent64) char entries[16384];
+    ssize_t size = -1;
+
+    *fd = open_direct(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    lua_newtable(L);
+    while (*fd >= 0 && (size = getdents64(*fd, entries, sizeof entries)) > 0)
+        add_entries(L, entries, size);
+    fd_close(fd);
+    return size < 0 ? push_errno(L, "list", path) : 1;
+}
+
+static int file_read_link(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    char target[PATH_MAX];
+    int fd = open_direct(AT_FDCWD, path, O_PATH, 0);
+    ssize_t size = fd < 0 ? -1 : readlinkat(fd, "", target, sizeof target);
+
+    fd_close(&fd);
+    if (size < 0)
+        return push_errno(L, "read the link", path);
+    lua_pushlstring(L, target, (size_t)size);
+    return 1;
+}
+
+/* Makes a symbolic link if there is a target, and otherwise a private folder. */
+static int make_at(const char *path, const char *target)
+{
+    const char *name;
+    SCOPED int parent = open_parent(path, &name);
+
+    if (parent < 0)
+        return -1;
+    return target ? symlinkat(target, parent, name) : mkdirat(parent, name, 0700);
+}
+
+static int file_make_folder(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+
+    return push_outcome(L, make_at(path, NULL), "make", path);
+}
+
+static int file_make_link(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+
+    return push_outcome(L, make_at(path, check_text(L, 2)), "make", path);
+}
+
+static int remove_at(const char *path)
+{
+    const char *name;
+    SCOPED int parent = open_parent(path, &name);
+
+    if (parent < 0)
+        return -1;
+    if (unlinkat(parent, name, 0) == 0)
+        return 0;
+    return errno == EISDIR ? unlinkat(parent, name, AT_REMOVEDIR) : -1;
+}
+
+static int file_remove(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+
+    return push_outcome(L, remove_at(path), "remove", path);
+}
+
+static int rename_at(const char *from, const char *to)
+{
+    const char *old_name;
+    const char *new_name;
+    SCOPED int old_parent = open_parent(from, &old_name);
+    SCOPED int new_parent = old_parent < 0 ? -1 : open_parent(to, &new_name);
+
+    return new_parent < 0 ? -1 : renameat(old_parent, old_name, new_parent, new_name);
+}
+
+static int file_rename(lua_State *L)
+{
+    const char *from = check_text(L, 1);
+
+    return push_outcome(L, rename_at(from, check_text(L, 2)), "move", from);
+}
+
+/* Through /proc, since the file may be one that its owner cannot open. */
+static int change_mode(const char *path, mode_t mode)
+{
+    SCOPED int fd = open_direct(AT_FDCWD, path, O_PATH, 0);
+    char handle[32];
+
+    (void)snprintf(handle, sizeof handle, "/proc/self/fd/%d", fd);
+    return fd < 0 ? -1 : chmod(handle, mode);
+}
+
+static int file_set_mode(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+
+    return push_outcome(L, change_mode(path, (mode_t)luaL_checkinteger(L, 2)), "change", path);
+}
+
+static int change_time(const char *path, int64_t time)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
+    const char *name;
+    SCOPED int parent = open_parent(path, &name);
+
+    return parent < 0 ? -1 : utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int file_set_time(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+
+    return push_outcome(L, change_time(path, luaL_checkinteger(L, 2)), "date", path);
+}
+
+void bind_files(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"type", file_type},           {"stat", file_stat},
+        {"open", file_open},           {"list", file_list},
+        {"read_link", file_read_link}, {"make_folder", file_make_folder},
+        {"make_link", file_make_link}, {"remove", file_remove},
+        {"rename", file_rename},       {"set_mode", file_set_mode},
+        {"set_time", file_set_time},   {NULL, NULL},
+    };
+
+    luaL_newlib(L, functions);
+    lua_setfield(L, -2, "files");
+}

@@ -1,0 +1,161 @@
+#include "process/keeper.h"
+#include "base/util.h"
+#include "binding/launch.h"
+
+#include <sys/wait.h>
+
+#define KEEPER "luaexec.keeper"
+
+struct boxed_keeper {
+    struct keeper keeper;
+    struct records records; /* here only so that an error while filling them frees them */
+};
+
+static struct boxed_keeper *check_boxed(lua_State *L)
+{
+    return luaL_checkudata(L, 1, KEEPER);
+}
+
+static struct keeper *check_keeper(lua_State *L)
+{
+    return &check_boxed(L)->keeper;
+}
+
+static void push_failure(lua_State *L, const struct error *err)
+{
+    static const char *const kinds[] = {
+        [ERROR_SETUP] = "setup", [ERROR_UNAVAILABLE] = "unavailable", [ERROR_EXEC] = "exec"};
+
+    push_error(L, err);
+    lua_createtable(L, 0, 3);
+    lua_insert(L, -3);
+    lua_setfield(L, -3, "errno");
+    lua_setfield(L, -2, "message");
+    set_text(L, "kind", kinds[err->kind]);
+}
+
+static int start(lua_State *L)
+{
+    struct isolation isolation = {
+        .namespaces = get_flag(L, 1, "namespaces"),
+        .host_network = get_flag(L, 1, "host_network"),
+        .uid = (uid_t)get_integer(L, 1, "uid"),
+        .gid = (gid_t)get_integer(L, 1, "gid"),
+    };
+    struct boxed_keeper *boxed = push_object(L, KEEPER, sizeof *boxed);
+    struct error err;
+
+    boxed->keeper = (struct keeper){.channel = -1, .pidfd = -1};
+    if (keeper_start(&boxed->keeper, &isolation, &err) == 0)
+        return 1;
+    push_failure(L, &err);
+    return 2;
+}
+
+static int launch(lua_State *L)
+{
+    struct boxed_keeper *boxed = check_boxed(L);
+    struct launch header = {0};
+    struct fd_list fds = {0};
+    struct error err;
+
+    read_launch(L, 2, &header, &boxed->records, &fds);
+    int status = keeper_launch(&boxed->keeper, &header, &boxed->records, &fds, &err);
+    records_free(&boxed->records);
+    if (status < 0) {
+        push_failure(L, &err);
+        return 2;
+    }
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static void push_ending(lua_State *L, const struct report *report)
+{
+    lua_createtable(L, 0, 6);
+    if (WIFSIGNALED(report->wait_status))
+        set_integer(L, "signal", WTERMSIG(report->wait_status));
+    else
+        set_integer(L, "exit_code", WEXITSTATUS(report->wait_status));
+    set_flag(L, "timed_out", report->timed_out);
+    set_integer(L, "duration_ms", report->duration / MILLISECOND);
+    lua_createtable(L, 0, 2);
+    set_integer(L, "cpu_ms", report->cpu_time / MILLISECOND);
+    set_integer(L, "max_rss_bytes", report->max_rss);
+    lua_setfield(L, -2, "usage");
+}
+
+static int next_report(lua_State *L)
+{
+    struct keeper *keeper = check_keeper(L);
+    int *terminal = push_descriptor(L);
+    struct fd_list fds = {0};
+    struct report report;
+
+    keeper_report(keeper, &report, &fds);
+    if (fds.count > 0)
+        *terminal = fds.fds[0];
+    if (report.kind == REPORT_FAILED) {
+        push_failure(L, &report.error);
+        return 2;
+    }
+    if (report.kind == REPORT_ENDED) {
+        push_ending(L, &report);
+        return 1;
+    }
+    lua_newtable(L);
+    if (*terminal >= 0) {
+        lua_pushvalue(L, -2);
+        lua_setfield(L, -2, "terminal");
+    }
+    return 1;
+}
+
+static int order(lua_State *L)
+{
+    static const char *const kinds[] = {
+        [ORDER_SIGNAL] = "signal", [ORDER_STOP] = "stop", [ORDER_KILL] = "kill", NULL};
+    struct order message = {
+        .kind = (enum order_kind)luaL_checkoption(L, 2, NULL, kinds),
+        .signal = (int)luaL_optinteger(L, 3, 0),
+    };
+
+    keeper_order(check_keeper(L), message);
+    return 0;
+}
+
+/* What to wait on: the channel for a report, and after a release the process itself. */
+static int descriptor(lua_State *L)
+{
+    const struct keeper *keeper = check_keeper(L);
+
+    lua_pushinteger(L, keeper->channel >= 0 ? keeper->channel : keeper->pidfd);
+    return 1;
+}
+
+static int release(lua_State *L)
+{
+    lua_pushboolean(L, keeper_release(check_keeper(L), false));
+    return 1;
+}
+
+static int collect(lua_State *L)
+{
+    struct boxed_keeper *boxed = check_boxed(L);
+
+    records_free(&boxed->records);
+    keeper_release(&boxed->keeper, true);
+    return 0;
+}
+
+void bind_keeper(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"launch", launch},   {"report", next_report}, {"order", order}, {"descriptor", descriptor},
+        {"release", release}, {"__gc", collect},       {NULL, NULL},
+    };
+
+    define_class(L, KEEPER, methods);
+    lua_pushcfunction(L, start);
+    lua_setfield(L, -2, "start_keeper");
+}

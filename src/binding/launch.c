@@ -1,0 +1,136 @@
+#include "binding/launch.h"
+
+/* Each of these turns the value on top of the stack into a record. */
+typedef void record_reader(lua_State *L, struct records *records, uint32_t tag);
+
+static void *add(lua_State *L, struct records *records, uint32_t tag, size_t size)
+{
+    void *record = records_add(records, tag, size);
+
+    if (!record)
+        luaL_error(L, "not enough memory");
+    return record;
+}
+
+static void add_text(lua_State *L, struct records *records, uint32_t tag)
+{
+    const char *text = check_text(L, -1);
+    size_t size = strlen(text) + 1;
+
+    memcpy(add(L, records, tag, size), text, size);
+}
+
+static void add_bytes(lua_State *L, struct records *records, uint32_t tag)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, -1, &size);
+
+    memcpy(add(L, records, tag, size), bytes, size);
+}
+
+/* Leaves the string on the stack, which keeps it alive. */
+static const char *get_text(lua_State *L, int table, const char *name)
+{
+    return lua_getfield(L, table, name) == LUA_TNIL ? "" : check_text(L, -1);
+}
+
+static void add_mount(lua_State *L, struct records *records, uint32_t tag)
+{
+    static const char *const kinds[] = {
+        [MOUNT_READ] = "read",
+        [MOUNT_WRITE] = "write",
+        [MOUNT_TMPFS] = "tmpfs",
+        [MOUNT_FRAME] = "frame",
+        [MOUNT_DEV] = "dev",
+        [MOUNT_PROC] = "proc",
+        [MOUNT_LINK] = "link",
+        [MOUNT_PIN] = "pin",
+        [MOUNT_PROTECT] = "protect",
+        [MOUNT_HIDE] = "hide",
+        NULL,
+    };
+    int table = lua_gettop(L);
+    const char *target = get_text(L, table, "path");
+    const char *source = get_text(L, table, "source");
+    struct mount_step *step =
+        add(L, records, tag, sizeof *step + strlen(target) + strlen(source) + 2);
+
+    step->kind = (enum mount_kind)get_option(L, table, "kind", kinds);
+    step->create = get_flag(L, table, "create");
+    step->absent = get_flag(L, table, "absent");
+    stpcpy(stpcpy(step->target, target) + 1, source);
+}
+
+static void add_grant(lua_State *L, struct records *records, uint32_t tag)
+{
+    static const char *const kinds[] = {
+        [ACCESS_LIST] = "list",     [ACCESS_READ] = "read",       [ACCESS_WRITE] = "write",
+        [ACCESS_DEVICE] = "device", [ACCESS_CONNECT] = "connect", NULL,
+    };
+    int table = lua_gettop(L);
+    const char *path = get_text(L, table, "path");
+    struct grant *grant = add(L, records, tag, sizeof *grant + strlen(path) + 1);
+
+    grant->access = (enum access)get_option(L, table, "access", kinds);
+    stpcpy(grant->path, path);
+}
+
+static void add_list(lua_State *L, int table, const char *name, struct records *records,
+                     uint32_t tag, record_reader *add_item)
+{
+    if (lua_getfield(L, table, name) != LUA_TNIL) {
+        int list = lua_gettop(L);
+        for (lua_Integer i = 1; lua_geti(L, list, i) != LUA_TNIL; i++) {
+            add_item(L, records, tag);
+            lua_settop(L, list);
+        }
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
+static void add_layout(lua_State *L, int table, struct records *records)
+{
+    struct layout_options *options = add(L, records, LAYOUT_OPTIONS, sizeof *options);
+
+    options->landlock_abi = (int)get_integer(L, table, "landlock_abi");
+    add_list(L, table, "mounts", records, LAYOUT_MOUNT, add_mount);
+    add_list(L, table, "grants", records, LAYOUT_GRANT, add_grant);
+    add_list(L, table, "filters", records, LAYOUT_FILTER, add_bytes);
+}
+
+static enum stream_kind read_stream(lua_State *L, int table, const char *name, struct fd_list *fds)
+{
+    int type = lua_getfield(L, table, name);
+
+    if (type == LUA_TNIL)
+        return STREAM_NULL;
+    if (type == LUA_TSTRING)
+        return STREAM_TERMINAL;
+    fds->fds[fds->count++] = check_descriptor(L, -1);
+    return STREAM_PASSED;
+}
+
+void read_launch(lua_State *L, int table, struct launch *launch, struct records *records,
+                 struct fd_list *fds)
+{
+    static const char *const streams[] = {"stdin", "stdout", "stderr"};
+
+    for (int i = 0; i < 3; i++)
+        launch->streams[i] = read_stream(L, table, streams[i], fds);
+    launch->window.ws_row = (unsigned short)get_integer(L, table, "rows");
+    launch->window.ws_col = (unsigned short)get_integer(L, table, "columns");
+    launch->timeout = get_nanoseconds(L, table, "timeout");
+    launch->grace = get_nanoseconds(L, table, "grace");
+    launch->cpu_seconds = (uint64_t)get_integer(L, table, "cpu_time");
+    launch->file_size = (uint64_t)get_integer(L, table, "file_size");
+    launch->open_files = (uint64_t)get_integer(L, table, "open_files");
+
+    lua_getfield(L, table, "cwd");
+    add_text(L, records, LAUNCH_FOLDER);
+    add_list(L, table, "argv", records, LAUNCH_ARGUMENT, add_text);
+    add_list(L, table, "env", records, LAUNCH_VARIABLE, add_text);
+    luaL_argcheck(L, records_count(records, LAUNCH_ARGUMENT) > 0, table, "argv is empty");
+    if (lua_getfield(L, table, "layout") != LUA_TNIL)
+        add_layout(L, lua_gettop(L), records);
+}

@@ -1,0 +1,78 @@
+/* Finds the embedded modules, each of which is loaded on first use. */
+#include "binding/binding.h"
+#include "binding/embedded.h"
+
+#include <lualib.h>
+#include <string.h>
+
+static const struct embedded *find_embedded(const char *name)
+{
+    for (const struct embedded *file = EMBEDDED; file->name; file++) {
+        if (strcmp(file->name, name) == 0)
+            return file;
+    }
+    return NULL;
+}
+
+static int embedded_contents(lua_State *L)
+{
+    const struct embedded *file = find_embedded(luaL_checkstring(L, 1));
+
+    if (!file)
+        return 0;
+    lua_pushlstring(L, (const char *)file->data, file->size);
+    return 1;
+}
+
+static int open_core(lua_State *L)
+{
+    lua_createtable(L, 0, 32);
+    bind_capture(L);
+    bind_descriptors(L);
+    bind_files(L);
+    bind_filter(L);
+    bind_json(L);
+    bind_keeper(L);
+    bind_meter(L);
+    bind_system(L);
+    lua_pushcfunction(L, embedded_contents);
+    lua_setfield(L, -2, "embedded");
+    return 1;
+}
+
+static int search_embedded(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1);
+    const struct embedded *file = strncmp(name, "luaexec.", 8) == 0 ? find_embedded(name) : NULL;
+
+    if (strcmp(name, "luaexec.core") == 0)
+        lua_pushcfunction(L, open_core);
+    else if (!file)
+        return 0;
+    else if (luaL_loadbufferx(L, (const char *)file->data, file->size, name, "b") != LUA_OK)
+        return lua_error(L);
+    return 1;
+}
+
+/* Second only to package.preload, so that no file in the current folder stands in for a module. */
+void modules_install(lua_State *L)
+{
+    luaL_requiref(L, LUA_LOADLIBNAME, luaopen_package, false);
+    lua_getfield(L, -1, "searchers");
+    for (lua_Integer i = luaL_len(L, -1); i >= 2; i--) {
+        lua_geti(L, -1, i);
+        lua_seti(L, -2, i + 1);
+    }
+    lua_pushcfunction(L, search_embedded);
+    lua_seti(L, -2, 2);
+    lua_pop(L, 2);
+}
+
+int luaopen_luaexec(lua_State *L)
+{
+    modules_install(L);
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "luaexec.api");
+    lua_call(L, 1, 1);
+    return 1;
+}

@@ -1,0 +1,138 @@
+#include "cli/console.h"
+
+#include "binding/binding.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define RAW_MODE "luaexec.raw_mode"
+
+struct raw_mode {
+    bool active;
+    struct termios before;
+};
+
+/* A signal that the caller had ignored, as nohup does, stays ignored. */
+static int catch_signals(lua_State *L)
+{
+    sigset_t wanted;
+
+    sigemptyset(&wanted);
+    for (int i = lua_gettop(L); i > 0; i--) {
+        int number = (int)luaL_checkinteger(L, i);
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&wanted, number);
+    }
+    int *fd = push_descriptor(L);
+    *fd = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (*fd < 0 || sigprocmask(SIG_BLOCK, &wanted, NULL) < 0)
+        return push_errno(L, "listen for", "signals");
+    return 1;
+}
+
+/* With no command left to pass them to, signals end luaexec as they would any program. */
+static int release_signals(lua_State *L)
+{
+    sigset_t none;
+
+    (void)L;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return 0;
+}
+
+/*
+ * A non-blocking twin of a standard stream. Setting the flag on the stream itself would change it
+ * for every other process that shares it.
+ */
+static int reopen(lua_State *L)
+{
+    int stream = (int)luaL_checkinteger(L, 1);
+    int mode = stream == STDIN_FILENO ? O_RDONLY : O_WRONLY;
+    const char *path = lua_pushfstring(L, "/proc/self/fd/%d", stream);
+    int *fd = push_descriptor(L);
+    struct stat status;
+    unsigned pty_number;
+
+    /* Reopening a terminal's master side would make a new terminal. */
+    bool is_terminal = isatty(stream) && ioctl(stream, TIOCGPTN, &pty_number) < 0;
+    if (is_terminal || (fstat(stream, &status) == 0 && S_ISFIFO(status.st_mode)))
+        *fd = open(path, mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (*fd < 0)
+        lua_pushinteger(L, stream);
+    return 1;
+}
+
+/* A background job that touched the terminal's modes would be stopped. */
+static int in_foreground(lua_State *L)
+{
+    lua_pushboolean(L, tcgetpgrp(check_descriptor(L, 1)) == getpgrp());
+    return 1;
+}
+
+static int window_size(lua_State *L)
+{
+    struct winsize size;
+
+    if (ioctl(check_descriptor(L, 1), TIOCGWINSZ, &size) < 0)
+        return 0;
+    lua_pushinteger(L, size.ws_row);
+    lua_pushinteger(L, size.ws_col);
+    return 2;
+}
+
+static int copy_window_size(lua_State *L)
+{
+    struct winsize size;
+
+    if (ioctl(check_descriptor(L, 1), TIOCGWINSZ, &size) == 0)
+        ioctl(check_descriptor(L, 2), TIOCSWINSZ, &size);
+    return 0;
+}
+
+static int enter_raw_mode(lua_State *L)
+{
+    struct raw_mode *mode = push_object(L, RAW_MODE, sizeof *mode);
+
+    if (tcgetattr(STDIN_FILENO, &mode->before) < 0)
+        return push_errno(L, "read", "the terminal's modes");
+    struct termios raw = mode->before;
+    cfmakeraw(&raw);
+    mode->active = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+    return mode->active ? 1 : push_errno(L, "set", "the terminal's modes");
+}
+
+static int leave_raw_mode(lua_State *L)
+{
+    struct raw_mode *mode = luaL_checkudata(L, 1, RAW_MODE);
+
+    if (mode->active)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &mode->before);
+    mode->active = false;
+    return 0;
+}
+
+int open_console(lua_State *L)
+{
+    static const luaL_Reg methods[] = {{"__close", leave_raw_mode}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"catch_signals", catch_signals},
+        {"release_signals", release_signals},
+        {"reopen", reopen},
+        {"in_foreground", in_foreground},
+        {"window_size", window_size},
+        {"copy_window_size", copy_window_size},
+        {"enter_raw_mode", enter_raw_mode},
+        {NULL, NULL},
+    };
+
+    define_class(L, RAW_MODE, methods);
+    luaL_newlib(L, functions);
+    return 1;
+}
