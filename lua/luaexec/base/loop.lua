@@ -1,0 +1,211 @@
+-- The event loop. A task is a coroutine that yields when it waits. Code outside any task, such as
+-- a script's main chunk, may wait as well: it then turns the loop itself.
+local core = require "luaexec.core"
+local meter = require "luaexec.base.meter"
+
+local loop = {}
+
+---@class Wait
+---@field fd? core.Readable|integer
+---@field write? boolean wait for room rather than for data
+---@field deadline? number on core.now()'s clock
+---@field ready? boolean
+---@field over? boolean
+---@field task? Task
+
+---@class Task
+---@field thread thread
+---@field done Latch
+---@field job? Job the request that it works for
+---@field wait? Wait
+---@field outcome? table as pcall returned it, packed
+local Task = {}
+Task.__index = Task
+
+---Something that happens once.
+---@class Latch
+---@field is_set? boolean
+---@field waits table<Wait, true>
+local Latch = {}
+Latch.__index = Latch
+
+---@type Wait[]
+local waiting = {}
+---@type Wait[]
+local due = {}
+---@type Task?
+local current
+
+---@param task Task
+---@param ... any
+local function resume(task, ...)
+  local outer, account = current, meter.switch(nil)
+  current, task.wait = task, nil
+  local ok, problem = coroutine.resume(task.thread, ...)
+  current = outer
+  meter.switch(account)
+  assert(ok, problem)
+end
+
+---@return number?
+local function earliest_deadline()
+  local earliest
+  for _, wait in ipairs(waiting) do
+    local deadline = (wait.ready or wait.over) and 0 or wait.deadline
+    earliest = deadline and deadline < (earliest or math.huge) and deadline or earliest
+  end
+  return earliest
+end
+
+local function collect_due()
+  assert(core.poll(waiting, earliest_deadline()))
+  local now, still = core.now(), {}
+  for _, wait in ipairs(waiting) do
+    local list = (wait.ready or wait.over or now >= (wait.deadline or math.huge)) and due or still
+    list[#list + 1] = wait
+  end
+  waiting = still
+end
+
+-- One wait a turn, so that a task that turns the loop itself leaves nobody stranded.
+local function turn()
+  if #due == 0 then
+    collect_due()
+  end
+  local wait = table.remove(due, 1)
+  if wait and not wait.over then
+    wait.over = true
+    if wait.task then
+      resume(wait.task)
+    end
+  end
+end
+
+---Waits for a descriptor, a deadline or loop.wake(), whichever comes first.
+---@param wait Wait
+---@return boolean ready false if the deadline came
+function loop.wait(wait)
+  local account = meter.switch(nil)
+  waiting[#waiting + 1] = wait
+  if current and current.thread == coroutine.running() and coroutine.isyieldable() then
+    wait.task, current.wait = current, wait
+    coroutine.yield()
+  end
+  while not wait.over do
+    turn()
+  end
+  meter.switch(account)
+  return wait.ready == true
+end
+
+---@param wait Wait?
+function loop.wake(wait)
+  if wait then
+    wait.ready = true
+  end
+end
+
+---@param seconds number
+function loop.sleep(seconds)
+  loop.wait({ deadline = core.now() + seconds })
+end
+
+---Writes all of `text` to a descriptor that may have no room.
+---@param fd core.Readable
+---@param text string
+---@return boolean? written
+---@return string? problem
+---@return integer? errno
+function loop.write(fd, text)
+  local written = 0
+  while written < #text do
+    local count, problem, errno = core.write(fd, text, written)
+    if count then
+      written = written + count
+    elseif problem then
+      return nil, problem, errno
+    else
+      loop.wait({ fd = fd, write = true })
+    end
+  end
+  return true
+end
+
+---The next bytes from a descriptor, or nil at its end.
+---@param fd core.Readable
+---@param size integer? at most this many
+---@return string?
+function loop.read(fd, size)
+  local text
+  repeat
+    loop.wait({ fd = fd })
+    text = core.read(fd, size)
+  until text ~= false
+  return text ~= "" and text or nil
+end
+
+---@return Latch
+function loop.latch()
+  return setmetatable({ waits = {} }, Latch)
+end
+
+function Latch:set()
+  self.is_set = true
+  for wait in pairs(self.waits) do
+    wait.ready = true
+  end
+end
+
+---@param deadline number?
+---@return boolean is_set
+function Latch:wait(deadline)
+  if not self.is_set then
+    local wait = { deadline = deadline }
+    self.waits[wait] = true
+    loop.wait(wait)
+    self.waits[wait] = nil
+  end
+  return self.is_set == true
+end
+
+---Starts a task, which runs at once until it first waits.
+---@param work function
+---@param ... any
+---@return Task
+function loop.spawn(work, ...)
+  local task = setmetatable({ done = loop.latch(), job = current and current.job }, Task)
+  task.thread = coroutine.create(function(...)
+    task.outcome = table.pack(pcall(work, ...))
+    task.done:set()
+  end)
+  resume(task, ...)
+  return task
+end
+
+---@return Task?
+function loop.current()
+  return current
+end
+
+---Waits for the task, and returns or raises what it did.
+---@return ...
+function Task:join()
+  self.done:wait()
+  local outcome = self.outcome or { true, n = 1 }
+  if not outcome[1] then
+    error(outcome[2], 0)
+  end
+  return table.unpack(outcome, 2, outcome.n)
+end
+
+---Ends a task where it waits.
+function Task:stop()
+  if self.wait then
+    self.wait.over, self.wait.fd, self.wait = true, nil, nil
+    coroutine.close(self.thread)
+    self.done:set()
+  end
+end
+Task.__close = Task.stop
+
+return loop

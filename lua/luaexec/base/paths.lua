@@ -1,0 +1,163 @@
+-- Paths. A real path is absolute and has no link, dot or doubled slash in it.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+
+local files = core.files
+local byte, find, sub = string.byte, string.find, string.sub
+
+local paths = {}
+
+local SLASH = 47
+local MAX_LINKS = 40
+
+---@class Link
+---@field path string real but for its last name
+---@field source string what the link holds
+
+---@param folder string
+---@param name string
+---@return string
+function paths.join(folder, name)
+  return folder == "/" and "/" .. name or folder .. "/" .. name
+end
+
+---@param path string real
+---@return string
+function paths.parent(path)
+  return path:match("^(.+)/") or "/"
+end
+
+---Whether `path` is `tree` or lies below it. Both are real.
+---@param path string
+---@param tree string
+---@return boolean
+function paths.within(path, tree)
+  return path == tree
+    or tree == "/"
+    or (byte(path, #tree + 1) == SLASH and sub(path, 1, #tree) == tree)
+end
+
+---The first of `trees` that holds `path`.
+---@param path string
+---@param trees string[]
+---@return string?
+function paths.holder(path, trees)
+  for index = 1, #trees do
+    if paths.within(path, trees[index]) then
+      return trees[index]
+    end
+  end
+end
+
+---Relative to `base` if it lies there.
+---@param path string
+---@param base string
+---@return string
+function paths.relative(path, base)
+  return path ~= base and base ~= "/" and paths.within(path, base) and sub(path, #base + 2) or path
+end
+
+---@return string
+local function home_in_passwd()
+  local file <close> = io.open("/etc/passwd")
+  local entry = ("\n[^:\n]*:[^:\n]*:%d:[^:\n]*:[^:\n]*:(/[^:\n]*)"):format((core.identity()))
+  return file and ("\n" .. file:read("a")):match(entry) or "/nonexistent"
+end
+
+---@return string
+function paths.home()
+  local home = os.getenv("HOME")
+  return home and byte(home) == SLASH and home or home_in_passwd()
+end
+
+---Makes a path absolute: `~` is the home folder, and the rest is relative to `base`.
+---@param path string
+---@param base string? the current folder by default
+---@return string
+function paths.absolute(path, base)
+  if byte(path) == SLASH then
+    return path
+  elseif path == "~" or sub(path, 1, 2) == "~/" then
+    return paths.home() .. sub(path, 2)
+  end
+  base = base or assert(core.current_folder())
+  return path == "." and base or paths.join(base, path)
+end
+
+---@param pending string[] a stack
+---@param path string
+local function push_names(pending, path)
+  for name in path:reverse():gmatch("[^/]+") do
+    pending[#pending + 1] = name:reverse()
+  end
+end
+
+---@param path string
+---@return string, FileType?, Link[]
+local function walk(path)
+  local real, links, pending = "/", {}, {}
+  push_names(pending, path)
+  while #pending > 0 do
+    local name = table.remove(pending)
+    local step = name == ".." and paths.parent(real)
+      or name == "." and real
+      or paths.join(real, name)
+    local source = files.read_link(step)
+    if not source then
+      real = step
+    elseif #links == MAX_LINKS then
+      return step, nil, links
+    else
+      links[#links + 1] = { path = step, source = source }
+      real = byte(source) == SLASH and "/" or real
+      push_names(pending, source)
+    end
+  end
+  return real, files.type(real), links
+end
+
+---Follows every link in an absolute path. What does not exist is kept as it is written.
+---@param path string
+---@return string real
+---@return FileType? type nil if it is missing or out of reach
+---@return Link[]? links those that were followed
+function paths.resolve(path)
+  if not find(path, "/%.?%.?%f[/\0]") then
+    local type, reason = files.type(path)
+    if type ~= "link" and reason ~= core.ELOOP then
+      return path, type
+    end
+  elseif path == "/" then
+    return path, "directory"
+  end
+  return walk(path)
+end
+
+---The real path of a folder that has to exist.
+---@param path string
+---@param base string?
+---@param role string what the folder is for
+---@return string
+function paths.folder(path, base, role)
+  local real, type = paths.resolve(paths.absolute(path, base))
+  if type ~= "directory" then
+    local _, reason = files.type(real)
+    local problem = type and "is not a folder"
+      or reason == core.EACCES and "is in a folder that you may not enter"
+      or "does not exist"
+    fail("%s %s %s", role, path, problem)
+  end
+  return real
+end
+
+---The path itself if it exists, and otherwise the nearest folder above it that does.
+---@param path string real
+---@return string
+function paths.existing(path)
+  while path ~= "/" and not files.type(path) do
+    path = paths.parent(path)
+  end
+  return path
+end
+
+return paths

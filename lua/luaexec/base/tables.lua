@@ -1,0 +1,82 @@
+-- What the table library lacks.
+local tables = {}
+
+---@generic T: table
+---@param source T
+---@return T
+function tables.copy(source)
+  local copy = {}
+  for key, value in pairs(source) do
+    copy[key] = value
+  end
+  return copy
+end
+
+---A new table with the fields of both, where `top` wins.
+---@param base table
+---@param top table?
+---@return table
+function tables.overlay(base, top)
+  local both = tables.copy(base)
+  for key, value in pairs(top or {}) do
+    both[key] = value
+  end
+  return both
+end
+
+---@generic T
+---@param value T
+---@return T
+function tables.deep_copy(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = tables.deep_copy(item)
+  end
+  return setmetatable(copy, getmetatable(value))
+end
+
+---@generic T
+---@param list T[]
+---@param more T[]?
+---@return T[] list
+function tables.append(list, more)
+  return more and table.move(more, 1, #more, #list + 1, list) or list
+end
+
+---@param map table<string, any>
+---@return string[]
+function tables.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+---@param words string separated by white space
+---@return table<string, true>
+function tables.set(words)
+  local set = {}
+  for word in words:gmatch("%S+") do
+    set[word] = true
+  end
+  return set
+end
+
+---@param list any[]
+---@param wanted any
+---@return boolean
+function tables.contains(list, wanted)
+  for _, item in ipairs(list) do
+    if item == wanted then
+      return true
+    end
+  end
+  return false
+end
+
+return tables

@@ -1,0 +1,120 @@
+-- spawn, sandbox, timeout and capture as scripts and policies call them: with their options checked.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local paths = require "luaexec.base.paths"
+local process = require "luaexec.process"
+local sandbox = require "luaexec.sandbox.settings"
+local settings = require "luaexec.process.settings"
+local shape = require "luaexec.base.shape"
+
+local primitives = {}
+
+---@type Shape
+local DESCRIPTOR = {
+  expected = "an open file or a descriptor's number",
+  accept = function(value)
+    return (io.type(value) == "file" or math.type(value) == "integer") and value or nil
+  end,
+}
+
+local OUTPUT = shape.either({
+  expected = "an lx.capture",
+  accept = function(value)
+    return capture.is(value) and value or nil
+  end,
+}, DESCRIPTOR)
+
+local TIMEOUT =
+  shape.record({ total = settings.time, idle = settings.time, grace = settings.grace })
+
+local CAPTURE =
+  shape.record({ limit = shape.size, keep = settings.keep, secrets = shape.list(shape.bytes) })
+
+local SPAWN = shape.record({
+  argv = settings.argv,
+  cwd = shape.name,
+  env = settings.env,
+  stdin = shape.or_false(shape.either(shape.bytes, DESCRIPTOR)),
+  stdout = OUTPUT,
+  stderr = OUTPUT,
+  tty = shape.boolean,
+  sandbox = shape.or_false(sandbox.placed),
+  timeout = shape.either(TIMEOUT, settings.time),
+  limits = settings.limits,
+}, function(options)
+  if options.tty and options.stdout and not capture.is(options.stdout) then
+    return "has tty, so its stdout must be an lx.capture"
+  elseif options.tty and options.stdin and type(options.stdin) ~= "string" then
+    return "has tty, so its stdin must be text"
+  end
+  return not options.argv and "needs an argv" or nil
+end)
+
+---Where relative paths start: a request's workspace, or else the current folder.
+---@return string?
+local function base_folder()
+  local task = loop.current()
+  return task and task.job and task.job.workspace
+end
+
+---@param options table?
+---@return Capture
+function primitives.capture(options)
+  options = shape.check(CAPTURE, options or {}, "", { source = "lx.capture" })
+  return capture.new({
+    limit = options.limit or settings.DEFAULT_CAPTURE,
+    keep = options.keep or "both",
+    secrets = options.secrets and core.secrets(options.secrets),
+  })
+end
+
+---@param options table?
+---@return SandboxSettings
+function primitives.sandbox(options)
+  options = shape.check(sandbox.placed, options or {}, "", { source = "lx.sandbox" })
+  return sandbox.complete(options, base_folder())
+end
+
+---@param total number|string|false
+---@param options table?
+---@return table
+function primitives.timeout(total, options)
+  local how = { source = "lx.timeout" }
+  local timeout = shape.check(TIMEOUT, options or {}, "", how)
+  timeout.total = shape.check(settings.time, total, "the time", how)
+  return timeout
+end
+
+---@param options table
+---@return ProcessSpec
+local function process_spec(options)
+  local spec = shape.check(SPAWN, options, "", { source = "lx.spawn" })
+  local timeout = type(spec.timeout) == "table" and spec.timeout or { total = spec.timeout }
+  spec.timeout, spec.idle_timeout = timeout.total, timeout.idle
+  spec.grace = timeout.grace or settings.DEFAULT_GRACE
+  spec.sandbox = spec.sandbox and sandbox.complete(spec.sandbox, base_folder())
+  local base = spec.sandbox and spec.sandbox.workspace or base_folder()
+  spec.cwd = paths.folder(spec.cwd or ".", base, "the working folder")
+  spec.env, spec.limits = spec.env or core.environment(), spec.limits or {}
+  spec.tty = spec.tty and settings.DEFAULT_WINDOW or nil
+  if spec.tty then
+    spec.stdin, spec.stdout = spec.stdin or "", spec.stdout or primitives.capture()
+    spec.stderr = spec.stderr or spec.stdout
+  end
+  return spec
+end
+
+---@param options table
+---@return Process? process nil if the command did not start
+---@return string? message
+---@return integer? errno
+function primitives.spawn(options)
+  local running, failure = process.spawn(process_spec(options))
+  if failure then
+    return nil, failure.message, failure.errno
+  end
+  return running
+end
+
+return primitives

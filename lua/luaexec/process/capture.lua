@@ -1,0 +1,63 @@
+-- A command's output: redacted as it comes, and kept in constant memory.
+local core = require "luaexec.core"
+
+---@class CaptureOptions
+---@field limit integer
+---@field keep "both"|"head"|"tail"
+---@field secrets? core.Secrets
+---@field sink? fun(text: string): boolean? sees all of it, and returns false if it wants no more
+
+---@class Capture
+---@field buffer core.Capture
+---@field sink? fun(text: string): boolean?
+local Capture = {}
+Capture.__index = Capture
+
+---What was kept, with a marker where something is missing.
+---@return string
+function Capture:text()
+  local head, missing, tail = self.buffer:parts()
+  if missing == 0 then
+    return head .. tail
+  end
+  local before = (head == "" or head:sub(-1) == "\n") and "" or "\n"
+  return head .. ("%s[... %d bytes omitted ...]\n"):format(before, missing) .. tail
+end
+
+---@return { bytes: integer, redactions: integer, truncated: boolean }
+function Capture:counts()
+  local bytes, redactions, truncated = self.buffer:counts()
+  return { bytes = bytes, redactions = redactions, truncated = truncated }
+end
+
+local capture = {}
+
+---@param options CaptureOptions
+---@return Capture
+function capture.new(options)
+  local limit, keep = options.limit, options.keep
+  local head = keep == "head" and limit or keep == "tail" and 0 or limit // 2
+  local buffer = core.capture({
+    head = head,
+    tail = limit - head,
+    secrets = options.secrets,
+    streamed = options.sink ~= nil,
+  })
+  return setmetatable({ buffer = buffer, sink = options.sink }, Capture)
+end
+
+---@param value any
+---@return boolean
+function capture.is(value)
+  return getmetatable(value) == Capture
+end
+
+---@param text string
+---@param secrets core.Secrets?
+---@return string
+function capture.redact(text, secrets)
+  local buffer = core.capture({ secrets = secrets, streamed = true })
+  return buffer:add(text) .. buffer:finish()
+end
+
+return capture

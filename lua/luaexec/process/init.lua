@@ -1,0 +1,167 @@
+-- A running command, with its whole tree.
+local core = require "luaexec.core"
+local keepers = require "luaexec.process.keepers"
+local loop = require "luaexec.base.loop"
+local start = require "luaexec.process.start"
+local streams = require "luaexec.process.streams"
+
+---@class Limits
+---@field cpu_time? number|false
+---@field file_size? integer|false
+---@field open_files? integer|false
+
+---@class ProcessSpec
+---@field argv string[]
+---@field cwd string real
+---@field env table<string, string>
+---@field stdin? string|boolean|core.Readable text, a descriptor, or true for a pipe that stays open
+---@field stdout? Capture|core.Readable
+---@field stderr? Capture|core.Readable
+---@field tty? { rows: integer, columns: integer }
+---@field sandbox? SandboxSettings|false
+---@field logs? table<string, true> protected files that luaexec itself appends to
+---@field limits Limits
+---@field timeout? number|false
+---@field idle_timeout? number|false
+---@field grace number
+
+---@class Outcome
+---@field exit_code? integer
+---@field signal? integer
+---@field timed_out? "total"|"idle"
+---@field cancelled? boolean
+---@field duration_ms? integer
+---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
+---@field limit? string
+---@field sandbox? { engine: string, degraded: string[] }
+---@field tampered? string[]
+---@field error? string luaexec's own failure, which ended the command
+
+---@class Process
+---@field spec ProcessSpec
+---@field keeper core.Keeper
+---@field box Sandbox?
+---@field streams Streams
+---@field tampering Tampering?
+---@field stopped_for "idle"|"cancel"|nil
+---@field exited Latch set when the tree is gone, which may be before its output is delivered
+---@field supervisor Task
+local Process = {}
+Process.__index = Process
+
+---@param order "signal"|"stop"|"kill"
+---@param signal integer?
+function Process:order(order, signal)
+  if not self.exited.is_set then
+    self.keeper:order(order, signal)
+  end
+end
+
+---Signals the first process's group, as a terminal does.
+---@param signal integer
+function Process:signal(signal)
+  self:order("signal", signal)
+end
+
+---Sends TERM to the whole tree, and KILL after the grace.
+function Process:cancel()
+  self.stopped_for = self.stopped_for or not self.exited.is_set and "cancel" or nil
+  self:order("stop")
+end
+
+---@return Outcome
+function Process:wait()
+  return self.supervisor:join()
+end
+
+---Kills whatever is left, and waits until it is gone.
+function Process:close()
+  self.stopped_for = self.stopped_for or not self.exited.is_set and "cancel" or nil
+  self:order("kill")
+  self.supervisor.done:wait()
+end
+Process.__close = Process.close
+
+---The total deadline is the keeper's own, so it holds even while luaexec is busy or stopped.
+---@return core.Report?
+---@return core.Failure?
+function Process:await_exit()
+  local io, silence = self.streams, self.spec.idle_timeout
+  local channel = self.keeper:descriptor()
+  while not loop.wait({ fd = channel, deadline = silence and io.heard + silence or nil }) do
+    loop.sleep(0) -- output that is already there counts
+    io.heard = io.delivering > 0 and core.now() or io.heard
+    if core.now() >= io.heard + silence then
+      self.stopped_for, silence = self.stopped_for or "idle", nil
+      self:order("stop")
+    end
+  end
+  return self.keeper:report()
+end
+
+---A shell reports its child's signal as an exit code.
+---@param outcome Outcome
+---@param limits Limits
+---@return string?
+local function limit_hit(outcome, limits)
+  local signal = outcome.signal or (outcome.exit_code or 0) - 128
+  local cpu_spent = limits.cpu_time and outcome.usage.cpu_ms >= limits.cpu_time * 1000
+  if limits.cpu_time and (signal == core.SIGXCPU or signal == core.SIGKILL and cpu_spent) then
+    return "cpu_time"
+  end
+  return limits.file_size and signal == core.SIGXFSZ and "file_size" or nil
+end
+
+---@param report core.Report?
+---@param failure core.Failure?
+---@return Outcome
+function Process:outcome(report, failure)
+  local outcome = report or { error = assert(failure).message } --[[@as Outcome]]
+  local stopped_for = self.stopped_for
+  outcome.timed_out = outcome.timed_out and "total" or stopped_for == "idle" and "idle" or nil
+  outcome.cancelled = stopped_for == "cancel" and not outcome.timed_out or nil
+  outcome.limit = report and not outcome.timed_out and limit_hit(outcome, self.spec.limits) or nil
+  outcome.sandbox = self.box and self.box:report()
+    or { engine = "none", degraded = core.json.list() }
+  outcome.tampered = self.tampering and self.tampering.paths
+  return outcome
+end
+
+---@return Outcome
+function Process:supervise()
+  local _ <close> = self.streams
+  local report, failure = self:await_exit()
+  self.exited:set()
+  keepers.dismiss(self.keeper)
+  if self.box then
+    self.tampering = self.box:put_back()
+    self.box:close()
+  end
+  self.streams:drain()
+  return self:outcome(report, failure)
+end
+
+local process = {}
+
+---@param spec ProcessSpec
+---@return Process? process nil if the command did not start
+---@return core.Failure?
+function process.spawn(spec)
+  local io = streams.open(spec)
+  local started, failure = start(spec, io.theirs)
+  if not started then
+    io:close()
+    return nil, failure
+  end
+  local self = setmetatable({ spec = spec, keeper = started.keeper, box = started.box }, Process)
+  self.streams, self.exited = io, loop.latch()
+  io:start(spec, started.terminal)
+  self.supervisor = loop.spawn(self.supervise, self)
+  local task = loop.current()
+  if task and task.job then
+    task.job:adopt(self)
+  end
+  return self
+end
+
+return process

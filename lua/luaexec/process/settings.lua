@@ -1,0 +1,44 @@
+-- What can be asked of a process, by a policy or through the primitives.
+local shape = require "luaexec.base.shape"
+
+local settings = {}
+
+settings.variable_name = shape.matching("^[^=]+$", "a variable's name")
+
+---@type Shape
+settings.variable_value = shape.either(shape.text, {
+  expected = "a number",
+  accept = function(value)
+    return type(value) == "number" and tostring(value) or nil
+  end,
+})
+
+settings.env = shape.map(settings.variable_name, settings.variable_value)
+
+settings.argv = shape.list(shape.text)
+function settings.argv.refine(argv)
+  return #argv == 0 and "is empty: it needs a program" or nil
+end
+
+settings.time = shape.or_false(shape.duration)
+
+settings.grace = shape.either(shape.duration, {
+  expected = "0",
+  accept = function(value)
+    return require("luaexec.base.units").duration(value)
+  end,
+})
+
+settings.limits = shape.record({
+  cpu_time = settings.time,
+  file_size = shape.or_false(shape.size),
+  open_files = shape.or_false(shape.count),
+})
+
+settings.keep = shape.choice("both", "head", "tail")
+
+settings.DEFAULT_GRACE = 1
+settings.DEFAULT_CAPTURE = 256 << 10
+settings.DEFAULT_WINDOW = { rows = 24, columns = 80 }
+
+return settings

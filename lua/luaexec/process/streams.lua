@@ -1,0 +1,175 @@
+-- Moves bytes between luaexec and a running command.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+
+---@class Streams
+---@field theirs table<string, core.Stream> what the command gets
+---@field pipes core.Descriptor[] the command's ends, to close once it has them
+---@field outputs table<Capture, core.Descriptor|"terminal">
+---@field input core.Descriptor?
+---@field terminal core.Descriptor?
+---@field pumps Task[]
+---@field feeder Task?
+---@field heard number when output last came
+---@field delivering integer how many pumps are waiting for a slow sink
+---@field ended? boolean
+---@field waits table<Capture, Wait>
+local Streams = {}
+Streams.__index = Streams
+
+-- More than a pipe holds. Beyond it, the writer is somebody outside who was passed the pipe.
+local DRAIN_LIMIT = 4 << 20
+
+-- How long a terminal's echo may be held back as the possible start of a secret.
+local ECHO_DELAY = 0.05
+
+local END_OF_FILE = "\4"
+
+---@param side "read"|"write" that stays here
+---@return core.Descriptor ours
+---@return core.Descriptor theirs
+function Streams:pipe(side)
+  local ours, theirs = assert(core.pipe(side))
+  self.pipes[#self.pipes + 1] = theirs
+  return ours, theirs
+end
+
+---@param name "stdout"|"stderr"
+---@param spec ProcessSpec
+function Streams:open_output(name, spec)
+  local target = spec[name]
+  if not capture.is(target) then
+    self.theirs[name] = target --[[@as core.Stream]]
+  elseif self.outputs[target] then -- one pipe for both keeps their order
+    self.theirs[name] = self.theirs.stdout
+  elseif spec.tty and name == "stdout" then
+    self.outputs[target], self.theirs[name] = "terminal", "terminal"
+  else
+    self.outputs[target], self.theirs[name] = self:pipe("read")
+  end
+end
+
+---@param spec ProcessSpec
+function Streams:open_input(spec)
+  if spec.tty then
+    self.theirs.stdin = "terminal"
+  elseif type(spec.stdin) == "string" or spec.stdin == true then
+    self.input, self.theirs.stdin = self:pipe("write")
+  else
+    self.theirs.stdin = spec.stdin or nil --[[@as core.Stream]]
+  end
+end
+
+---@param output Capture
+---@param text string
+---@return boolean wanted
+function Streams:deliver(output, text)
+  if text == "" then
+    return true
+  end
+  self.delivering = self.delivering + 1
+  local wanted = output.sink(text) ~= false
+  self.delivering, self.heard = self.delivering - 1, core.now()
+  return wanted
+end
+
+---@param output Capture
+---@param fd core.Descriptor
+---@param fresh boolean something has just come
+function Streams:await_output(output, fd, fresh)
+  local echoing = fresh and fd == self.terminal and output.sink
+  self.waits[output] = { fd = fd, deadline = echoing and core.now() + ECHO_DELAY or nil }
+  if not loop.wait(self.waits[output]) then
+    self:deliver(output, output.buffer:relent())
+  end
+end
+
+---@param output Capture
+---@param fd core.Descriptor
+function Streams:pump(output, fd)
+  local drained, fresh = 0, false
+  repeat
+    if not self.ended then
+      self:await_output(output, fd, fresh)
+    end
+    local count, text = output.buffer:read(fd)
+    fresh = count and true or false
+    self.heard = count and core.now() or self.heard
+    drained = drained + (self.ended and (count or DRAIN_LIMIT) or 0)
+    local wanted = not text or self:deliver(output, text)
+  until count == nil or not wanted or drained >= DRAIN_LIMIT
+  if fd ~= self.terminal or fresh then
+    fd:close() -- so the command learns that nobody reads, as in any pipeline
+  end
+  self:deliver(output, output.buffer:finish())
+end
+
+---A command that does not read its input is no error.
+---@param text string
+function Streams:feed(text)
+  if self.terminal then
+    local unfinished = text ~= "" and text:sub(-1) ~= "\n"
+    loop.write(self.terminal, text .. END_OF_FILE:rep(unfinished and 2 or 1))
+  else
+    loop.write(self.input, text)
+    self.input:close()
+  end
+end
+
+---Called once the command has its ends.
+---@param spec ProcessSpec
+---@param terminal core.Descriptor?
+function Streams:start(spec, terminal)
+  self.terminal, self.input, self.heard = terminal, terminal or self.input, core.now()
+  for _, pipe in ipairs(self.pipes) do
+    pipe:close()
+  end
+  for output, fd in pairs(self.outputs) do
+    self.outputs[output] = fd == "terminal" and assert(terminal) or fd
+    self.pumps[#self.pumps + 1] = loop.spawn(self.pump, self, output, self.outputs[output])
+  end
+  if type(spec.stdin) == "string" then
+    self.feeder = loop.spawn(self.feed, self, spec.stdin)
+  end
+end
+
+---Takes what the command left in its pipes, without waiting for them to close.
+function Streams:drain()
+  self.ended = true
+  for _, wait in pairs(self.waits) do
+    loop.wake(wait)
+  end
+  for _, pump in ipairs(self.pumps) do
+    pump:join()
+  end
+end
+
+function Streams:close()
+  if self.feeder then
+    self.feeder:stop()
+  end
+  for _, ends in ipairs({ self.pipes, self.outputs, { self.input } }) do
+    for _, fd in pairs(ends) do
+      if fd ~= "terminal" then
+        fd:close()
+      end
+    end
+  end
+end
+Streams.__close = Streams.close
+
+local streams = {}
+
+---@param spec ProcessSpec
+---@return Streams
+function streams.open(spec)
+  local self = setmetatable({ theirs = {}, pipes = {}, outputs = {}, pumps = {} }, Streams)
+  self.waits, self.delivering = {}, 0
+  self:open_input(spec)
+  self:open_output("stdout", spec)
+  self:open_output("stderr", spec)
+  return self
+end
+
+return streams

@@ -1,0 +1,135 @@
+-- How a protected path was before any command could change it.
+--
+-- Commands that overlap share one baseline, through a locked folder in the state. Otherwise the
+-- second would take the first one's tampering for the truth, and later "put it back".
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local loop = require "luaexec.base.loop"
+local state = require "luaexec.sandbox.state"
+
+local files = core.files
+
+---@class Node
+---@field type FileType
+---@field mode integer
+---@field entries? table<string, Node> of a folder
+---@field source? string of a link
+---@field copy? string the name of a file's copy
+---@field modified? integer
+---@field inode? integer of a log, which has no copy
+---@field size? integer
+
+---@class Baseline
+---@field path string
+---@field tree string
+---@field node Node? nil if the path was missing
+---@field store string? the folder that holds the copies
+
+local baseline = {}
+
+-- A file can change twice within one tick of the clock, and keep its change time.
+local TICK = 50 * 1000000
+
+---Changes whenever the file does, unless it is written through a mapping.
+---@param status core.Stat
+---@return string
+function baseline.signature(status)
+  return ("%x-%x-%x-%x"):format(status.device, status.inode, status.changed, status.size)
+end
+
+---@param path string
+---@param status core.Stat
+---@param store string
+---@return string? name nil if the file cannot be read
+local function keep_copy(path, status, store)
+  local name = baseline.signature(status)
+  if core.wall_clock() - status.changed < TICK then
+    name = ("%s-%x"):format(name, math.random(0))
+  end
+  if not files.type(store .. "/" .. name) then
+    local readable <close> = files.open(path, "read")
+    if not readable then
+      return nil
+    end
+    files.remove(store .. "/draft")
+    disk.copy_file(path, store .. "/draft")
+    assert(files.rename(store .. "/draft", store .. "/" .. name))
+  end
+  return name
+end
+
+---@param path string
+---@param store string
+---@param used table<string, true> collects the copies' names
+---@return Node?
+local function scan(path, store, used)
+  local status = files.stat(path)
+  if not status then
+    return nil
+  end
+  local node = { type = status.type, mode = status.mode }
+  if status.type == "link" then
+    node.source = files.read_link(path)
+  elseif status.type == "file" then
+    node.copy, node.modified = keep_copy(path, status, store), status.modified
+    used[node.copy or ""] = true
+  elseif status.type == "directory" then
+    local names = files.list(path)
+    node.entries = names and {}
+    for name in pairs(names or {}) do
+      node.entries[name] = scan(path .. "/" .. name, store, used)
+    end
+  end
+  return node
+end
+
+---As Lua source, since JSON cannot hold every file name.
+---@param value any
+---@return string
+local function serialise(value)
+  if type(value) ~= "table" then
+    return ("%q"):format(value)
+  end
+  local fields = {}
+  for key, field in pairs(value) do
+    fields[#fields + 1] = ("[%q]=%s"):format(key, serialise(field))
+  end
+  return "{" .. table.concat(fields, ",") .. "}"
+end
+
+---@param path string
+---@param store string
+local function renew(path, store)
+  local used = { baseline = true }
+  disk.write(store .. "/baseline", "return " .. serialise(scan(path, store, used)))
+  for name in pairs(assert(files.list(store))) do
+    if not used[name] then
+      files.remove(store .. "/" .. name)
+    end
+  end
+end
+
+---@param box Sandbox
+---@param cover Cover
+---@param is_log boolean? it may grow, and is never put back
+---@return Baseline
+function baseline.take(box, cover, is_log)
+  if is_log then
+    return { path = cover.path, tree = cover.tree, node = files.stat(cover.path) }
+  end
+  local store = disk.make_folders(("%s/kept/%s"):format(box:hold_state(), state.key(cover.path)))
+  local lock = assert(files.open(store, "read"))
+  box:defer(function()
+    lock:close()
+  end)
+  if lock:lock("exclusive") then
+    renew(cover.path, store)
+  end
+  while lock:lock("shared") == false do
+    loop.sleep(0.005)
+  end
+  local node = assert(load(assert(disk.read(store .. "/baseline")), "=baseline", "t", {}))()
+  return { path = cover.path, tree = cover.tree, node = node, store = store }
+end
+
+return baseline

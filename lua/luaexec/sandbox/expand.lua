@@ -1,0 +1,69 @@
+-- Expands a glob in `hide` into the paths that match it now. `**` stands for any depth of folders.
+local core = require "luaexec.core"
+local glob = require "luaexec.base.glob"
+local paths = require "luaexec.base.paths"
+
+---@class Expansion
+---@field names string[]
+---@field matchers table<integer, fun(name: string): boolean>
+---@field found string[]
+
+local descend
+
+---Links are not followed here, so that the search ends and stays in its tree.
+---@param search Expansion
+---@param folder string
+---@param index integer of the `**`
+local function descend_any_depth(search, folder, index)
+  local entries = core.files.list(folder) or {}
+  descend(search, folder, index + 1, entries)
+  for name, type in pairs(entries) do
+    if type == "directory" or type == "unknown" then
+      descend_any_depth(search, paths.join(folder, name), index)
+    end
+  end
+end
+
+---@param search Expansion
+---@param path string
+---@param index integer of the next name to match
+---@param entries table<string, FileType>? the folder's, if they have been read
+function descend(search, path, index, entries)
+  local name, matches = search.names[index], search.matchers[index]
+  if not name then
+    search.found[#search.found + 1] = core.files.type(path) and path
+    return
+  end
+  path = entries and path or paths.resolve(path)
+  if name == "**" then
+    descend_any_depth(search, path, index)
+  elseif matches then
+    for entry in pairs(entries or core.files.list(path) or {}) do
+      if entry == name or matches(entry) then
+        descend(search, paths.join(path, entry), index + 1)
+      end
+    end
+  elseif not entries or entries[name] or name == ".." then
+    descend(search, paths.join(path, name), index + 1)
+  end
+end
+
+---@param pattern string
+---@param workspace string
+---@return string[]
+return function(pattern, workspace)
+  -- The workspace's own name and the home folder's are never patterns.
+  local start = pattern:match("^~/") or pattern:match("^/") or ""
+  local search = { names = {}, matchers = {}, found = {} }
+  for name in pattern:sub(#start + 1):gmatch("[^/]+") do
+    if name ~= "." then
+      search.names[#search.names + 1] = name
+      search.matchers[#search.names] = glob.is_pattern(name) and glob.compile(name) or nil
+    end
+  end
+  while search.names[#search.names] == "**" do
+    search.matchers[#search.names], search.names[#search.names] = nil, nil
+  end
+  descend(search, start == "" and workspace or paths.resolve(paths.absolute(start)), 1)
+  return search.found
+end

@@ -1,0 +1,129 @@
+-- Which system calls a sandbox refuses.
+local core = require "luaexec.core"
+local tables = require "luaexec.base.tables"
+
+---@class FilterNeeds
+---@field no_network? boolean there is no network namespace to take the network away
+---@field no_unix? boolean nothing else keeps the command from the host's Unix sockets
+---@field no_truncate? boolean Landlock is too old to see truncation
+---@field shared_pids? boolean the caller's other processes are in reach
+
+-- What widens the kernel's surface, or changes the machine.
+local REFUSED = [[
+  mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick
+  mount_setattr setns bpf keyctl add_key request_key perf_event_open userfaultfd
+  open_by_handle_at init_module finit_module delete_module kexec_load kexec_file_load
+  reboot swapon swapoff acct quotactl syslog
+]]
+
+-- These look absent, so that programs fall back. A filter cannot read clone3's flags.
+local ABSENT = "clone3 io_uring_setup io_uring_enter io_uring_register"
+
+local AF_UNIX, AF_INET, AF_INET6, AF_NETLINK = 1, 2, 10, 16
+local SOCK_DGRAM, SOCK_RAW, SOCK_TYPE = 2, 3, 0xf
+local TIOCSTI, TIOCLINUX = 0x5412, 0x541c
+local O_TRUNC, O_ACCMODE = 0x200, 3
+local CLONE_NEWUSER = 0x10000000
+local EAFNOSUPPORT = 97
+
+---@param call string
+---@param ... core.FilterTest
+---@return core.FilterRule
+local function refuse(call, ...)
+  return { call = call, error = core.EPERM, ... }
+end
+
+---Other families, vsock above all, pay no heed to a network namespace.
+---@param needs FilterNeeds
+---@return core.FilterRule[]
+local function socket_rules(needs)
+  local rules = { { call = "socket", error = EAFNOSUPPORT, { argument = 0, above = AF_NETLINK } } }
+  local wanted = { [AF_UNIX] = not needs.no_unix, [AF_NETLINK] = true }
+  wanted[AF_INET], wanted[AF_INET6] = not needs.no_network, not needs.no_network
+  for family = 0, AF_NETLINK do
+    if not wanted[family] then
+      local error = wanted[family] == false and core.EACCES or EAFNOSUPPORT
+      rules[#rules + 1] = { call = "socket", error = error, { argument = 0, is = family } }
+    end
+  end
+  rules[#rules + 1] = refuse("socketpair", { argument = 0, above = AF_UNIX })
+  if needs.no_network then -- routing only, which is how programs list interfaces
+    rules[#rules + 1] = refuse(
+      "socket",
+      { argument = 0, is = AF_NETLINK },
+      { argument = 2, above = 0 }
+    )
+  end
+  if needs.no_unix then -- one of a datagram pair can still send to any path
+    rules[#rules + 1] = refuse("socketpair", { argument = 1, mask = SOCK_TYPE, is = SOCK_DGRAM })
+    rules[#rules + 1] = refuse("socketpair", { argument = 1, mask = SOCK_TYPE, is = SOCK_RAW })
+  end
+  return rules
+end
+
+---@return core.FilterRule[]
+local function truncation_rules()
+  local rules = { refuse("truncate"), { call = "openat2", error = core.ENOSYS } }
+  for call, flags in pairs({ open = 1, openat = 2 }) do
+    for _, mode in ipairs({ 0, O_ACCMODE }) do -- the two that do not ask to write
+      local test = { argument = flags, mask = O_TRUNC | O_ACCMODE, is = O_TRUNC | mode }
+      rules[#rules + 1] = refuse(call, test)
+    end
+  end
+  return rules
+end
+
+---What stands in for confinement that is missing. `syscalls.allow` cannot lift it.
+---@param needs FilterNeeds
+---@return core.FilterRule[]
+local function confining_rules(needs)
+  local rules = (needs.no_network or needs.no_unix) and socket_rules(needs) or {}
+  tables.append(rules, needs.no_truncate and truncation_rules() or nil)
+  if needs.shared_pids then -- another process's limits are a way to kill it
+    rules[#rules + 1] = refuse(
+      "prlimit64",
+      { argument = 0, above = 0 },
+      { argument = 2, above = 0 }
+    )
+  end
+  return rules
+end
+
+---@param needs FilterNeeds
+---@return core.FilterRule[]
+local function default_rules(needs)
+  -- Without a user namespace there are no capabilities, and so no other namespace.
+  local new_user = { argument = 0, mask = CLONE_NEWUSER, is = CLONE_NEWUSER }
+  local rules = {
+    refuse("clone", new_user),
+    refuse("unshare", new_user),
+    refuse("ioctl", { argument = 1, is = TIOCSTI }),
+    refuse("ioctl", { argument = 1, is = TIOCLINUX }),
+  }
+  for call in REFUSED:gmatch("%S+") do
+    rules[#rules + 1] = refuse(call)
+  end
+  for call in ABSENT:gmatch("%S+") do
+    rules[#rules + 1] = { call = call, error = core.ENOSYS }
+  end
+  return tables.append(rules, not (needs.no_network or needs.no_unix) and socket_rules({}) or nil)
+end
+
+---@param needs FilterNeeds
+---@param syscalls { allow: string[], deny: string[] }
+---@return string program
+return function(needs, syscalls)
+  local denied, allowed = tables.set(table.concat(syscalls.deny, " ")), syscalls.allow
+  local rules = {}
+  for call in pairs(denied) do
+    rules[#rules + 1] = refuse(call)
+  end
+  for _, rule in ipairs(default_rules(needs)) do
+    rules[#rules + 1] = not denied[rule.call] and not tables.contains(allowed, rule.call) and rule
+      or nil
+  end
+  for _, rule in ipairs(confining_rules(needs)) do
+    rules[#rules + 1] = not denied[rule.call] and rule or nil
+  end
+  return (assert(core.compile_filter(rules)))
+end

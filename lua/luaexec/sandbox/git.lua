@@ -1,0 +1,157 @@
+-- Finds what a commit has to write, and what would let a command run code at the next `git` outside.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local paths = require "luaexec.base.paths"
+
+local files = core.files
+
+---@class GitPaths
+---@field write string[] git folders outside the workspace
+---@field protect string[]
+---@field folders string[] `.git` and every git folder that belongs to it
+
+local CONFIG_LIMIT = 1 << 20
+local MAX_DEPTH = 16 -- of submodules' names, and of configs that include others
+
+---@param folder string
+---@param path string? relative to it
+---@return string?
+local function locate(folder, path)
+  local usable = path and path ~= "" and not path:find("\0", 1, true)
+  return usable and (
+      paths.resolve(paths.absolute(path --[[@as string]], folder))
+    ) or nil
+end
+
+---@param path string
+---@return string
+local function first_line(path)
+  return (disk.read(path, 4096) or ""):match("^[^\r\n]*")
+end
+
+---The values of a key, in whichever section.
+---@param config string
+---@param key string in lower case
+---@return string[]
+local function values(config, key)
+  local found = {}
+  for name, text in config:gmatch("%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)") do
+    if name:lower() == key then
+      found[#found + 1] = text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
+    end
+  end
+  return found
+end
+
+---Protects a config file, what it includes, and the hooks that it points to.
+---@param found GitPaths
+---@param path string
+---@param tree string? the working tree, if it is not the one that the config names
+---@param depth integer
+---@return string? tree
+local function protect_config(found, path, tree, depth)
+  table.insert(found.protect, path)
+  local config, folder = disk.read((paths.resolve(path)), CONFIG_LIMIT) or "", paths.parent(path)
+  tree = tree or locate(folder, values(config, "worktree")[1])
+  for _, hooks in ipairs(values(config, "hookspath")) do
+    local place = tree and locate(tree, hooks)
+    found.protect[#found.protect + 1] = place ~= tree and place or nil
+  end
+  for _, included in
+    ipairs(config:lower():find("[include", 1, true) and values(config, "path") or {})
+  do
+    local place = depth < MAX_DEPTH and #found.protect < 1000 and locate(folder, included)
+    if place then
+      protect_config(found, place, tree, depth + 1)
+    end
+  end
+  return tree
+end
+
+---@param found GitPaths
+---@param folder string
+---@param names string[]
+local function protect_names(found, folder, names)
+  for _, name in ipairs(names) do
+    table.insert(found.protect, folder .. "/" .. name)
+  end
+end
+
+---@param folder string
+---@return string[]
+local function subfolders(folder)
+  local list = {}
+  for name, type in pairs(files.type(folder) and files.list(folder) or {}) do
+    list[#list + 1] = (type == "directory" or type == "unknown") and folder .. "/" .. name or nil
+  end
+  table.sort(list)
+  return list
+end
+
+local protect_repository
+
+---A submodule's name may hold slashes, so its git folder can lie at any depth.
+---@param found GitPaths
+---@param folder string
+---@param depth integer
+local function protect_submodules(found, folder, depth)
+  for _, child in ipairs(depth < MAX_DEPTH and subfolders(folder) or {}) do
+    if files.type(child .. "/config") == "file" then
+      protect_repository(found, child)
+    else
+      protect_submodules(found, child, depth + 1)
+    end
+  end
+end
+
+---@param found GitPaths
+---@param folder string a git folder
+---@param tree string?
+function protect_repository(found, folder, tree)
+  -- `commondir` would send git to another folder's config and hooks.
+  protect_names(found, folder, { "hooks", "config.worktree", "commondir" })
+  tree = protect_config(found, folder .. "/config", tree, 0)
+  if tree and files.type(tree .. "/.git") == "file" then
+    protect_names(found, tree, { ".git" })
+  end
+  for _, worktree in ipairs(subfolders(folder .. "/worktrees")) do
+    protect_names(found, worktree, { "commondir", "gitdir", "config.worktree" })
+    protect_submodules(found, worktree .. "/modules", 0)
+  end
+  protect_submodules(found, folder .. "/modules", 0)
+end
+
+---A `.git` file is the command's own input, so it counts only if its target points back.
+---@param workspace string
+---@param folder string what the file names
+---@return string? repository
+local function confirmed_repository(workspace, folder)
+  if locate(folder, first_line(folder .. "/gitdir")) == workspace .. "/.git" then
+    return folder:match("^(.+)/worktrees/[^/]+$")
+  end
+  local config = disk.read(folder .. "/config", CONFIG_LIMIT) or ""
+  return locate(folder, values(config, "worktree")[1]) == workspace and folder or nil
+end
+
+---@param workspace string
+---@return GitPaths
+return function(workspace)
+  workspace = paths.folder(workspace, nil, "the workspace")
+  local found = { write = {}, protect = {}, folders = {} }
+  local dot_git = paths.join(workspace, ".git")
+  local real, type = paths.resolve(dot_git)
+  found.folders[1] = type and dot_git
+  if type == "directory" then
+    protect_repository(found, dot_git, workspace)
+  elseif type == "file" then
+    table.insert(found.protect, dot_git)
+    local folder = locate(workspace, first_line(real):match("^gitdir: (.+)"))
+    local inside = folder and paths.within(folder, workspace)
+    local repository = inside and folder or folder and confirmed_repository(workspace, folder)
+    if repository then
+      found.write[1], found.folders[2] = not inside and repository or nil, repository
+      protect_repository(found, repository, workspace)
+    end
+  end
+  return found
+end

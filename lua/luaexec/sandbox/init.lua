@@ -1,0 +1,158 @@
+-- One command's sandbox: its layout for the keeper, and what is left to do around the run.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+local state = require "luaexec.sandbox.state"
+local tables = require "luaexec.base.tables"
+local view = require "luaexec.sandbox.view"
+
+---@class Sandbox
+---@field engine string
+---@field view View
+---@field layout core.Layout
+---@field tmp string the writable temporary folder, as the command sees it
+---@field degraded table<string, true>
+---@field warnings string[] about what `on_unavailable = "warn"` let pass
+---@field guarded Cover[] what the kernel does not keep from changing
+---@field baselines Baseline[]
+---@field cleanups function[]
+---@field holds_state? boolean
+---@field why? string the reason that a better engine is not used
+local Sandbox = {}
+Sandbox.__index = Sandbox
+
+---@param what string
+---@param applies any
+function Sandbox:degrade(what, applies)
+  self.degraded[what] = applies and true or self.degraded[what]
+end
+
+---Refuses to run with confinement missing, unless the policy has agreed to that.
+---@param missing string[]
+---@param problem string
+function Sandbox:go_without(missing, problem)
+  problem = self.why and ("%s (%s)"):format(problem, self.why) or problem
+  if self.view.settings.on_unavailable ~= "warn" then
+    fail('%s; see `luaexec doctor`, or set sandbox.on_unavailable = "warn" to run anyway', problem)
+  end
+  self.warnings[#self.warnings + 1] = "warning: running less confined than asked: " .. problem
+  for _, what in ipairs(missing) do
+    self:degrade(what, true)
+  end
+end
+
+---@param cleanup function
+function Sandbox:defer(cleanup)
+  self.cleanups[#self.cleanups + 1] = cleanup
+end
+
+---@return string folder the workspace's state, ready for use
+function Sandbox:hold_state()
+  if not self.holds_state then
+    local lock = state.hold(self.view.state)
+    self.holds_state = true
+    self:defer(function()
+      lock:close()
+    end)
+  end
+  return self.view.state
+end
+
+---Notes how the guarded paths are before the command starts.
+---@param logs table<string, true> files that may grow meanwhile
+function Sandbox:remember(logs)
+  for _, cover in ipairs(self.guarded) do
+    local path = cover.path
+    local baseline = self.engine == "namespaces" and { path = path, tree = cover.tree }
+      or require("luaexec.sandbox.baseline").take(self, cover, logs[path])
+    self.baselines[#self.baselines + 1] = baseline
+  end
+end
+
+---Puts back the guarded paths that changed.
+---@return Tampering?
+function Sandbox:put_back()
+  for _, baseline in ipairs(self.baselines) do
+    local _, reason = core.files.type(baseline.path)
+    if baseline.node or reason ~= core.ENOENT then
+      return require("luaexec.sandbox.put_back")(self)
+    end
+  end
+end
+
+---Where the command starts, once it is certain that the sandbox shows that folder.
+---@param cwd string real
+---@return string
+function Sandbox:starting_folder(cwd)
+  local seen = self.view
+  if cwd == "/tmp" then
+    return self.tmp
+  elseif paths.holder(cwd, seen.hidden) then
+    fail("the working folder %s is hidden by sandbox.hide", cwd)
+  elseif not seen:granted(cwd) or seen:behind_tmp(cwd) then
+    fail("the working folder %s is outside the sandbox; sandbox.read would allow it", cwd)
+  end
+  return cwd
+end
+
+---The TMPDIR that works here, given the one that the command would have had.
+---@param wanted string?
+---@return string?
+function Sandbox:tmpdir(wanted)
+  local real = wanted and wanted:find("^/") and paths.resolve(wanted)
+  local usable = real and paths.holder(real, tables.append({ self.view.cache }, self.view.write))
+  return usable and wanted or (wanted or self.tmp ~= "/tmp") and self.tmp or nil
+end
+
+---@return { engine: string, degraded: string[] }
+function Sandbox:report()
+  return { engine = self.engine, degraded = core.json.list(tables.sorted_keys(self.degraded)) }
+end
+
+function Sandbox:close()
+  while #self.cleanups > 0 do
+    table.remove(self.cleanups)()
+  end
+end
+
+local sandbox = {}
+
+---@param name "namespaces"|"landlock"
+---@return { isolation: (fun(settings: SandboxSettings): core.Isolation), lay_out: fun(box: Sandbox) }
+function sandbox.engine(name)
+  return (require("luaexec.sandbox." .. name))
+end
+
+---@param box Sandbox
+---@param logs table<string, true>
+local function build(box, logs)
+  local settings = box.view.settings
+  if settings.engine == "namespaces" and box.engine ~= "namespaces" then
+    box:go_without({ "engine" }, "the namespaces engine does not work here")
+  end
+  if box.view.cache then
+    box:hold_state()
+    disk.make_folders(box.view.cache)
+  end
+  sandbox.engine(box.engine).lay_out(box)
+  box:remember(logs)
+end
+
+---@param settings SandboxSettings
+---@param engine "namespaces"|"landlock"
+---@param why string? the reason that a better engine is not used
+---@param logs table<string, true>? protected files that luaexec itself appends to
+---@return Sandbox
+function sandbox.open(settings, engine, why, logs)
+  local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
+  box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
+  local built, problem = pcall(build, box, logs or {})
+  if not built then
+    box:close()
+    error(problem, 0)
+  end
+  return box
+end
+
+return sandbox

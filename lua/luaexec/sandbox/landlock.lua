@@ -1,0 +1,173 @@
+-- The landlock engine, for machines that refuse user namespaces: Landlock and seccomp alone.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local filter = require "luaexec.sandbox.filter"
+local paths = require "luaexec.base.paths"
+local state = require "luaexec.sandbox.state"
+local tables = require "luaexec.base.tables"
+
+local landlock = {}
+
+local DEVICES = { "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty" }
+
+---@return core.Isolation
+function landlock.isolation()
+  return { namespaces = false }
+end
+
+---@param grants core.Grant[]
+---@param access string
+---@param list string[]
+local function grant_all(grants, access, list)
+  for _, path in ipairs(list) do
+    grants[#grants + 1] = { access = access, path = path }
+  end
+end
+
+---@param tree string
+---@param hidden string[]
+---@return string[]
+local function hidden_below(tree, hidden)
+  local below = {}
+  for _, path in ipairs(hidden) do
+    below[#below + 1] = paths.within(path, tree) and path or nil
+  end
+  return below
+end
+
+---Landlock can only add rights, so a hidden path is left out by granting all that is around it.
+---@param grants core.Grant[]
+---@param tree string
+---@param hidden string[]
+local function grant_around(grants, tree, hidden)
+  hidden = hidden_below(tree, hidden)
+  if tables.contains(hidden, tree) then
+    return
+  elseif #hidden == 0 or core.files.type(tree) ~= "directory" then
+    grant_all(grants, "read", { tree })
+    return
+  end
+  grant_all(grants, "list", { tree })
+  local entries = core.files.list(tree) or {}
+  for _, path in ipairs(hidden) do -- a folder that cannot be listed may still be passed through
+    entries[paths.relative(path, tree):match("[^/]+")] = "unknown"
+  end
+  for name, type in pairs(entries) do
+    if type ~= "link" then
+      grant_around(grants, paths.join(tree, name), hidden)
+    end
+  end
+end
+
+---@param view View
+---@return core.Grant[]
+local function read_grants(view)
+  -- Root owns the disks in /dev, and through them every hidden file.
+  local grants, hidden = {}, tables.append({ "/dev" }, view.hidden)
+  local trees = tables.append({ "/proc" }, view.read)
+  for _, landmark in ipairs(view:landmarks()) do
+    local unlisted = view:granted(landmark) and not core.files.list(paths.parent(landmark))
+    trees[#trees + 1] = (unlisted or paths.within(landmark, "/dev")) and landmark or nil
+  end
+  for _, tree in ipairs(trees) do
+    if view:granted(tree) or tree == "/proc" then
+      grant_around(grants, tree, hidden)
+    end
+  end
+  return grants
+end
+
+---@param box Sandbox
+---@return core.Grant[]
+local function all_grants(box)
+  local view = box.view
+  local grants = read_grants(view)
+  grant_all(grants, "device", DEVICES)
+  grant_all(grants, "write", view.write)
+  grant_all(grants, "write", { view.cache })
+  grant_all(grants, "write", { view.tmp ~= "host" and box.tmp or nil })
+  grant_all(grants, "connect", view.sockets)
+  if #view.write > 0 then
+    -- Real work needs semaphores and terminals, and there are only the host's.
+    grant_all(grants, "write", { (paths.resolve("/dev/shm")) })
+    grant_all(grants, "device", { "/dev/pts", (paths.resolve("/dev/ptmx")) })
+  end
+  return grants
+end
+
+---@param box Sandbox
+local function make_tmp(box)
+  local view = box.view
+  if view.tmp == "host" then
+    box.tmp = "/tmp"
+  elseif view.tmp == "workspace" then
+    box.tmp = disk.make_folders(box:hold_state() .. "/tmp")
+  else
+    local folder = ("%s/once-%08x"):format(paths.parent(view.state), math.random(0) >> 32)
+    local lock = state.hold(folder)
+    box.tmp = folder
+    box:defer(function()
+      disk.remove_tree(folder)
+      lock:close()
+    end)
+  end
+end
+
+---@param box Sandbox
+---@param cover Cover
+local function guard(box, cover)
+  if cover.tree and cover.kind == "hide" and cover.type then
+    local problem = "%s is hidden inside the writable %s, which needs user namespaces"
+    box:go_without({ "hide" }, problem:format(cover.path, cover.tree))
+  end
+  box:degrade("protect", cover.tree and cover.type)
+  box.guarded[#box.guarded + 1] = cover.tree and cover
+  for _, link in ipairs(cover.links or {}) do
+    local tree = paths.holder(link.path, box.view.write)
+    box:degrade("protect", tree)
+    box.guarded[#box.guarded + 1] = tree and { kind = "protect", path = link.path, tree = tree }
+  end
+end
+
+---@param box Sandbox
+---@param abi integer
+local function list_degraded(box, abi)
+  local settings = box.view.settings
+  box:degrade("tmp", box.view.tmp ~= "host")
+  box:degrade("loopback", not settings.network)
+  box:degrade("metadata", true)
+  box:degrade("user", settings.user)
+  box:degrade("tmp_size", settings.tmp_size)
+  box:degrade("signals", abi < 6)
+  box:degrade("sockets", abi < 9)
+end
+
+---@param box Sandbox
+function landlock.lay_out(box)
+  local view, abi = box.view, core.landlock_abi()
+  if abi == 0 then
+    box:go_without({ "read", "write", "hide" }, "this kernel has no Landlock")
+    box.engine = "none"
+  elseif abi < 9 and #view.sockets > 0 then
+    box:go_without({ "sockets" }, "this kernel's Landlock cannot tell one Unix socket from another")
+  end
+  for _, cover in ipairs(view.covers) do
+    guard(box, cover)
+  end
+  list_degraded(box, abi)
+  make_tmp(box)
+
+  local needs = {
+    no_network = not view.settings.network,
+    no_unix = abi < 9 and #view.sockets == 0,
+    no_truncate = abi > 0 and abi < 3,
+    shared_pids = true,
+  }
+  box.layout = {
+    landlock_abi = abi,
+    grants = all_grants(box),
+    filters = { filter(needs, view.settings.syscalls) },
+  }
+end
+
+return landlock

@@ -1,0 +1,35 @@
+-- Covers the host's Unix sockets with mounts, on kernels whose Landlock cannot refuse them.
+local paths = require "luaexec.base.paths"
+
+---Every socket in this network namespace, and two that are often bound in another.
+---@return string[]
+local function known_sockets()
+  local sockets = {}
+  local listing <close> = io.open("/proc/net/unix")
+  for path in (listing and listing:read("a") or ""):gmatch(" %d+ (/[^\n]*)") do
+    sockets[#sockets + 1] = path
+  end
+  for _, name in ipairs({ "SSH_AUTH_SOCK", "DOCKER_HOST" }) do
+    sockets[#sockets + 1] = (os.getenv(name) or ""):gsub("^unix://", ""):match("^/.*")
+  end
+  return sockets
+end
+
+---@param view View
+---@return MountStep[]
+return function(view)
+  local steps = {}
+  for _, folder in ipairs({ "/run", "/var/run" }) do
+    local path, type = paths.resolve(folder)
+    if type == "directory" and path == folder and view:granted(path) then
+      steps[#steps + 1] = { kind = "frame", path = path, own = true }
+    end
+  end
+  for _, socket in ipairs(known_sockets()) do
+    local path, type = paths.resolve(socket)
+    if type == "socket" and not paths.holder(path, view.sockets) then
+      steps[#steps + 1] = { kind = "hide", path = path, absent = true }
+    end
+  end
+  return steps
+end

@@ -1,0 +1,163 @@
+-- The mount steps that give a command its view, under the namespaces engine.
+local core = require "luaexec.core"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+
+local within = paths.within
+
+---@class MountStep: core.MountStep
+---@field own? boolean it shows a folder of luaexec's, not the host's
+---@field forced? boolean it is there even inside a hidden folder
+---@field hides? boolean it stands for a hidden folder
+
+-- Of several steps at one path, the first in this order stands.
+local RANK = { own = "1", hide = "2", protect = "3", write = "4", read = "5", link = "6" }
+
+---@param steps MountStep[]
+---@param kind string
+---@param list string[]
+---@param forced boolean?
+local function add_binds(steps, kind, list, forced)
+  for _, path in ipairs(list) do
+    steps[#steps + 1] = { kind = kind, path = path, source = path, forced = forced }
+  end
+end
+
+---@param view View
+---@return MountStep[]
+local function own_folders(view)
+  local size = view.settings.tmp_size and tostring(view.settings.tmp_size) or nil
+  local steps = {
+    { kind = "dev", path = "/dev", own = true, forced = true },
+    { kind = "tmpfs", path = "/dev/shm", source = size, own = true, forced = true },
+    { kind = "proc", path = "/proc", own = true, forced = true },
+  }
+  if view.tmp == "private" then
+    steps[#steps + 1] = { kind = "tmpfs", path = "/tmp", source = size, own = true, forced = true }
+  elseif view.tmp == "workspace" then
+    local source = view.state .. "/tmp"
+    steps[#steps + 1] =
+      { kind = "write", path = "/tmp", source = source, own = true, forced = true }
+  end
+  if not paths.holder("/", view.read) and not paths.holder("/", view.write) then
+    steps[#steps + 1] = { kind = "frame", path = "/", own = true }
+  end
+  return steps
+end
+
+---@param view View
+---@param landmarks string[] paths to keep in sight, if they may be read
+---@param steps MountStep[]
+local function add_landmarks(view, landmarks, steps)
+  for _, landmark in ipairs(landmarks) do
+    local path, type, links = paths.resolve(landmark)
+    if type and view:granted(path) then
+      add_binds(steps, "read", { path })
+      tables.append(view.links, links)
+    end
+  end
+end
+
+---@param view View
+---@param extra MountStep[]
+---@return MountStep[] sorted so that what lies in a folder comes right after it
+local function candidates(view, extra)
+  local steps = tables.append(own_folders(view), extra)
+  add_binds(steps, "read", view.read)
+  add_binds(steps, "write", view.write)
+  add_binds(steps, "read", view.sockets, true)
+  add_binds(steps, "write", { view.cache }, true)
+  local resolver = #extra > 0 and "/etc/resolv.conf" or nil -- often a link into the masked /run
+  add_landmarks(view, { view.settings.workspace, paths.home(), resolver }, steps)
+  for _, link in ipairs(view.links) do
+    steps[#steps + 1] = { kind = "link", path = link.path, source = link.source }
+  end
+  for _, cover in ipairs(view.covers) do
+    steps[#steps + 1] = { kind = cover.kind, path = cover.path, absent = not cover.type }
+  end
+
+  local by_order, orders = {}, {}
+  for index, step in ipairs(steps) do
+    orders[index] = step.path:gsub("/", "\2") .. "\1" .. RANK[step.own and "own" or step.kind]
+    by_order[orders[index]] = step.forced and step or by_order[orders[index]] or step
+  end
+  table.sort(orders)
+  for index, order in ipairs(orders) do
+    steps[index] = by_order[order]
+  end
+  return steps
+end
+
+---Whether `step` changes anything, given the step that it lies in.
+---@param step MountStep
+---@param outer MountStep
+---@return boolean
+local function is_needed(step, outer)
+  if outer.kind == "hide" or outer.hides then
+    return step.forced == true and step.path ~= outer.path
+  elseif step.own or outer.path == step.path and outer.source ~= false then
+    return step.own == true and step ~= outer
+  elseif step.kind == "hide" then
+    return not outer.own or outer.kind == "proc" or outer.kind == "dev"
+  elseif step.kind == "protect" then
+    return outer.kind == "write" and not outer.own
+  elseif outer.own then
+    return outer.kind ~= "proc"
+  end
+  return step.kind == "write" and (outer.kind == "read" or step.forced == true)
+end
+
+---@param sorted MountStep[]
+---@return MountStep[]
+local function needed_steps(sorted)
+  local steps, enclosing = {}, { { kind = "read", path = "/", source = false } }
+  for _, step in ipairs(sorted) do
+    while not within(step.path, enclosing[#enclosing].path) do
+      enclosing[#enclosing] = nil
+    end
+    local outer = enclosing[#enclosing]
+    if is_needed(step, outer) then
+      if outer.kind == "hide" then -- an empty folder hides as well, and can hold a mount point
+        outer.kind, outer.own, outer.hides = "frame", true, true
+      end
+      step.create = outer.own
+      step.absent = step.absent or outer.own
+      steps[#steps + 1], enclosing[#enclosing + 1] = step, step
+    end
+  end
+  return steps
+end
+
+---Without these a command could move a covered path aside and put its own in its place.
+---@param view View
+---@return MountStep[] deepest first
+local function pins(view)
+  local pinned = {}
+  ---@param path string
+  local function pin_upwards(path)
+    while not pinned[path] and path ~= "/" and paths.holder(paths.parent(path), view.write) do
+      pinned[path] = core.files.type(path)
+      path = paths.parent(path)
+    end
+  end
+  for _, cover in ipairs(view.covers) do
+    if cover.tree then
+      pin_upwards(paths.parent(cover.path))
+    end
+    for _, link in ipairs(cover.links or {}) do
+      pin_upwards(link.path)
+    end
+  end
+  local steps, sorted = {}, tables.sorted_keys(pinned)
+  for index = #sorted, 1, -1 do
+    steps[#steps + 1] = { kind = "pin", path = sorted[index] }
+  end
+  return steps
+end
+
+---@param view View
+---@param extra MountStep[] more to hide or replace
+---@return MountStep[]
+return function(view, extra)
+  return tables.append(needed_steps(candidates(view, extra)), pins(view))
+end

@@ -1,0 +1,61 @@
+-- The namespaces engine: mounts make the view, and Landlock and seccomp back them up.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local mounts = require "luaexec.sandbox.mounts"
+local tables = require "luaexec.base.tables"
+
+local namespaces = {}
+
+---@param settings SandboxSettings
+---@return core.Isolation
+function namespaces.isolation(settings)
+  local uid, gid = core.identity()
+  if settings.user then
+    local user, group = settings.user:match("^(%d+):?(%d*)$")
+    uid, gid = math.tointeger(user) or uid, math.tointeger(group) or math.tointeger(user) or gid
+  end
+  return { namespaces = true, host_network = settings.network, uid = uid, gid = gid }
+end
+
+---@param view View
+---@param steps MountStep[]
+---@return core.Grant[]
+local function grants(view, steps)
+  local list = { { access = "read", path = "/" }, { access = "device", path = "/dev" } }
+  for _, step in ipairs(steps) do
+    if step.kind == "write" or step.kind == "tmpfs" then
+      list[#list + 1] = { access = "write", path = step.path }
+    end
+  end
+  for _, path in ipairs(view.sockets) do
+    list[#list + 1] = { access = "connect", path = path }
+  end
+  return list
+end
+
+---@param box Sandbox
+function namespaces.lay_out(box)
+  local view, abi = box.view, core.landlock_abi()
+  abi = abi >= 2 and abi or 0 -- the first ABI forbids moving a file to another folder
+  box:degrade("landlock", abi == 0)
+  box:degrade("sockets", abi < 9)
+  box:degrade("tmp_size", view.settings.tmp_size and view.tmp ~= "private")
+  if view.tmp == "workspace" then
+    disk.make_folders(box:hold_state() .. "/tmp")
+  end
+  box.tmp = "/tmp"
+
+  local steps = mounts(view, abi < 9 and require("luaexec.sandbox.masks")(view) or {})
+  box.layout = {
+    landlock_abi = abi,
+    mounts = steps,
+    grants = grants(view, steps),
+    filters = { require("luaexec.sandbox.filter")({}, view.settings.syscalls) },
+  }
+  for _, cover in ipairs(view.covers) do
+    -- Nothing can be mounted on a missing path without creating it in the user's folder.
+    tables.append(box.guarded, cover.tree and not cover.type and { cover } or nil)
+  end
+end
+
+return namespaces

@@ -1,0 +1,168 @@
+-- Compares protected paths with their baselines after a run, and undoes what changed.
+local baseline = require "luaexec.sandbox.baseline"
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+
+local files = core.files
+
+local OWNER_ALL = tonumber("700", 8)
+local WRITABLE = tonumber("222", 8)
+
+---@class Tampering
+---@field paths string[]
+---@field displaced string? the folder that keeps what the command had put there
+---@field problems string[] about what could not be undone
+
+---@class Repair
+---@field box Sandbox
+---@field baseline Baseline
+---@field changed table<string, true>
+---@field displaced string?
+---@field problems string[]
+local Repair = {}
+Repair.__index = Repair
+
+---Runs `change` while the folder can be written, whatever mode the command left it in.
+---@param folder string
+---@param change function
+local function while_open(folder, change)
+  local mode = assert(files.stat(folder)).mode
+  local locked = mode & OWNER_ALL ~= OWNER_ALL and files.set_mode(folder, mode | OWNER_ALL)
+  change()
+  if locked then
+    files.set_mode(folder, mode)
+  end
+end
+
+---Takes the command's version out of the way, without losing it.
+---@param path string
+function Repair:displace(path)
+  self.changed[path] = true
+  while_open(paths.parent(path), function()
+    local kept = pcall(function()
+      local name = ("%s-%04x"):format(os.date("!%Y%m%dT%H%M%SZ"), math.random(0, 0xffff))
+      self.displaced = self.displaced or self.box:hold_state() .. "/displaced/" .. name
+      disk.make_folders(paths.parent(self.displaced .. path))
+      disk.move(path, self.displaced .. path)
+    end)
+    if not kept then
+      local beside = ("%s.displaced-%x"):format(self.baseline.path, math.random(0))
+      assert(files.rename(path, beside))
+    end
+  end)
+end
+
+---@param path string
+---@param node Node
+function Repair:recreate(path, node)
+  if node.source then
+    assert(files.make_link(path, node.source))
+    return
+  elseif node.copy then
+    disk.copy_file(self.baseline.store .. "/" .. node.copy, path)
+    files.set_time(path, node.modified)
+  elseif node.entries then
+    assert(files.make_folder(path))
+    for name, entry in pairs(node.entries) do
+      self:recreate(path .. "/" .. name, entry)
+    end
+  end
+  files.set_mode(path, node.mode)
+end
+
+---@param path string
+---@param node Node
+---@param status core.Stat
+---@return boolean
+function Repair:holds_the_same(path, node, status)
+  if status.type ~= node.type then
+    return false
+  elseif node.copy then
+    local untouched = node.mode & WRITABLE == 0 and node.copy == baseline.signature(status)
+    return untouched or disk.same_contents(path, self.baseline.store .. "/" .. node.copy)
+  end
+  return node.type ~= "link" or files.read_link(path) == node.source
+end
+
+---@param path string
+---@param node Node?
+function Repair:reconcile(path, node)
+  local status = files.stat(path)
+  if status and node and status.type == node.type and status.mode ~= node.mode then
+    self.changed[path] = true
+    files.set_mode(path, node.mode)
+  end
+  if status and not (node and self:holds_the_same(path, node, status)) then
+    self:displace(path)
+    status = nil
+  end
+  if node and not status then
+    self.changed[path] = true
+    while_open(paths.parent(path), function()
+      self:recreate(path, node)
+    end)
+  elseif node and node.entries then
+    for name in pairs(tables.overlay(node.entries, assert(files.list(path)))) do
+      self:reconcile(path .. "/" .. name, node.entries[name])
+    end
+  end
+end
+
+---Makes the folders above the path real folders again, from the writable tree down.
+---@param folder string
+function Repair:clear_way(folder)
+  if folder ~= self.baseline.tree then
+    self:clear_way(paths.parent(folder))
+  end
+  local status, needed = files.stat(folder), self.baseline.node ~= nil
+  if status and status.type == "directory" then
+    files.set_mode(folder, status.mode | OWNER_ALL)
+    return
+  elseif status and (needed or status.type == "link") then
+    self:displace(folder)
+  end
+  if needed then
+    assert(files.make_folder(folder))
+  end
+end
+
+function Repair:check_log()
+  local path, before = self.baseline.path, assert(self.baseline.node)
+  local now = files.stat(path)
+  self.changed[path] = not (now and now.inode == before.inode and now.size >= before.size) or nil
+end
+
+function Repair:run()
+  local path, node = self.baseline.path, self.baseline.node
+  local type, reason = files.type(path)
+  if node and node.inode then
+    return self:check_log()
+  elseif not type and not node and (reason == core.ENOENT or reason == core.ENOTDIR) then
+    return
+  elseif not type then
+    self:clear_way(paths.parent(path))
+  end
+  self:reconcile(path, node)
+end
+
+---@param box Sandbox
+---@return Tampering?
+return function(box)
+  local repair = setmetatable({ box = box, changed = {}, problems = {} }, Repair)
+  for _, each in ipairs(box.baselines) do
+    repair.baseline = each
+    local done, problem = pcall(repair.run, repair)
+    if not done then
+      repair.changed[each.path] = true
+      repair.problems[#repair.problems + 1] = problem
+    end
+  end
+  local changed = tables.sorted_keys(repair.changed)
+  for index, path in ipairs(changed) do
+    changed[index] = paths.relative(path, box.view.settings.workspace)
+  end
+  return changed[1]
+    and { paths = changed, displaced = repair.displaced, problems = repair.problems }
+end

@@ -1,0 +1,107 @@
+-- What can be asked of a sandbox.
+local core = require "luaexec.core"
+local paths = require "luaexec.base.paths"
+local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
+
+---@class SandboxSettings
+---@field workspace string a real path; relative paths start here
+---@field read string[]
+---@field write string[]
+---@field protect string[]
+---@field hide string[]
+---@field sockets string[]
+---@field tmp "private"|"workspace"|"host"
+---@field tmp_size integer|false|nil
+---@field cache boolean|string
+---@field network boolean
+---@field syscalls { allow: string[], deny: string[] }
+---@field user string|false|nil
+---@field engine string
+---@field on_unavailable "error"|"warn"
+
+local settings = {}
+
+---@type Shape
+settings.path = {
+  expected = "a path",
+  accept = function(value)
+    local path, problem = shape.name.accept(value)
+    if path and path:find("^~[^/]") then
+      return nil, "starts with ~NAME, which is not expanded; write the whole path, or ./" .. path
+    end
+    return path, problem
+  end,
+}
+
+---@type Shape
+local SYSTEM_CALL = {
+  expected = "the name of a system call",
+  accept = function(value)
+    return shape.name.accept(value) and core.is_system_call(value) and value or nil
+  end,
+}
+
+---@type Shape
+local USER = {
+  expected = '"uid" or "uid:gid", in numbers',
+  accept = function(value)
+    local text = math.type(value) == "integer" and tostring(value) or shape.name.accept(value)
+    local uid, gid = (text or ""):match("^(%d+):?(%d*)$")
+    return uid and math.max(tonumber(uid) or 0, tonumber(gid) or 0) < 0xffffffff and text or nil
+  end,
+}
+
+local CACHE_NAME = shape.matching("^[%w_][%w_.+-]*$", "a name of letters, digits and _.+-")
+
+settings.shape = shape.record({
+  read = shape.list(settings.path),
+  write = shape.list(settings.path),
+  protect = shape.list(settings.path, true),
+  hide = shape.list(settings.path, true),
+  sockets = shape.list(settings.path),
+  tmp = shape.choice("private", "workspace", "host"),
+  tmp_size = shape.or_false(shape.size),
+  cache = shape.either(shape.boolean, CACHE_NAME),
+  network = shape.boolean,
+  syscalls = shape.record({
+    allow = shape.list(SYSTEM_CALL),
+    deny = shape.list(SYSTEM_CALL, true),
+  }),
+  user = shape.or_false(USER),
+  engine = shape.choice("auto", "namespaces", "landlock"),
+  on_unavailable = shape.choice("error", "warn"),
+})
+
+---@return table
+function settings.defaults()
+  return {
+    read = { "/" },
+    write = {},
+    protect = {},
+    hide = {},
+    sockets = {},
+    tmp = "private",
+    cache = false,
+    network = false,
+    syscalls = { allow = {}, deny = {} },
+    engine = "auto",
+    on_unavailable = "error",
+  }
+end
+
+---As a plan has them: with the workspace that their paths are relative to.
+settings.placed = shape.extend(settings.shape, { workspace = shape.name })
+
+---@param given table checked against `placed`
+---@param workspace string? unless they name one; by default the current folder
+---@return SandboxSettings
+function settings.complete(given, workspace)
+  local defaults = settings.defaults()
+  local whole = tables.overlay(defaults, given)
+  whole.syscalls = tables.overlay(defaults.syscalls, given.syscalls)
+  whole.workspace = paths.folder(given.workspace or ".", workspace, "the workspace")
+  return whole
+end
+
+return settings

@@ -1,0 +1,106 @@
+-- The state folder: what lasts from one command to the next, private to each workspace.
+--
+--     ROOT/KEY/tmp  cache/NAME  kept/  displaced/     KEY stands for one workspace
+--     ROOT/once-ID                                     one command's tmp, without namespaces
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+
+local files = core.files
+
+local state = {}
+
+local PRIVATE = tonumber("700", 8)
+local HOUR = 3600 * 1000000000
+local EXPIRY = 30 * 24 * HOUR
+
+---FNV-1a, in 16 hex digits.
+---@param path string
+---@return string
+function state.key(path)
+  local hash = 0xcbf29ce484222325
+  for index = 1, #path do
+    hash = (hash ~ path:byte(index)) * 0x100000001b3
+  end
+  return ("%016x"):format(hash)
+end
+
+---Every place where this user's state may be, the one to use first. None is created.
+---@return string[]
+function state.roots()
+  local uid = core.identity()
+  local usual = paths.resolve(paths.home() .. "/.local/state/luaexec")
+  local homeless = paths.resolve("/var/tmp/luaexec-" .. uid)
+  local chosen = os.getenv("XDG_STATE_HOME") or ""
+  if chosen:find("^/") then
+    return { paths.resolve(chosen .. "/luaexec"), usual, homeless }
+  end
+  local nearest = files.stat(usual) or files.stat(paths.existing(usual))
+  local has_home = nearest and nearest.uid == uid and files.type((paths.resolve(paths.home())))
+  return has_home and { usual, homeless } or { homeless, usual }
+end
+
+---@param root string
+---@param workspace string
+---@return string
+function state.folder(root, workspace)
+  return root .. "/" .. state.key(workspace)
+end
+
+---@param root string
+---@param workspace string
+---@param name string|true
+---@return string
+function state.cache(root, workspace, name)
+  return ("%s/cache/%s"):format(state.folder(root, workspace), name == true and "default" or name)
+end
+
+---Removes what has been idle for too long. A folder in use is locked.
+---@param root string
+local function sweep(root)
+  for name in pairs(files.list(root) or {}) do
+    local path = root .. "/" .. name
+    local status = (name:find("^%x+$") or name:find("^once%-")) and files.stat(path)
+    local idle = status and core.wall_clock() - status.modified or 0
+    if idle > (name:find("^once%-") and HOUR or EXPIRY) then
+      local folder <close> = files.open(path, "read")
+      if folder and folder:lock("exclusive") then
+        disk.remove_tree(path)
+      end
+    end
+  end
+end
+
+---@param root string
+local function secure(root)
+  local status = files.stat(root)
+  if not status then
+    local made, problem = pcall(disk.make_folders, root)
+    status = made and assert(files.stat(root))
+      or fail("%s; set XDG_STATE_HOME to a folder where luaexec can keep its state", problem)
+  end
+  if status.type ~= "directory" or status.uid ~= core.identity() then
+    fail("the state folder %s is not yours; set XDG_STATE_HOME to a folder that is", root)
+  elseif status.mode ~= PRIVATE then
+    assert(files.set_mode(root, PRIVATE))
+  end
+end
+
+---Makes a folder directly in the root, and keeps it from expiring while the result is open.
+---@param folder string
+---@return core.Descriptor
+function state.hold(folder)
+  local root = paths.parent(folder)
+  secure(root)
+  local status, now = files.stat(folder), core.wall_clock()
+  local lock = assert(files.open(status and folder or disk.make_folders(folder), "read"))
+  lock:lock("shared")
+  if not status or now - status.modified > HOUR then
+    files.set_time(folder, now)
+    sweep(root)
+  end
+  return lock
+end
+
+return state

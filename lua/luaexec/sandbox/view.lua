@@ -1,0 +1,194 @@
+-- What a sandbox's paths mean on this machine, now. Both engines work from the same view.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+local state = require "luaexec.sandbox.state"
+local tables = require "luaexec.base.tables"
+
+local holder, within = paths.holder, paths.within
+
+---A path that is hidden or protected.
+---@class Cover
+---@field kind "hide"|"protect"
+---@field path string
+---@field type FileType? nil while it is missing
+---@field links Link[]? those that lead to it
+---@field tree string? the writable tree that it lies in
+
+---@class View
+---@field settings SandboxSettings
+---@field read string[] real paths that exist, as are the next two
+---@field write string[]
+---@field sockets string[]
+---@field links Link[] those that lead to any of them
+---@field covers Cover[]
+---@field hidden string[] the paths of the covers that hide, and of those that protect
+---@field frozen string[]
+---@field tmp "private"|"workspace"|"host"
+---@field state string the workspace's folder in the state root
+---@field cache string?
+local View = {}
+View.__index = View
+
+---@class Grant
+---@field written string as the policy has it
+---@field path string
+---@field links Link[]?
+
+---@param list string[]
+---@param workspace string
+---@return Grant[]
+local function resolve_grants(list, workspace)
+  local grants = {}
+  for _, written in ipairs(list) do
+    local path, type, links = paths.resolve(paths.absolute(written, workspace))
+    grants[#grants + 1] = type and { written = written, path = path, links = links }
+  end
+  return grants
+end
+
+---@param grant Grant
+---@param writable string[]
+---@return Link?
+local function planted_link(grant, writable)
+  for _, link in ipairs(grant.links or {}) do
+    if holder(link.path, writable) then
+      return link
+    end
+  end
+end
+
+---A link where commands can write may be a command's own work, and so grants nothing new.
+---@param field string
+---@param grants Grant[]
+---@param writable string[]
+---@return string[]
+function View:trusted(field, grants, writable)
+  local trees, doubtful = {}, {}
+  for _, grant in ipairs(grants) do
+    local link = planted_link(grant, writable)
+    doubtful[#doubtful + 1] = link and grant
+    trees[#trees + 1] = not link and grant.path or nil
+    tables.append(self.links, grant.links)
+  end
+  for _, grant in ipairs(doubtful) do
+    local link = assert(planted_link(grant, writable)).path
+    if not holder(grant.path, trees) and not within(grant.path, self.settings.workspace) then
+      local problem = "sandbox.%s: %s leads to %s through the link %s, which a command could have"
+      fail(problem .. " made; name the real path", field, grant.written, grant.path, link)
+    end
+    trees[#trees + 1] = grant.path
+  end
+  return trees
+end
+
+---@param kind "hide"|"protect"
+---@param absolute string
+function View:cover(kind, absolute)
+  local path, type, links = paths.resolve(absolute)
+  local tree = holder(path, self.write)
+  if tree and not type and select(2, core.files.type(path)) == core.EACCES then
+    -- The command could open up the folder that is in the way, so cover that.
+    path, type = paths.existing(path), "directory"
+  end
+  self.covers[#self.covers + 1] =
+    { kind = kind, path = path, type = type, links = links, tree = tree }
+  table.insert(kind == "hide" and self.hidden or self.frozen, path)
+end
+
+---@param roots string[] of the state
+function View:add_covers(roots)
+  local workspace = self.settings.workspace
+  for _, pattern in ipairs(self.settings.hide) do
+    if pattern:find("[*?[]") then
+      for _, match in ipairs(require("luaexec.sandbox.expand")(pattern, workspace)) do
+        self:cover("hide", match)
+      end
+    else
+      self:cover("hide", paths.absolute(pattern, workspace))
+    end
+  end
+  for _, root in ipairs(roots) do
+    self:cover("hide", root)
+  end
+  for _, path in ipairs(self.settings.protect) do
+    self:cover("protect", paths.absolute(path, workspace))
+  end
+end
+
+---What is hidden or protected stays so, whatever is granted at or below it.
+function View:narrow_grants()
+  local read, write = {}, {}
+  for _, path in ipairs(self.write) do
+    local list = holder(path, self.frozen) and read or write
+    list[#list + 1] = not holder(path, self.hidden) and path or nil
+  end
+  for _, path in ipairs(self.read) do
+    read[#read + 1] = not holder(path, self.hidden) and path or nil
+  end
+  if #write < #self.write then
+    for _, cover in ipairs(self.covers) do
+      cover.tree = holder(cover.path, write)
+    end
+  end
+  self.read, self.write = read, write
+end
+
+---Whether the host's `path` is among the trees that may be read.
+---@param path string real
+---@return boolean
+function View:granted(path)
+  return (holder(path, self.read) or holder(path, self.write)) ~= nil
+    and not holder(path, self.hidden)
+end
+
+---Whether a /tmp of the sandbox's own stands where the host has `path`.
+---@param path string real
+---@return boolean
+function View:behind_tmp(path)
+  if self.tmp == "host" or not within(path, "/tmp") then
+    return false
+  end
+  for _, trees in ipairs({ self.read, self.write, self:landmarks() }) do
+    for _, tree in ipairs(trees) do
+      if within(tree, "/tmp") and within(path, tree) and tree ~= "/tmp" then
+        return false
+      end
+    end
+  end
+  return true
+end
+
+---Places that stay in sight if they may be read, even where the sandbox has a folder of its own.
+---@return string[]
+function View:landmarks()
+  return { self.settings.workspace, (paths.resolve(paths.home())) }
+end
+
+local view = {}
+
+---@param settings SandboxSettings
+---@return View
+function view.of(settings)
+  local workspace, roots = settings.workspace, state.roots()
+  local self = setmetatable({ settings = settings, tmp = settings.tmp }, View)
+  self.links, self.covers, self.hidden, self.frozen = {}, {}, {}, {}
+  self.state = state.folder(roots[1], workspace)
+  self.cache = settings.cache and state.cache(roots[1], workspace, settings.cache) or nil
+
+  local write, writable = resolve_grants(settings.write, workspace), { workspace }
+  write[#write + 1] = settings.tmp == "host" and resolve_grants({ "/tmp" }, "/")[1] or nil
+  for _, grant in ipairs(write) do
+    writable[#writable + 1] = grant.path
+    self.tmp = grant.path == "/tmp" and "host" or self.tmp
+  end
+  self.tmp = workspace == "/tmp" and "host" or self.tmp
+  self.write = self:trusted("write", write, writable)
+  self.read = self:trusted("read", resolve_grants(settings.read, workspace), writable)
+  self.sockets = self:trusted("sockets", resolve_grants(settings.sockets, workspace), writable)
+  self:add_covers(roots)
+  self:narrow_grants()
+  return self
+end
+
+return view
