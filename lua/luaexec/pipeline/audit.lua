@@ -1,0 +1,106 @@
+-- The audit log: one redacted line of JSON for each request.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local loop = require "luaexec.base.loop"
+local paths = require "luaexec.base.paths"
+local redact = require "luaexec.pipeline.redact"
+
+local FORMAT_VERSION = 1
+
+-- A command can read the log, and so hold its lock for ever. Appending is atomic even without it.
+local LOCK_PATIENCE = 0.5
+
+---@class AuditLog
+---@field path string real
+---@field file core.Descriptor
+---@field time string when the request came
+local Log = {}
+Log.__index = Log
+
+---@param source table?
+---@param fields string
+---@return table?
+local function pick(source, fields)
+  local picked = {}
+  for field in fields:gmatch("%S+") do
+    picked[field] = source and rawget(source, field)
+  end
+  return source and picked
+end
+
+---@param verdict Verdict?
+---@return table? rule the one that decided
+local function deciding_rule(verdict)
+  for _, command in ipairs(verdict and verdict.commands or {}) do
+    if command.rule and command.decision == assert(verdict).decision then
+      return command.rule
+    end
+  end
+end
+
+---@param case Case
+---@param result Result
+---@return table
+function Log:record(case, result)
+  local request = [[command argv kind workspace cwd env tty timeout approved required restart meta
+    paths session]]
+  local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
+    stderr_bytes redactions tampered]]
+  return {
+    v = FORMAT_VERSION,
+    time = self.time,
+    policy = case.policy.name,
+    request = pick(case.request, request),
+    verdict = pick(case.verdict, "decision reason"),
+    rule = deciding_rule(case.verdict),
+    sandbox = result.sandbox,
+    result = pick(result, outcome),
+  }
+end
+
+---@param case Case
+---@param result Result
+function Log:write(case, result)
+  local file <close> = self.file
+  local line = core.json.encode(redact.data(self:record(case, result), case:secrets())) .. "\n"
+  local patience = core.now() + LOCK_PATIENCE
+  while file:lock("exclusive") == false and core.now() < patience do
+    loop.sleep(0.001)
+  end
+  local torn = file:seek(-1) and core.read(file) ~= "\n"
+  local written, problem = pcall(disk.write_all, file, torn and "\n" .. line or line)
+  if not written then
+    fail("the audit log %s is missing this request: %s", self.path, problem)
+  end
+end
+
+---@return string
+local function timestamp()
+  local now = core.wall_clock() // 1000000
+  return ("%s.%03dZ"):format(os.date("!%Y-%m-%dT%H:%M:%S", now // 1000), now % 1000)
+end
+
+---@param written string as the policy has it
+---@param workspace string
+---@return AuditLog
+return function(written, workspace)
+  local path, type, links = paths.resolve(paths.absolute(written, workspace))
+  for _, link in ipairs(links or {}) do
+    if paths.within(link.path, workspace) then
+      fail(
+        "audit: %s passes through the link %s, which a command could have made",
+        written,
+        link.path
+      )
+    end
+  end
+  if type and type ~= "file" then
+    fail("audit: %s is not a file", written)
+  end
+  local file, problem = core.files.open(path, "append")
+  return setmetatable(
+    { path = path, file = file or fail("audit: %s", problem), time = timestamp() },
+    Log
+  )
+end

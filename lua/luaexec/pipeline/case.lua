@@ -1,0 +1,115 @@
+-- One request on its way through one policy: its settings, its hooks and its secrets.
+local core = require "luaexec.core"
+local env = require "luaexec.pipeline.env"
+local fail = require "luaexec.base.fail"
+local meter = require "luaexec.base.meter"
+local paths = require "luaexec.base.paths"
+local requests = require "luaexec.pipeline.request"
+local resolve = require "luaexec.policy.resolve"
+
+---@class Case
+---@field policy Policy
+---@field job Job
+---@field request Request
+---@field settings Settings each worked out on first use
+---@field resolving table<string, boolean>
+---@field account Account
+---@field caller Caller
+---@field verdict? Verdict
+---@field plan? Plan
+---@field log? AuditLog
+---@field parsed? { key: string, commands: table[] }
+local Case = {}
+Case.__index = Case
+
+---@class Hook
+---@field where string
+---@field call function
+
+---@param name string
+---@return Hook[] the furthest ancestor's first
+function Case:hooks(name)
+  local hooks = {}
+  for _, layer in ipairs(self.policy.layers) do
+    local code = layer.values[name]
+    if code then
+      local where = layer.file .. ": " .. name
+      local function call(...)
+        return meter.call(self.account, where, code, ...)
+      end
+      hooks[#hooks + 1] = { where = where, call = call }
+    end
+  end
+  return hooks
+end
+
+---@param field string
+---@return any
+function Case:resolve(field)
+  if self.resolving[field] then
+    fail("%s: %s depends on itself, through request.commands", self.policy.name, field)
+  end
+  self.resolving[field] = true
+  local value = resolve.setting(self.policy, field, self.request, self.account)
+  self.resolving[field] = false
+  self.settings[field] = value
+  return value
+end
+
+---The real working folder.
+---@return string
+function Case:cwd()
+  local request = self.request
+  return request.cwd and paths.folder(request.cwd, request.workspace, "the working folder")
+    or request.workspace
+end
+
+---@param case Case
+---@param key string
+---@return any
+local function derived_field(case, key)
+  if key == "commands" then
+    return meter.free(require("luaexec.pipeline.verdict").commands)(case)
+  end
+  return key == "only"
+      and meter.free(function(_, ...)
+        return require("luaexec.pipeline.verdict").only(case, { ... })
+      end)
+    or nil
+end
+
+---Takes a request, or what a hook has made of it, and forgets what followed from the last one.
+---@param fields table
+---@param source string
+function Case:accept(fields, source)
+  self.request = setmetatable(requests.check(fields, source), {
+    __index = function(_, key)
+      return derived_field(self, key)
+    end,
+  })
+  self.job.workspace, self.resolving, self.parsed = self.request.workspace, {}, nil
+  self.settings = setmetatable({}, {
+    __index = function(_, field)
+      return self.resolving[field] ~= false and self:resolve(field) or rawget(self.settings, field)
+    end,
+  })
+end
+
+---@param variables table<string, string>? the command's; by default, as far as they are known
+---@return core.Secrets?
+function Case:secrets(variables)
+  variables = variables or self.plan and self.plan.env or self.request and self.request.env
+  local texts = env.secret_texts(self.caller, variables)
+  return texts[1] and core.secrets(texts)
+end
+
+---@param policy Policy
+---@param job Job
+---@return Case
+return function(policy, job)
+  local account = meter.account(policy.world.string)
+  return setmetatable(
+    { policy = policy, job = job, account = account, caller = env.caller() },
+    Case
+  )
+end

@@ -1,0 +1,103 @@
+-- A command's environment, and the secrets to keep out of its output.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local secrets = require "luaexec.pipeline.secrets"
+local tables = require "luaexec.base.tables"
+
+local env = {}
+
+local CORE = { "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LC_*" }
+
+---The caller's variables, each judged once.
+---@class Caller
+---@field variables table<string, string>
+---@field secrets table<string, string[]>
+
+---@return Caller
+function env.caller()
+  local caller = { variables = core.environment(), secrets = {} }
+  for name, value in pairs(caller.variables) do
+    caller.secrets[name] = secrets.of(name, value)
+  end
+  return caller
+end
+
+---@param variables table<string, string>
+---@param patterns string[]
+---@return table<string, "exactly"|"by pattern">
+local function named_by(variables, patterns)
+  local named = {}
+  for _, pattern in ipairs(patterns) do
+    if pattern:find("[*?[]") then
+      local matches = require("luaexec.base.glob").compile(pattern)
+      for name in pairs(variables) do
+        named[name] = named[name] or matches(name) and "by pattern" or nil
+      end
+    else
+      named[pattern] = "exactly"
+    end
+  end
+  return named
+end
+
+---@param settings EnvSettings
+---@param caller Caller
+---@return table<string, string>
+local function inherited(settings, caller)
+  local all, variables = caller.variables, {}
+  local wanted = settings.inherit == "all" and all
+    or named_by(all, settings.inherit == "core" and CORE or {})
+  local removed, kept = named_by(all, settings.remove), named_by(all, settings.keep)
+  for name, value in pairs(all) do
+    if kept[name] and removed[name] ~= "exactly" then
+      variables[name] = value
+    elseif wanted[name] and not removed[name] then
+      local dropped = caller.secrets[name] and settings.secrets == "drop"
+      -- git refuses to start if one of its counted values is missing.
+      variables[name] = not dropped and value or name:find("^GIT_CONFIG_VALUE_") and "" or nil
+    end
+  end
+  return variables
+end
+
+---@param settings EnvSettings
+---@param caller Caller
+---@param place { cwd: string, cache: string? }
+---@param requested table<string, string>?
+---@return table<string, string>
+function env.build(settings, caller, place, requested)
+  local variables = inherited(settings, caller)
+  variables.PWD = variables.PWD and place.cwd
+  for name, value in pairs(settings.set) do
+    if value and value:find("{{cache}}", 1, true) then
+      if not place.cache then
+        fail("env.set.%s uses {{cache}}, but there is none; set sandbox.cache = true", name)
+      end
+      value = value:gsub("{{cache}}", { ["{{cache}}"] = place.cache })
+    end
+    variables[name] = value or nil
+  end
+  for name, value in pairs(requested or {}) do
+    variables[name] = value
+  end
+  return variables
+end
+
+---Every secret of the caller's counts, dropped or not: a command may find it in a file.
+---@param caller Caller
+---@param variables table<string, string>? the command's
+---@return string[]
+function env.secret_texts(caller, variables)
+  local texts = {}
+  for _, found in pairs(caller.secrets) do
+    tables.append(texts, found)
+  end
+  for name, value in pairs(variables or {}) do
+    if caller.variables[name] ~= value then
+      tables.append(texts, secrets.of(name, value))
+    end
+  end
+  return texts
+end
+
+return env

@@ -1,0 +1,150 @@
+-- Runs one plan, and says what happened. The policy has not judged it yet.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local process = require "luaexec.process"
+local results = require "luaexec.pipeline.result"
+local settings = require "luaexec.process.settings"
+local tables = require "luaexec.base.tables"
+local units = require "luaexec.base.units"
+
+---@param case Case
+---@param plan Plan
+---@return Capture stdout
+---@return Capture stderr the same one, if they are merged
+local function captures(case, plan)
+  local job, wanted = case.job, plan.capture
+  local secrets = wanted.redact and case:secrets(plan.env) or nil
+  job.streamed = wanted.stream and job.on_output ~= nil and case.request.kind ~= "seed"
+  local function new(stream)
+    local function sink(text)
+      return job.on_output(stream, text)
+    end
+    local options = { limit = wanted.limit, keep = wanted.keep, secrets = secrets }
+    options.sink = job.streamed and sink or nil
+    return capture.new(options)
+  end
+  local stdout = new("stdout")
+  return stdout, (wanted.merge or plan.tty and not job.stderr_apart) and stdout or new("stderr")
+end
+
+---@param case Case
+---@param plan Plan
+---@return ProcessSpec
+local function process_spec(case, plan)
+  local spec, job = tables.overlay(plan), case.job
+  spec.stdout, spec.stderr = captures(case, plan)
+  spec.tty = plan.tty and (job.window or settings.DEFAULT_WINDOW) or nil
+  if plan.stdin == nil then
+    spec.stdin = job.stdin
+  end
+  if plan.tty and not spec.stdin then
+    spec.stdin = "" -- a terminal's /dev/null
+  end
+  spec.logs = case.log and { [case.log.path] = true }
+  return spec
+end
+
+---@param case Case
+---@param plan Plan
+---@param failure core.Failure
+---@return string
+local function explain_failure(case, plan, failure)
+  if failure.kind ~= "exec" then
+    return failure.message
+  elseif failure.errno == core.E2BIG then
+    return "it is too long for exec, which takes 128 KiB in one argument or variable; "
+      .. "put it in a file, or send it on stdin"
+  end
+  case.job.exec_errno = case.request.argv and failure.errno
+  local program = require("luaexec.base.text").printable(plan.argv[1])
+  local reason = failure.errno == core.ENOENT and "not found"
+    or failure.message:match("[^:]*$"):sub(2)
+  return program .. ": " .. reason
+end
+
+---@param case Case
+---@param plan table
+---@param kind "total"|"idle"
+---@return string
+local function explain_timeout(case, plan, kind)
+  if kind == "idle" then
+    local silence = units.format_duration(plan.idle_timeout)
+    return ("the command timed out after %s without output"):format(silence)
+  end
+  local limit, wanted = plan.timeout, case.request.timeout
+  local message = "the command timed out after " .. units.format_duration(limit)
+  if wanted == false or (wanted or 0) > limit then
+    local asked = type(wanted) == "number" and units.format_duration(wanted) or "no limit"
+    return ("%s: the request asked for %s, which was cut to max_timeout"):format(message, asked)
+  end
+  return message
+end
+
+---@param case Case
+---@param plan Plan
+---@param outcome Outcome
+---@return Status
+---@return string?
+local function status_of(case, plan, outcome)
+  if outcome.error then
+    return "error", "the command was ended: " .. outcome.error
+  elseif outcome.timed_out then
+    return "timeout", explain_timeout(case, plan, outcome.timed_out)
+  elseif outcome.cancelled then
+    return "cancelled", "the command was cancelled"
+  end
+  local ending = results.ending(outcome)
+  return ending and "failed" or "ok", ending
+end
+
+---@param result Result
+---@param stream "stdout"|"stderr"
+---@param output Capture
+local function add_output(result, stream, output)
+  local counts = output:counts()
+  result[stream], result[stream .. "_bytes"] = output:text(), counts.bytes
+  result.truncated = result.truncated or counts.truncated
+  result.redactions = result.redactions + counts.redactions
+  output.buffer:clear() -- the collector cannot see how much that holds
+end
+
+---@param case Case
+---@param plan Plan
+---@param running Process
+---@return Result
+local function collect(case, plan, running)
+  local outcome, spec = running:wait(), running.spec
+  local result = results.new(status_of(case, plan, outcome))
+  for _, field in ipairs({ "exit_code", "signal", "duration_ms", "usage", "limit", "sandbox" }) do
+    result[field] = outcome[field] or result[field]
+  end
+  add_output(result, "stdout", spec.stdout --[[@as Capture]])
+  if spec.stderr ~= spec.stdout then
+    add_output(result, "stderr", spec.stderr --[[@as Capture]])
+  end
+  if running.box then
+    tables.append(result.hints, running.box.warnings)
+  end
+  if running.box and (not result.ok or result.stderr ~= "") then
+    tables.append(result.hints, require("luaexec.pipeline.hints")(running.box, plan, result))
+  end
+  return result
+end
+
+---@param case Case
+---@param plan Plan
+---@return Result
+return function(case, plan)
+  if case.job.cancelled.is_set then
+    return results.new("cancelled", "the request was cancelled before the command started")
+  end
+  local running, failure = process.spawn(process_spec(case, plan))
+  if not running then
+    local why = explain_failure(case, plan, failure --[[@as core.Failure]])
+    return results.new("error", "the command could not start: " .. why)
+  end
+  if case.job.on_start then
+    case.job.on_start(running)
+  end
+  return collect(case, plan, running)
+end

@@ -1,0 +1,129 @@
+-- The one path that every request takes:  before, decide, plan, run, success, after.
+local decide = require "luaexec.pipeline.decide"
+local fail = require "luaexec.base.fail"
+local judge = require "luaexec.pipeline.judge"
+local new_case = require "luaexec.pipeline.case"
+local new_job = require "luaexec.pipeline.job"
+local plans = require "luaexec.pipeline.plan"
+local requests = require "luaexec.pipeline.request"
+local results = require "luaexec.pipeline.result"
+
+local pipeline = {}
+
+---@param case Case
+local function open_log(case)
+  local path = not case.log and case.settings.audit
+  if path then
+    case.log = require("luaexec.pipeline.audit")(path, case.request.workspace)
+  end
+end
+
+---Settings may depend on `approved`, so they are worked out again once a person has agreed.
+---@param case Case
+local function seek_approval(case)
+  local ask, request = case.job.ask, case.request
+  if ask and case.verdict.decision == "ask" and request.kind ~= "seed" then
+    request.approved = ask(case.verdict, request)
+    case:accept(request, "the request")
+  end
+end
+
+---@param case Case
+---@return Result
+local function run_command(case)
+  if not requests.runs_a_command(case.request) then
+    fail('a request of kind "%s" comes from a tool, and runs no command', case.request.kind)
+  end
+  case.plan = plans.make(case)
+  local hooks = case:hooks("run")
+  if hooks[1] then
+    return require("luaexec.pipeline.run_hooks")(case, hooks)
+  end
+  return require("luaexec.pipeline.execute")(case, case.plan)
+end
+
+---What a hook's error leaves of the run is kept, but it is no longer a verdict on it.
+---@param result Result
+---@param step fun(case: Case, result: Result)
+---@param case Case
+local function attempt(result, step, case)
+  local done, problem = pcall(step, case, result)
+  if not done then
+    results.settle(result, "error", tostring(problem))
+  end
+end
+
+---@param case Case
+---@param fields table
+---@return Result
+local function carry_out(case, fields)
+  case:accept(fields, "the request")
+  local ending = decide.before(case)
+  open_log(case)
+  if ending then
+    return ending
+  end
+  case.verdict = decide.verdict(case)
+  if not decide.permits(case) then
+    seek_approval(case)
+  end
+  if not decide.permits(case) then
+    return decide.refusal(case)
+  end
+  local ran, result = pcall(case.job.action or run_command, case)
+  result = ran and result or results.new("error", tostring(result))
+  attempt(result, judge.success, case)
+  judge.enforce(case, result)
+  return result
+end
+
+---@param case Case
+---@param result Result
+local function write_log(case, result)
+  if result.status == "error" then
+    pcall(open_log, case)
+  end
+  if case.log then
+    case.log:write(case, result)
+  end
+end
+
+---@param case Case
+---@param fields table
+---@return Result
+local function run_case(case, fields)
+  local done, result = pcall(carry_out, case, fields)
+  result = done and result or results.new("error", tostring(result))
+  if case.request then
+    attempt(result, judge.after, case)
+    attempt(result, write_log, case)
+  end
+  if result.message then
+    result.message = require("luaexec.process.capture").redact(result.message, case:secrets())
+  end
+  return result
+end
+
+---Never raises: whatever goes wrong is a result with the status "error".
+---@param policy Policy
+---@param fields table the request
+---@param job Job?
+---@return Result
+function pipeline.run(policy, fields, job)
+  job = job or new_job()
+  return job:perform(run_case, new_case(policy, job), fields)
+end
+
+---Raises if the request or the policy is at fault.
+---@param policy Policy
+---@param fields table the request
+---@param job Job?
+---@return Check
+function pipeline.check(policy, fields, job)
+  job = job or new_job()
+  local case = new_case(policy, job)
+  case:accept(fields, "the request")
+  return job:perform(require "luaexec.pipeline.check", case)
+end
+
+return pipeline

@@ -1,0 +1,84 @@
+-- A door's handle on one request: where its streams lead, and how to cancel it.
+local loop = require "luaexec.base.loop"
+
+---@class JobOptions
+---@field stdin? core.Readable|true what the command reads if the request has no text for it
+---@field window? { rows: integer, columns: integer } of the terminal, if the request asks for one
+---@field stderr_apart? boolean stderr stays a pipe even if there is a terminal
+---@field on_output? fun(stream: "stdout"|"stderr", text: string): boolean? as a capture's sink
+---@field on_start? fun(process: Process)
+---@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
+---@field no_seeds? boolean
+---@field action? fun(case: Case): Result what to do in place of running a command
+
+---@class Job: JobOptions
+---@field processes Process[]
+---@field parent? Job
+---@field workspace? string
+---@field cancelled Latch
+---@field streamed? boolean the output went to on_output
+---@field exec_errno? integer why the request's own program did not start
+local Job = {}
+Job.__index = Job
+
+---Takes charge of a process that was started for this request, by luaexec or by the policy.
+---@param process Process
+function Job:adopt(process)
+  self.processes[#self.processes + 1] = process
+  if self.cancelled.is_set then
+    process:cancel()
+  end
+  if self.parent then
+    self.parent:adopt(process)
+  end
+end
+
+---@return boolean
+function Job:is_running()
+  local last = self.processes[#self.processes]
+  return last ~= nil and not last.exited.is_set
+end
+
+function Job:cancel()
+  self.cancelled:set()
+  for _, process in ipairs(self.processes) do
+    process:cancel()
+  end
+end
+
+---@param signal integer
+function Job:signal(signal)
+  for _, process in ipairs(self.processes) do
+    process:signal(signal)
+  end
+end
+
+---Nothing outlives its request.
+function Job:__close()
+  for _, process in ipairs(self.processes) do
+    process:close()
+  end
+end
+
+---Calls `work` in a task that belongs to this job, and waits for it.
+---@param work function
+---@param ... any
+---@return ...
+function Job:perform(work, ...)
+  return loop
+    .spawn(function(...)
+      local task = assert(loop.current())
+      self.parent, task.job = task.job, self
+      local _ <close> = self
+      return work(...)
+    end, ...)
+    :join()
+end
+
+---@param options JobOptions?
+---@return Job
+return function(options)
+  local self = setmetatable(options or {}, Job) --[[@as Job]]
+  self.processes, self.cancelled = {}, loop.latch()
+  return self
+end

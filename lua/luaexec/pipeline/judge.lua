@@ -1,0 +1,100 @@
+-- What a policy makes of a run: `success`, the rule for seeds, and `after`.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local results = require "luaexec.pipeline.result"
+local tables = require "luaexec.base.tables"
+
+local judge = {}
+
+---Every process of the request counts, so that a retry cannot hide what its first attempt did.
+---@param case Case
+---@param result Result
+local function note_tampering(case, result)
+  for _, process in ipairs(case.job.processes) do
+    process:close()
+    local tampering = process.tampering
+    if tampering then
+      local message = results.describe_tampering(tampering)
+      local judged = result.status == "ok" or result.status == "failed"
+      result.tampered = tables.append(result.tampered or {}, tampering.paths)
+      message = result.message and result.message .. "; " .. message or message
+      results.settle(result, judged and "failed" or result.status, message)
+    end
+  end
+end
+
+---@param case Case
+---@param result Result
+function judge.success(case, result)
+  local ended = result.status == "ok" or result.status == "failed"
+  for _, hook in ipairs(ended and case:hooks("success") or {}) do
+    local good, message = hook.call(tables.deep_copy(result), case.request)
+    if good ~= nil then
+      message = type(message) == "string" and message or nil
+      local fallback = result.message or hook.where .. " does not accept the result"
+      results.settle(result, good and "ok" or "failed", message or not good and fallback or nil)
+    end
+  end
+end
+
+---A diagnostic must never be taken for data.
+---@param result Result
+local function withhold_seed_output(result)
+  if result.ok and (result.exit_code or result.signal or 0) ~= 0 then
+    results.settle(result, "failed", results.ending(result))
+  end
+  if not result.ok then
+    local output = result.stdout:match("^.*%S")
+    result.message = output and ("%s; its output was:\n%s"):format(result.message, output)
+      or result.message
+    result.stdout = ""
+  end
+end
+
+---What holds whatever the policy's hooks have said.
+---@param case Case
+---@param result Result
+function judge.enforce(case, result)
+  result.tampered = nil
+  note_tampering(case, result)
+  if case.request.kind == "seed" then
+    withhold_seed_output(result)
+  end
+end
+
+---@param draft Result what the hook has changed
+---@param where string
+local function check_changes(draft, where)
+  for field, optional in pairs({ stdout = false, stderr = false, message = true }) do
+    if type(draft[field]) ~= "string" and not (optional and draft[field] == nil) then
+      fail("%s: result.%s must be a string, not %s", where, field, type(draft[field]))
+    end
+  end
+end
+
+---@param result Result
+---@param where string
+local function check_data(result, where)
+  local encodable, problem = pcall(core.json.encode, result.data)
+  if not encodable then
+    result.data = nil
+    fail("%s: result.data must be plain data: %s", where, problem)
+  end
+end
+
+---@param case Case
+---@param result Result
+function judge.after(case, result)
+  for _, hook in ipairs(case:hooks("after")) do
+    local draft = tables.deep_copy(result)
+    hook.call(draft, case.request)
+    check_changes(draft, hook.where)
+    result.stdout, result.stderr, result.message = draft.stdout, draft.stderr, draft.message
+    result.data = draft.data
+  end
+  if result.data ~= nil then
+    check_data(result, case.policy.name)
+  end
+end
+
+return judge

@@ -1,0 +1,132 @@
+-- The plan: everything about a run, as plain data.
+local env = require "luaexec.pipeline.env"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+
+---@class Plan
+---@field argv string[]
+---@field cwd string
+---@field env table<string, string>
+---@field stdin string|false|nil nil is whatever the host offers
+---@field tty boolean
+---@field sandbox SandboxSettings|false
+---@field limits Limits
+---@field timeout number|false
+---@field idle_timeout number|false
+---@field grace number
+---@field capture CaptureSettings
+
+local plan = {}
+
+local SEED_TIMEOUT = 60
+local SEED_CAPTURE = { limit = 900000, merge = true, stream = false }
+
+---@param case Case
+---@return number|false
+local function timeout(case)
+  local wanted, settings = case.request.timeout, case.settings
+  if wanted == nil then
+    return case.request.kind == "seed" and SEED_TIMEOUT or settings.timeout
+  end
+  local most = settings.max_timeout
+  if most == nil then
+    most = settings.timeout
+  end
+  return most and math.min(wanted or most, most) or wanted
+end
+
+---@param case Case
+---@return SandboxSettings|false
+function plan.sandbox(case)
+  local sandbox = tables.deep_copy(case.settings.sandbox)
+  if sandbox then
+    sandbox.workspace = case.request.workspace
+    tables.append(sandbox.protect, case.policy.files)
+    tables.append(sandbox.protect, { case.settings.audit or nil })
+  end
+  return sandbox
+end
+
+---@param sandbox SandboxSettings
+---@return boolean
+local function shows_workspace(sandbox)
+  for _, list in ipairs({ sandbox.read, sandbox.write }) do
+    for _, path in ipairs(list) do
+      if
+        paths.within(sandbox.workspace, (paths.resolve(paths.absolute(path, sandbox.workspace))))
+      then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param case Case
+---@param sandbox SandboxSettings|false
+---@return string
+local function working_folder(case, sandbox)
+  local cwd, request = case:cwd(), case.request
+  if not sandbox then
+    return cwd
+  elseif not paths.within(cwd, request.workspace) then
+    local view = require("luaexec.sandbox.view").of(sandbox)
+    if not view:granted(cwd) or view:behind_tmp(cwd) then
+      fail("the working folder %s is outside the workspace, where the policy cannot read", cwd)
+    end
+  end
+  return (request.cwd or shows_workspace(sandbox)) and cwd or "/tmp"
+end
+
+---@param sandbox SandboxSettings|false
+---@param workspace string
+---@return string?
+local function cache_folder(sandbox, workspace)
+  local name = not sandbox or sandbox.cache -- with no sandbox, {{cache}} still has to be somewhere
+  local state = name and require "luaexec.sandbox.state"
+  return state and state.cache(state.roots()[1], workspace, name) or nil
+end
+
+---@param case Case
+---@return string[] argv
+---@return string|false|nil stdin
+local function invocation(case)
+  local request = case.request
+  local stdin = case.settings.stdin and request.stdin
+  if not request.command then
+    return tables.copy(request.argv or {}), stdin
+  end
+  local argv, text =
+    require("luaexec.pipeline.shell").invocation(case.settings.shell, request.command)
+  if text and stdin then
+    fail("this policy's shell reads the command from stdin, so the request cannot have stdin too")
+  end
+  return argv, text or stdin
+end
+
+---@param case Case
+---@return Plan
+function plan.make(case)
+  local request, settings = case.request, case.settings
+  local argv, stdin = invocation(case)
+  local sandbox = plan.sandbox(case)
+  local cwd = working_folder(case, sandbox)
+  local place = { cwd = cwd, cache = cache_folder(sandbox, request.workspace) }
+  local capture = tables.overlay(settings.capture, request.kind == "seed" and SEED_CAPTURE or nil)
+  return {
+    argv = argv,
+    cwd = cwd,
+    env = env.build(settings.env, case.caller, place, request.env),
+    stdin = stdin,
+    tty = request.tty or false,
+    sandbox = sandbox,
+    limits = tables.copy(settings.limits),
+    timeout = timeout(case),
+    idle_timeout = settings.idle_timeout,
+    grace = settings.grace,
+    capture = capture,
+  }
+end
+
+return plan

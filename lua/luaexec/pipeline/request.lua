@@ -1,0 +1,78 @@
+-- What a host may ask for.
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+local process = require "luaexec.process.settings"
+local shape = require "luaexec.base.shape"
+
+---@class Request
+---@field command? string
+---@field argv? string[]
+---@field kind "exec"|"seed"|"patch"|"image"|"input"
+---@field workspace string real
+---@field cwd? string
+---@field env? table<string, string>
+---@field stdin? string
+---@field tty? boolean
+---@field timeout? number|false
+---@field shell? string
+---@field login? boolean
+---@field approved boolean
+---@field required boolean
+---@field restart boolean
+---@field meta table
+---@field paths? string[]
+---@field chars? string
+---@field session? integer
+---@field state table
+---@field commands table[]
+---@field only fun(self: Request, ...: string): boolean
+
+local request = {}
+
+local SHAPE = shape.record({
+  command = shape.text,
+  argv = process.argv,
+  kind = shape.choice("exec", "seed", "patch", "image", "input"),
+  workspace = shape.name,
+  cwd = shape.name,
+  env = process.env,
+  stdin = shape.bytes,
+  tty = shape.boolean,
+  timeout = process.time,
+  shell = shape.name,
+  login = shape.boolean,
+  approved = shape.boolean,
+  required = shape.boolean,
+  restart = shape.boolean,
+  meta = shape.table,
+  paths = shape.list(shape.text),
+  chars = shape.bytes,
+  session = shape.count,
+  state = shape.table,
+})
+
+---@param self Request
+---@return boolean
+function request.runs_a_command(self)
+  return self.kind == "exec" or self.kind == "seed"
+end
+
+---A checked copy, with the defaults filled in.
+---@param fields table
+---@param source string who wrote it
+---@return Request
+function request.check(fields, source)
+  local self = shape.check(SHAPE, fields, "", { source = source })
+  self.kind = self.kind or "exec"
+  if self.command and self.argv then
+    fail("%s: give a command or an argv, not both", source)
+  elseif request.runs_a_command(self) and not self.command and not self.argv then
+    fail("%s: there is no command and no argv", source)
+  end
+  self.workspace = paths.folder(self.workspace or ".", nil, "the workspace")
+  self.approved, self.required = self.approved or false, self.required or false
+  self.restart, self.meta, self.state = self.restart or false, self.meta or {}, self.state or {}
+  return self
+end
+
+return request

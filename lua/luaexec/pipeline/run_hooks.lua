@@ -1,0 +1,144 @@
+-- Lets a policy's `run` hooks wrap the run. What they pass in and out is checked.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local execute = require "luaexec.pipeline.execute"
+local fail = require "luaexec.base.fail"
+local meter = require "luaexec.base.meter"
+local paths = require "luaexec.base.paths"
+local process = require "luaexec.process.settings"
+local results = require "luaexec.pipeline.result"
+local sandbox = require "luaexec.sandbox.settings"
+local schema = require "luaexec.policy.schema"
+local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
+
+local PLAN = shape.record({
+  argv = process.argv,
+  cwd = shape.name,
+  env = process.env,
+  stdin = shape.or_false(shape.bytes),
+  tty = shape.boolean,
+  sandbox = shape.or_false(sandbox.placed),
+  limits = process.limits,
+  timeout = process.time,
+  idle_timeout = process.time,
+  grace = process.grace,
+  capture = schema.CAPTURE,
+})
+
+local NUMBER = {
+  expected = "a whole number",
+  accept = function(value)
+    return math.type(value) and math.tointeger(value) or nil
+  end,
+}
+
+-- A result, or the outcome of a process that the hook started itself.
+local RESULT = shape.record({
+  status = results.STATUS,
+  ok = shape.boolean,
+  message = shape.bytes,
+  exit_code = NUMBER,
+  signal = NUMBER,
+  stdout = shape.bytes,
+  stderr = shape.bytes,
+  stdout_bytes = NUMBER,
+  stderr_bytes = NUMBER,
+  truncated = shape.boolean,
+  redactions = NUMBER,
+  duration_ms = NUMBER,
+  usage = shape.table,
+  limit = shape.name,
+  sandbox = shape.table,
+  tampered = shape.list(shape.bytes),
+  hints = shape.list(shape.bytes),
+  data = shape.anything,
+  timed_out = shape.name,
+  cancelled = shape.boolean,
+  error = shape.bytes,
+})
+
+---What the hook leaves out stays as it was planned, so that forgetting the sandbox keeps it.
+---@param case Case
+---@param given table
+---@param planned Plan
+---@param where string
+---@return Plan
+local function checked_plan(case, given, planned, where)
+  local plan = tables.overlay(planned, shape.check(PLAN, given, "plan", { source = where }))
+  plan.capture = tables.overlay(planned.capture, plan.capture)
+  plan.sandbox = plan.sandbox and sandbox.complete(plan.sandbox, case.request.workspace)
+  plan.cwd = paths.folder(plan.cwd, case.request.workspace, "the working folder")
+  return plan
+end
+
+---@param given table
+---@param where string
+---@return Status
+---@return string?
+local function implied_status(given, where)
+  if given.error then
+    return "error", given.error
+  elseif given.timed_out then
+    return "timeout", "the command timed out"
+  elseif given.cancelled then
+    return "cancelled", "the command was cancelled"
+  elseif not given.exit_code and not given.signal then
+    fail("%s: the result needs a status or an exit_code", where)
+  end
+  local ending = results.ending(given)
+  return ending and "failed" or "ok", ending
+end
+
+---@param case Case
+---@param given any
+---@param where string
+---@return Result
+local function checked_result(case, given, where)
+  if type(given) ~= "table" then
+    fail("%s: must return a result, as run(plan) gives one", where)
+  end
+  given = shape.check(RESULT, given, "result", { source = where })
+  local status, message = given.status, given.message
+  if not status then
+    status, message = implied_status(given, where)
+  end
+  given.timed_out, given.cancelled, given.error = nil, nil, nil
+  local result = tables.overlay(results.new(status), given)
+  for _, stream in ipairs({ "stdout", "stderr" }) do
+    result[stream .. "_bytes"] = given[stream .. "_bytes"] or #result[stream]
+    local secrets = case.plan.capture.redact and case:secrets() or nil
+    result[stream] = capture.redact(result[stream], secrets)
+  end
+  core.json.list(result.hints)
+  return results.settle(result, status, given.message or message)
+end
+
+---@param case Case
+---@param hooks Hook[]
+---@param depth integer how many of them are left to call
+---@param plan Plan
+---@return Result
+local function run_through(case, hooks, depth, plan)
+  local hook = hooks[depth]
+  if not hook then
+    return execute(case, plan)
+  end
+  local offered = tables.deep_copy(plan)
+  local run = meter.free(function(given)
+    return run_through(
+      case,
+      hooks,
+      depth - 1,
+      checked_plan(case, given or offered, plan, hook.where)
+    )
+  end)
+  return checked_result(case, hook.call(offered, case.request, run), hook.where)
+end
+
+---@param case Case
+---@param hooks Hook[]
+---@return Result
+return function(case, hooks)
+  return run_through(case, hooks, #hooks, case.plan)
+end

@@ -1,0 +1,125 @@
+-- Tells a secret from other variables, by its name and by its value.
+local tables = require "luaexec.base.tables"
+
+local find = string.find
+
+local secrets = {}
+
+local SECRET_WORDS = tables.set([[
+  KEY PASS PWD PAT AUTH AUTHORIZATION BEARER COOKIE CREDENTIAL CREDENTIALS CREDS DSN JWT MNEMONIC
+  SECRETS SSHPASS WEBHOOK
+]])
+
+-- These count at the end of a longer word too, as in PGPASSWORD.
+local SECRET_ENDINGS =
+  { "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "ACCESSKEY" }
+
+-- A name that ends like this says where a secret is, or how it is used.
+local ABOUT_A_SECRET = tables.set([[
+  FILE PATH DIR HOME SOCK SOCKET NAME USER USERNAME HOST PORT ENDPOINT HELPER COMMAND PROVIDER
+  TYPE MODE METHOD ENABLED DISABLED LIMIT COUNT BUDGET LENGTH SIZE TIMEOUT TTL PREFIX
+]])
+
+local SECRET_NAMES = { "API_KEYS$", "^BW_SESSION$", "^OP_SESSION_" }
+local PLAIN_NAMES = { "^PWD$", "^GIT_CONFIG_KEY_%d+$", "PUBLIC_KEY$", "^GPG_KEY$" }
+
+-- Each captures the part that has to be redacted on its own.
+local CREDENTIALS = {
+  { "://", "://[^/:@%s]*:([^/%s]+)@" },
+  { "://", "://([%w_-]+)@", 20 }, -- a token in the place of a user
+  { "assword=", "%f[%w][Pp]assword=([^;&%s]+)" },
+  { "Bearer ", "Bearer (%S+)" },
+  { "asic ", "%f[%w][Aa]uthorization: *[Bb]asic (%S+)" },
+}
+
+-- How well-known tokens start, by their first three bytes.
+local TOKEN_STARTS = {
+  ghp = "^ghp_%w",
+  gho = "^gho_%w",
+  ghs = "^ghs_%w",
+  ghu = "^ghu_%w",
+  git = "^github_pat_%w",
+  glp = "^glpat%-",
+  xox = "^xox%l%-",
+  npm = "^npm_%w+$",
+  hf_ = "^hf_%w+$",
+  sk_ = "^sk_live_",
+  ["sk-"] = "^sk%-[%w_-]+$",
+  AKI = "^AKIA[%u%d]+$",
+  eyJ = "^eyJ[%w_-]+%.eyJ",
+}
+local SHORTEST_TOKEN = 20
+
+---@param name string
+---@param patterns string[]
+---@return boolean
+local function matches_any(name, patterns)
+  for _, pattern in ipairs(patterns) do
+    if find(name, pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param word string
+---@return boolean
+local function is_secret_word(word)
+  for index = 1, #word >= 5 and #SECRET_ENDINGS or 0 do
+    local ending = SECRET_ENDINGS[index]
+    if word:sub(-#ending) == ending then
+      return true
+    end
+  end
+  return SECRET_WORDS[word] == true
+end
+
+---@param name string
+---@return boolean
+local function is_secret_name(name)
+  name = name:upper()
+  local secret, last = false, nil
+  for word in name:gmatch("%u+") do
+    secret, last = secret or is_secret_word(word), word
+  end
+  if secret then
+    return not ABOUT_A_SECRET[last] and not matches_any(name, PLAIN_NAMES)
+  end
+  return matches_any(name, SECRET_NAMES)
+end
+
+---@param value string
+---@return string[]? the credentials in it
+local function credentials_in(value)
+  if #value < 8 then
+    return nil
+  end
+  local start = #value >= SHORTEST_TOKEN and TOKEN_STARTS[value:sub(1, 3)]
+  local found = (start and find(value, start) or find(value, "PRIVATE KEY-----", 1, true)) and {}
+  for _, kind in ipairs(CREDENTIALS) do
+    if find(value, kind[1], 1, true) then
+      for part in value:gmatch(kind[2]) do
+        found = #part >= (kind[3] or 1) and tables.append(found or {}, { part }) or found
+      end
+    end
+  end
+  return found or nil
+end
+
+---What must not show in output if the variable is a secret, and otherwise nil.
+---@param name string
+---@param value string
+---@return string[]?
+function secrets.of(name, value)
+  local texts = credentials_in(value) or is_secret_name(name) and {}
+  if not texts then
+    return nil
+  end
+  texts[#texts + 1] = value:match("^.*%S") or value
+  if find(value, "\n.") then -- as a terminal prints it
+    texts[#texts + 1] = texts[#texts]:gsub("\n", "\r\n")
+  end
+  return texts
+end
+
+return secrets

@@ -1,0 +1,132 @@
+-- Loads a policy and those that it extends.
+local fail = require "luaexec.base.fail"
+local globals = require "luaexec.policy.globals"
+local meter = require "luaexec.base.meter"
+local paths = require "luaexec.base.paths"
+local schema = require "luaexec.policy.schema"
+local shape = require "luaexec.base.shape"
+local source = require "luaexec.policy.source"
+
+---One file's table, checked.
+---@class Layer
+---@field file string
+---@field values table
+
+---@class Policy
+---@field name string
+---@field layers Layer[] the furthest ancestor first
+---@field files string[] every file that it was loaded from, absolute
+---@field world table
+local Policy = {}
+Policy.__index = Policy
+
+local MAX_LAYERS = 32
+
+---Runs a request through the whole pipeline.
+---@param request table
+---@return Result
+function Policy:run(request)
+  return meter.free(require("luaexec.pipeline").run)(self, request)
+end
+
+---Decides and plans a request, and runs nothing.
+---@param request table
+---@return Check
+function Policy:check(request)
+  return meter.free(require("luaexec.pipeline").check)(self, request)
+end
+
+---@class Loading
+---@field policy Policy
+---@field account Account
+---@field modules table<string, any>
+---@field folder string? of the file that is being loaded, with its slash
+local Loading = {}
+Loading.__index = Loading
+
+---@param name string
+---@return function
+function Loading:compile(name)
+  local chunk = source.compile(name, self.policy.world)
+  if source.is_file(name) then
+    table.insert(self.policy.files, paths.absolute((name:gsub("^~", "./~"))))
+  end
+  return chunk
+end
+
+---A file read later, once commands have run, might be a command's work.
+---@param name string
+---@return any
+function Loading:require(name)
+  if name == "luaexec" then
+    return (meter.free(require)("luaexec.api"))
+  end
+  local stem = self.folder and self.folder .. tostring(name):gsub("%.", "/")
+  local key = stem or name
+  if self.modules[key] == nil then
+    if not stem then
+      error(("cannot require %q: files are found only while the policy loads"):format(name), 3)
+    end
+    local nested = not io.open(stem .. ".lua") and io.open(stem .. "/init.lua")
+    local value = self:compile(stem .. (nested and "/init.lua" or ".lua"))(name)
+    self.modules[key] = value == nil or value
+  end
+  self.modules[name] = self.modules[key]
+  return self.modules[key]
+end
+
+---@param name string
+---@return Layer
+function Loading:layer(name)
+  local chunk = self:compile(name)
+  self.folder = source.is_file(name) and (name:match("^.*/") or "") or nil
+  local values = meter.call(self.account, name, chunk)
+  self.folder = nil
+  if type(values) ~= "table" then
+    fail("%s returns %s; a policy ends with `return { ... }`", name, type(values))
+  elseif type(values.extends) == "function" then
+    fail("%s: extends must be a policy's name or file, not a function", name)
+  end
+  local how = { source = name, functions = true }
+  return { file = name, values = shape.check(schema.shape, values, "", how) }
+end
+
+---A parent's file is found beside its child.
+---@param layer Layer
+---@return string?
+local function parent_of(layer)
+  local name = layer.values.extends
+  if not name or not source.is_file(name) or name:find("^/") then
+    return name
+  end
+  return name:find("^~/") and paths.absolute(name) or (layer.file:match("^.*/") or "") .. name
+end
+
+local policy = {}
+
+---Raises an error that names the file and the cause if the policy is not sound.
+---@param name string a file, if it has a slash or ends in .lua; otherwise a shipped policy
+---@return Policy
+function policy.load(name)
+  local world = globals.new()
+  local self = setmetatable({ name = name, layers = {}, files = {}, world = world }, Policy)
+  local loading = { policy = self, account = meter.account(world.string), modules = {} }
+  setmetatable(loading, Loading)
+  function world.require(module)
+    return (loading:require(module))
+  end
+
+  local layer = loading:layer(name)
+  self.layers[1] = layer
+  while layer.values.extends do
+    if #self.layers == MAX_LAYERS then
+      fail("%s: extends goes round in a circle, or more than %d deep", name, MAX_LAYERS)
+    end
+    local loaded, parent = pcall(loading.layer, loading, parent_of(layer))
+    layer = loaded and parent or fail("%s: extends: %s", layer.file, parent)
+    table.insert(self.layers, 1, layer)
+  end
+  return self
+end
+
+return policy

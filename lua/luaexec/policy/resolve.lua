@@ -1,0 +1,123 @@
+-- Works out a setting for one request: merges the layers, and calls the functions in them.
+local meter = require "luaexec.base.meter"
+local schema = require "luaexec.policy.schema"
+local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
+
+---@class Resolving
+---@field request Request
+---@field account Account
+---@field file string the layer's
+
+local resolve = {}
+
+local merge
+
+---@param of Shape
+---@param value any
+---@param inherited any
+---@param path string
+---@param how Resolving
+---@return any
+local function evaluate(of, value, inherited, path, how)
+  while type(value) == "function" and not of.takes_function do
+    local where = how.file .. ": " .. path
+    value = meter.call(how.account, where, value, how.request, tables.deep_copy(inherited))
+    if value ~= nil then
+      value = shape.check(of, value, path, { source = how.file, functions = true })
+    end
+  end
+  return value
+end
+
+---@param of Shape
+---@param list any[]
+---@param inherited any
+---@param path string
+---@param how Resolving
+---@return any[]
+local function merge_list(of, list, inherited, path, how)
+  local merged = of.appends and inherited and tables.append({}, inherited) or {}
+  local as_written = #merged == 0
+  for index, item in ipairs(list) do
+    if type(item) == "function" then
+      item, as_written = evaluate(of.items, item, nil, shape.path(path, index), how), false
+    end
+    merged[#merged + 1] = item
+  end
+  return as_written and list or merged -- the same table keeps what is cached for it
+end
+
+---@param of Shape
+---@param map table
+---@param inherited any
+---@param path string
+---@param how Resolving
+---@return table
+local function merge_map(of, map, inherited, path, how)
+  local merged = type(inherited) == "table" and tables.copy(inherited) or {}
+  for key, value in pairs(map) do
+    if type(value) == "table" or type(value) == "function" then
+      local member = of.fields and of.fields[key] or of.values
+      value = merge(member, value, merged[key], shape.path(path, key), how)
+    end
+    merged[key] = value
+  end
+  return merged
+end
+
+---@param of Shape
+---@param value any
+---@param inherited any
+---@param path string
+---@param how Resolving
+---@return any
+function merge(of, value, inherited, path, how)
+  value = evaluate(of, value, inherited, path, how)
+  if value == nil then
+    return inherited
+  elseif type(value) ~= "table" then
+    return value
+  elseif of.items then
+    return merge_list(of, value, inherited, path, how)
+  end
+  -- A table that follows `sandbox = false` starts from the safe defaults.
+  return merge_map(of, value, inherited or schema.DEFAULTS[path], path, how)
+end
+
+---The result may share tables with the policy, so it is not to be changed.
+---@param policy Policy
+---@param field string
+---@param request Request
+---@param account Account
+---@return any
+function resolve.setting(policy, field, request, account)
+  local value, of = schema.DEFAULTS[field], schema.shape.fields[field]
+  for _, layer in ipairs(policy.layers) do
+    if layer.values[field] ~= nil then
+      local how = { request = request, account = account, file = layer.file }
+      value = merge(of, layer.values[field], value, field, how)
+    end
+  end
+  return value
+end
+
+---Rules do not merge: each layer keeps its own.
+---@param policy Policy
+---@param request Request
+---@param account Account
+---@return { file: string, rules: table[] }[] the nearest first, and none that is empty
+function resolve.rules(policy, request, account)
+  local stack, inherited = {}, {}
+  for _, layer in ipairs(policy.layers) do
+    local how = { request = request, account = account, file = layer.file }
+    local rules = merge(schema.shape.fields.rules, layer.values.rules, inherited, "rules", how)
+    if rules ~= inherited and #rules > 0 then
+      table.insert(stack, 1, { file = layer.file, rules = rules })
+      inherited = tables.append(tables.copy(inherited), rules)
+    end
+  end
+  return stack
+end
+
+return resolve

@@ -1,0 +1,67 @@
+-- Finds a policy's code, shipped or in a file, and compiles it.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+
+local source = {}
+
+---@param name string
+---@return boolean
+function source.is_file(name)
+  return name:find("/", 1, true) ~= nil or name:sub(-4) == ".lua"
+end
+
+---@return string[]
+function source.shipped_names()
+  local names = {}
+  for name in assert(core.embedded("policies")):gmatch("%S+") do
+    names[#names + 1] = name
+  end
+  return names
+end
+
+---@param name string
+---@param form "policy"|"text" bytecode, or as it was written
+---@return string
+function source.shipped(name, form)
+  local contents = core.embedded(form .. " " .. name)
+  if not contents then
+    local text, names = require "luaexec.base.text", source.shipped_names()
+    local problem = '"%s" is not a shipped policy (%s); did you mean %s, or the file ./%s?'
+    name = text.printable(name)
+    fail(problem, name, table.concat(names, ", "), text.nearest(name, names), name)
+  end
+  return assert(contents)
+end
+
+---@param path string
+---@return string
+local function read_text(path)
+  local file <close>, problem = io.open(path, "rb")
+  if not file then
+    return fail("cannot read the policy %s", problem)
+  end
+  local contents, unreadable = file:read(16 << 20)
+  if unreadable then
+    fail("cannot read the policy %s: %s", path, unreadable)
+  elseif not contents then
+    return ""
+  elseif contents:find("^\xff\xfe") or contents:find("^\xfe\xff") then
+    fail("%s is saved as UTF-16; save it as UTF-8", path)
+  elseif contents:find("^\27Lua") or contents:find("\0", 1, true) or file:read(0) then
+    fail("%s is a binary file; a policy is Lua source text", path)
+  end
+  return (require("luaexec.base.text").without_bom(contents):gsub("^#[^\r\n]*", ""))
+end
+
+---@param name string a shipped policy's, or a file's path
+---@param world table its globals
+---@return function
+function source.compile(name, world)
+  if not source.is_file(name) then
+    return assert(load(source.shipped(name, "policy"), name, "b", world))
+  end
+  local chunk, problem = load(read_text(name), "@" .. name, "t", world)
+  return chunk or fail(problem --[[@as string]])
+end
+
+return source
