@@ -1,0 +1,104 @@
+-- `luaexec check`: the verdict and the plan, for a person or in JSON.
+local new_job = require "luaexec.pipeline.job"
+local options = require "luaexec.cli.options"
+local output = require "luaexec.cli.output"
+local pipeline = require "luaexec.pipeline"
+local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
+local units = require "luaexec.base.units"
+
+local COMMAND_WIDTH = 48
+
+---@param value any
+---@return string
+local function show(value)
+  if type(value) ~= "table" then
+    return tostring(value)
+  elseif value[1] then
+    return text.command_line(value)
+  end
+  local fields = {}
+  for _, key in ipairs(tables.sorted_keys(value)) do
+    local shown = show(value[key])
+    fields[#fields + 1] = shown ~= "" and key .. "=" .. shown or nil
+  end
+  return table.concat(fields, " ")
+end
+
+---@param command table
+---@return string
+local function grounds(command)
+  local rule = command.rule
+  if rule then
+    return ('%s: %s = "%s"'):format(rule.file, rule.decision, rule.pattern)
+  end
+  return command.opaque and "opaque: " .. command.opaque or "default"
+end
+
+---@param commands table[]
+---@return string[]
+local function command_rows(commands)
+  local lines, width = {}, 0
+  for index, command in ipairs(commands) do
+    lines[index] = text.printable(text.command_line(command.argv))
+    width = math.max(width, math.min(#lines[index], COMMAND_WIDTH))
+  end
+  for index, command in ipairs(commands) do
+    local padded = lines[index] .. (" "):rep(width - #lines[index])
+    lines[index] = ("  %-5s  %s  %s"):format(
+      command.decision,
+      padded,
+      text.printable(grounds(command))
+    )
+  end
+  return lines
+end
+
+---@param plan Plan
+---@return string[]
+local function plan_rows(plan)
+  local rows = {}
+  local function row(name, value)
+    value = value ~= nil and show(value) or ""
+    rows[#rows + 1] = value ~= "" and ("  %-22s  %s"):format(name, text.printable(value)) or nil
+  end
+  row("argv", plan.argv)
+  row("cwd", plan.cwd)
+  row("env", table.concat(tables.sorted_keys(plan.env), " "))
+  row("stdin", plan.stdin and ("%d bytes"):format(#plan.stdin) or plan.stdin)
+  for _, field in ipairs({ "timeout", "idle_timeout", "grace" }) do
+    row(field, plan[field] and units.format_duration(plan[field]) or "none")
+  end
+  row("limits", plan.limits)
+  row("capture", plan.capture)
+  row("sandbox", not plan.sandbox and "none" or nil)
+  for _, field in ipairs(tables.sorted_keys(plan.sandbox or {})) do
+    row("sandbox." .. field, plan.sandbox[field])
+  end
+  return rows
+end
+
+---@param check Check
+---@return string
+local function describe(check)
+  local lines = { check.decision .. (check.reason and ": " .. text.printable(check.reason) or "") }
+  tables.append(lines, command_rows(check.commands))
+  if check.plan then
+    tables.append(tables.append(lines, { "", "plan:" }), plan_rows(check.plan))
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+---@param parsed Options
+---@return integer status
+return function(parsed)
+  local policy = options.policy(parsed)
+  local job = new_job({ no_seeds = parsed.no_seeds })
+  local check = pipeline.check(policy, options.request(parsed, policy), job)
+  if parsed.json then
+    output.json(check)
+  else
+    output.answer(describe(check))
+  end
+  return check.decision == "allow" and 0 or output.EXIT.denied
+end

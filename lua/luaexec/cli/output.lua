@@ -1,0 +1,52 @@
+-- The program's own streams, written without ever blocking the loop.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+
+local output = {}
+
+output.EXIT =
+  { ok = 0, skipped = 0, timeout = 124, error = 125, denied = 126, ask = 126, cancelled = 130 }
+
+local NUMBERS = { stdout = 1, stderr = 2 }
+
+---@type table<string, core.Readable>
+local opened = {}
+
+---Why some output was lost, other than by a reader that had had enough.
+---@type string?
+output.problem = nil
+
+---@param stream "stdout"|"stderr"
+---@param text string
+---@return boolean written
+function output.write(stream, text)
+  if text == "" then
+    return true
+  end
+  opened[stream] = opened[stream] or console.reopen(NUMBERS[stream])
+  local written, problem, errno = loop.write(opened[stream], text)
+  output.problem = output.problem or errno ~= core.EPIPE and problem or nil
+  return written == true
+end
+
+---@param message string
+function output.say(message)
+  output.write("stderr", "luaexec: " .. message .. "\n")
+end
+
+---Prints a subcommand's answer, or raises if it could not.
+---@param text string
+function output.answer(text)
+  output.write("stdout", text)
+  if output.problem then
+    error(output.problem, 0)
+  end
+end
+
+---@param value any
+function output.json(value)
+  output.answer(core.json.encode(value) .. "\n")
+end
+
+return output

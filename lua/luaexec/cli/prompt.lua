@@ -1,0 +1,37 @@
+-- Asks the person at the terminal. The command's stdin is never read for the answer.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local text = require "luaexec.base.text"
+
+---@param terminal core.Descriptor
+---@param job Job
+---@return string
+local function read_answer(terminal, job)
+  local wait = { fd = terminal }
+  local _ <close> = loop.spawn(function()
+    job.cancelled:wait()
+    loop.wake(wait)
+  end)
+  loop.wait(wait)
+  return not job.cancelled.is_set and core.read(terminal) or ""
+end
+
+---@param job Job
+---@param verdict Verdict
+---@param request Request
+---@return boolean approved
+return function(job, verdict, request)
+  local terminal <close> = core.files.open("/dev/tty", "append")
+  if not terminal or not console.in_foreground(terminal) then
+    return false
+  end
+  local command = request.command or text.command_line(request.argv)
+  local question = "luaexec: %s\nluaexec:   %s\nluaexec: run it? [y/N] "
+  loop.write(
+    terminal,
+    question:format(text.printable(verdict.reason or ""), text.printable(command))
+  )
+  local answer = read_answer(terminal, job):lower():match("^%s*(%a*)%s*$")
+  return answer == "y" or answer == "yes"
+end

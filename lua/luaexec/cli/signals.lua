@@ -1,0 +1,42 @@
+-- Passes the signals that luaexec gets on to its request.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+
+local signals = {}
+
+local RECORD_SIZE = 128 -- of a signalfd's
+
+---Calls `handle` for each of these signals, until the task is stopped.
+---@param numbers integer[]
+---@param handle fun(signal: integer)
+---@return Task
+function signals.listen(numbers, handle)
+  local source = assert(console.catch_signals(table.unpack(numbers)))
+  return loop.spawn(function()
+    while true do
+      handle((string.unpack("I4", assert(loop.read(source, RECORD_SIZE)))))
+    end
+  end)
+end
+
+---A keyboard's signal goes to the command, which may handle it. Any other cancels the request.
+---@param job Job
+---@return Task
+---@return table<integer, true> received
+function signals.relay(job)
+  local received = {}
+  local numbers = { core.SIGINT, core.SIGQUIT, core.SIGTERM, core.SIGHUP }
+  local task = signals.listen(numbers, function(signal)
+    local from_keyboard = signal == core.SIGINT or signal == core.SIGQUIT
+    if from_keyboard and not received[signal] and job:is_running() then
+      job:signal(signal)
+    else
+      job:cancel()
+    end
+    received[signal] = true
+  end)
+  return task, received
+end
+
+return signals

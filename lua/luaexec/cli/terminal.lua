@@ -1,0 +1,34 @@
+-- Joins the user's terminal to the command's own. The command never holds the real one.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local signals = require "luaexec.cli.signals"
+
+local STDIN = 0
+
+---@param terminal core.Descriptor
+local function relay_keys(terminal)
+  local keyboard = console.reopen(STDIN)
+  repeat
+    local keys = loop.read(keyboard)
+  until not keys or not loop.write(terminal, keys)
+end
+
+---@param process Process
+---@param terminal core.Descriptor
+local function attach(process, terminal)
+  local _ <close> = assert(console.enter_raw_mode())
+  local _ <close> = loop.spawn(relay_keys, terminal)
+  local _ <close> = signals.listen({ core.SIGWINCH }, function()
+    console.copy_window_size(STDIN, terminal)
+  end)
+  process.supervisor.done:wait()
+end
+
+---Returns when the command has ended, with the terminal as it was.
+---@param process Process
+return function(process)
+  if process.streams.terminal and process.spec.stdin == STDIN then
+    attach(process, process.streams.terminal)
+  end
+end

@@ -1,0 +1,104 @@
+-- `luaexec test`: checks a policy's examples, and runs luaunit files against it.
+local fail = require "luaexec.base.fail"
+local new_case = require "luaexec.pipeline.case"
+local new_job = require "luaexec.pipeline.job"
+local options = require "luaexec.cli.options"
+local output = require "luaexec.cli.output"
+local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
+
+---@class Tally
+---@field passed integer
+---@field failed integer
+
+---@param policy Policy
+---@param request table
+---@param expected Decision
+---@return string? problem
+local function check_example(policy, request, expected)
+  local checked, check = pcall(policy.check, policy, request)
+  if checked and check.decision == expected then
+    return nil
+  end
+  local reason = checked and check.reason and " (" .. check.reason .. ")" or ""
+  return ("expected %s, got %s%s"):format(expected, checked and check.decision or check, reason)
+end
+
+---@param policy Policy
+---@param base table the request's other fields
+---@param tally Tally
+local function check_examples(policy, base, tally)
+  local case = new_case(policy, new_job())
+  case:accept(tables.overlay(base, { command = "" }), "the request")
+  for _, expected in ipairs({ "allow", "ask", "deny" }) do
+    for _, line in ipairs(case.settings.examples[expected] or {}) do
+      local problem = check_example(policy, tables.overlay(base, { command = line }), expected)
+      if problem then
+        output.answer(("FAIL %s\n     %s\n"):format(text.printable(line), text.printable(problem)))
+      end
+      local count = problem and "failed" or "passed"
+      tally[count] = tally[count] + 1
+    end
+  end
+end
+
+---@return table
+local function load_luaunit()
+  local installed = package.path:gsub("%./[^;]*", "") -- never the current folder's
+  local path = package.searchpath("luaunit", installed)
+    or fail("test files need luaunit; install it (lua-unit on Debian), or set LUA_PATH")
+  package.loaded.luaunit, package.loaded.luaexec = dofile(path), require "luaexec.api"
+  return package.loaded.luaunit
+end
+
+---A file may end, as luaunit's manual has it, in os.exit(lu.LuaUnit.run()); luaexec does that part.
+---@param file string
+---@param policy Policy
+---@return table tests its globals, and what it returns
+local function load_tests(file, policy)
+  local function nothing() end
+  local luaunit = package.loaded.luaunit.LuaUnit
+  local run, provided =
+    luaunit.run, { policy = policy, os = tables.overlay(os, { exit = nothing }) }
+  local globals = setmetatable({}, { __index = setmetatable(provided, { __index = _G }) })
+  local chunk, problem = loadfile(file, "t", globals)
+  luaunit.run = nothing
+  local returned = (chunk or fail(problem or file))()
+  luaunit.run = run
+  return tables.overlay(globals, type(returned) == "table" and returned or nil)
+end
+
+---@param files string[]
+---@param policy Policy
+---@param tally Tally
+local function run_files(files, policy, tally)
+  local luaunit, instances = load_luaunit().LuaUnit, {}
+  for _, file in ipairs(files) do
+    local tests, before = load_tests(file, policy), #instances
+    for _, name in ipairs(tables.sorted_keys(tests)) do
+      instances[#instances + 1] = name:find("^[Tt]est") and { name, tests[name] } or nil
+    end
+    if #instances == before then
+      fail("%s has no tests: their names start with test or Test", file)
+    end
+  end
+  local runner = luaunit.new()
+  runner:runSuiteByInstances(instances, "--verbose")
+  io.stdout:flush()
+  tally.passed = tally.passed + runner.result.successCount
+  tally.failed = tally.failed + runner.result.notSuccessCount
+end
+
+---@param parsed Options
+---@return integer status
+return function(parsed)
+  local policy, tally = options.policy(parsed), { passed = 0, failed = 0 }
+  check_examples(policy, parsed.request, tally)
+  if parsed.operands[2] then
+    run_files({ table.unpack(parsed.operands, 2) }, policy, tally)
+  elseif tally.passed + tally.failed == 0 then
+    fail("%s has no examples, and no test file is named", policy.name)
+  end
+  output.answer(("%d passed, %d failed\n"):format(tally.passed, tally.failed))
+  return tally.failed == 0 and 0 or 1
+end
