@@ -56,13 +56,15 @@ function suite.test_everyday_lines_are_not_opaque()
 end
 
 function suite.test_wrappers_are_seen_through()
-  for wrapper in ([[
+  for wrapper in
+    ([[
     env -i -u X A=1,env -,sudo -Eu root A=1,sudo --user root --,doas -u root,timeout -sKILL -k 1 5
     timeout --signal=KILL 5,nice -n 5,nice -5,nohup,time -p,time -o log,/usr/bin/time -f %e
     command -p,builtin command,xargs -0 -n1 -I {},stdbuf -o L,setsid -f,flock -w 1 lock,watch -n 1
     exec -a x
     taskset -c 0,chroot /,ionice -c 3,strace -f -o log,runuser -u me --,eval,busybox env,coproc
-  ]]):gmatch("[^,\n]*%w[^,\n]*") do
+  ]]):gmatch("[^,\n]*%w[^,\n]*")
+  do
     expect(NO_STASH, "deny", { wrapper .. " git stash" })
     expect(NO_STASH, "allow", { wrapper .. " git status" })
   end

@@ -78,10 +78,12 @@ function generator.new(seed)
     names = names + 1
     local forms, id = FORMS[kind], "id" .. names .. "_"
     local form = forms[depth > 9 and 1 or random(#forms)]
-    return (form:gsub("<(['`]?)(%l+)>", function(quote, part)
-      local text = FORMS[part] and expand(part, depth + 1) or id
-      return QUOTERS[quote] and QUOTERS[quote](text) or text
-    end))
+    return (
+      form:gsub("<(['`]?)(%l+)>", function(quote, part)
+        local text = FORMS[part] and expand(part, depth + 1) or id
+        return QUOTERS[quote] and QUOTERS[quote](text) or text
+      end)
+    )
   end
 
   return function()

@@ -12,9 +12,11 @@ local function excerpt(text)
     text = text:sub(1, LONGEST):gsub("[\xc0-\xff][\x80-\xbf]*$", "") .. "..."
   end
   local unsafe = utf8.len(text) and "[\0-\x1f\x7f]" or "[\0-\x1f\x7f-\xff]"
-  return (text:gsub(unsafe, function(c)
-    return c == "\n" and "\\n" or ("\\x%02x"):format(c:byte())
-  end))
+  return (
+    text:gsub(unsafe, function(c)
+      return c == "\n" and "\\n" or ("\\x%02x"):format(c:byte())
+    end)
+  )
 end
 
 ---@param decision Decision

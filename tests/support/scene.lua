@@ -1,0 +1,207 @@
+-- A fresh home, workspace and outside folder for each test, and ways to run luaexec in them.
+local lu = require "luaunit"
+local lx = require "luaexec"
+
+local disk = require "luaexec.base.disk"
+local loop = require "luaexec.base.loop"
+local tables = require "luaexec.base.tables"
+
+local scene = {}
+
+local function absolute(path)
+  return assert(lx.stat(path)).path
+end
+
+scene.source = absolute(arg[0]:match("^(.*)/tests/main%.lua$") or ".")
+scene.build = absolute(os.getenv("LUAEXEC_BUILD") or scene.source .. "/build")
+scene.program = scene.build .. "/luaexec"
+
+-- The engine that `auto` has to choose in this test bed.
+scene.engine = os.getenv("LUAEXEC_ENGINE") or "namespaces"
+
+local Scene = {}
+Scene.__index = Scene
+
+-- Not under /tmp, which a sandbox replaces.
+function Scene:setUp()
+  self.root =
+    disk.make_folders(("%s/luaexec-test-%08x"):format(absolute("/var/tmp"), math.random(0) >> 32))
+  for _, name in ipairs({ "home", "workspace", "outside" }) do
+    self[name] = disk.make_folders(self.root .. "/" .. name)
+  end
+  self.cleanups = {}
+  self.env = {
+    PATH = os.getenv("PATH"),
+    HOME = self.home,
+    LC_ALL = "C.UTF-8",
+    ASAN_OPTIONS = os.getenv("ASAN_OPTIONS"),
+    UBSAN_OPTIONS = os.getenv("UBSAN_OPTIONS"),
+    GIT_CONFIG_NOSYSTEM = "1",
+  }
+  self:write(
+    "~/.gitconfig",
+    "[user]\nname = Test\nemail = test@example.com\n[protocol]\nallow = always\n"
+  )
+end
+
+function Scene:tearDown()
+  while #self.cleanups > 0 do
+    table.remove(self.cleanups)()
+  end
+  assert(disk.remove_tree(self.root))
+end
+
+function Scene:defer(cleanup)
+  table.insert(self.cleanups, cleanup)
+end
+
+-- Paths are relative to the workspace, or start with / or ~.
+function Scene:path(path)
+  return path:find("^/") and path
+    or path:find("^~") and self.home .. path:sub(2)
+    or self.workspace .. "/" .. path
+end
+
+function Scene:write(path, contents)
+  path = self:path(path)
+  disk.make_folders(path:match("^(.*)/"))
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(contents))
+  return path
+end
+
+function Scene:read(path)
+  local file <close> = io.open(self:path(path), "rb")
+  return file and file:read("a")
+end
+
+function Scene:exists(path)
+  return lx.stat(self:path(path)) ~= nil
+end
+
+-- Starts any program, unconfined. `options` may have env, cwd, stdin and tty.
+function Scene:spawn(argv, options)
+  options = options or {}
+  local stdout, stderr = lx.capture({ limit = "64M" }), lx.capture({ limit = "64M" })
+  local process = assert(lx.spawn({
+    argv = argv,
+    cwd = options.cwd or self.workspace,
+    env = tables.overlay(self.env, options.env),
+    stdin = options.stdin,
+    tty = options.tty,
+    stdout = stdout,
+    stderr = not options.tty and stderr or nil,
+    timeout = "3m",
+  }))
+  self:defer(function()
+    process:close()
+  end)
+  local running = { process = process, stdout = stdout, stderr = stderr }
+  function running.wait()
+    local outcome = process:wait()
+    lu.assertNil(outcome.timed_out, "the test's own process hung")
+    outcome.stdout, outcome.stderr = stdout:text(), stderr:text()
+    return outcome
+  end
+  return running
+end
+
+-- Runs a script unconfined, and returns its output. It has to succeed.
+function Scene:sh(script, options)
+  local outcome = self:spawn({ "bash", "-ec", script }, options).wait()
+  lu.assertEquals(outcome.exit_code, 0, script .. "\n" .. outcome.stderr)
+  return outcome.stdout
+end
+
+-- Writes a policy outside the workspace. A shipped policy's name or a path stays as it is.
+function Scene:policy(text)
+  if not text:find("[{%s]") then
+    return text
+  end
+  self.policies = (self.policies or 0) + 1
+  return self:write(
+    ("%s/policy%d.lua"):format(self.root, self.policies),
+    (text:gsub("^%s*{", "return {"))
+  )
+end
+
+function Scene:start(words, options)
+  return self:spawn(tables.append({ scene.program }, words), options)
+end
+
+-- Returns exit_code or signal, stdout and stderr.
+function Scene:luaexec(words, options)
+  return self:start(words, options).wait()
+end
+
+-- The result of `luaexec --json`, with the process's own `exit_status`.
+-- `command` is a line or an argv, and `options` may also have `flags`.
+function Scene:run(policy, command, options)
+  local words =
+    tables.append(tables.append({ "--json" }, options and options.flags), { self:policy(policy) })
+  tables.append(
+    words,
+    type(command) == "table" and tables.append({ "--" }, command) or { "-c", command }
+  )
+  local outcome = self:luaexec(words, options)
+  local decoded, result = pcall(lx.json.decode, outcome.stdout)
+  lu.assertTrue(decoded, outcome.stdout .. outcome.stderr)
+  result.exit_status = outcome.exit_code
+  return result
+end
+
+-- As run(), for a command that has to succeed. Returns its stdout, then the result.
+function Scene:succeeds(policy, command, options)
+  local result = self:run(policy, command, options)
+  lu.assertEquals(result.status, "ok", lx.json.encode(result))
+  return result.stdout, result
+end
+
+-- As run(), for a command that has to start and fail.
+function Scene:fails(policy, command, options)
+  local result = self:run(policy, command, options)
+  lu.assertEquals(result.status, "failed", lx.json.encode(result))
+  return result
+end
+
+function Scene:needs(program)
+  local found = self:spawn({ "sh", "-c", 'command -v "$0"', program }).wait().exit_code == 0
+  lu.skipIf(not found, program .. " is not installed")
+end
+
+function Scene:needs_namespaces()
+  lu.skipIf(scene.engine ~= "namespaces", "this test bed has no user namespaces")
+end
+
+-- Waits for something that is bound to happen; the limit only keeps a failure from hanging.
+function scene.eventually(what, holds)
+  for _ = 1, 3000 do
+    if holds() then
+      return
+    end
+    loop.sleep(0.01)
+  end
+  lu.fail("never happened: " .. what)
+end
+
+-- A number of seconds for `sleep` that no other process has among its arguments.
+function scene.marker()
+  return ("99.%09d"):format(math.random(999999999))
+end
+
+-- How many live `sleep` processes have the marker.
+function scene.sleepers(marker)
+  local count = 0
+  for name in pairs(require("luaexec.core").files.list("/proc")) do
+    local file <close> = name:find("^%d+$") and io.open("/proc/" .. name .. "/cmdline") or nil
+    count = count + (file and file:read("a") == "sleep\0" .. marker .. "\0" and 1 or 0)
+  end
+  return count
+end
+
+-- A table for tests, whose `self` is the scene.
+function scene.suite()
+  return setmetatable({}, Scene)
+end
+
+return scene
