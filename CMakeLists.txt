@@ -59,6 +59,7 @@ add_executable(luaexec ${cli_sources})
 target_link_libraries(luaexec PRIVATE luaexec_binding luaexec_core
                       ${LUA_LIBRARIES} ${SYSTEM_LIBRARIES} m)
 include(cmake/static.cmake)
+include(cmake/library.cmake OPTIONAL)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
   add_subdirectory(tests EXCLUDE_FROM_ALL)

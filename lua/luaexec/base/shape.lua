@@ -86,7 +86,7 @@ local function shape_of_member(of, list, key, path, how)
   elseif key > 1 and list[key - 1] == nil then
     reject(of, list, path, how, ("has nil at position %d"):format(key - 1))
   end
-  return of.items or of.values
+  return assert(of.items or of.values)
 end
 
 ---@param of Shape

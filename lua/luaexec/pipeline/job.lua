@@ -9,6 +9,7 @@ local loop = require "luaexec.base.loop"
 ---@field on_start? fun(process: Process)
 ---@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
 ---@field no_seeds? boolean
+---@field is_session? boolean a shell session, which tools.session_timeout bounds
 ---@field action? fun(case: Case): Result what to do in place of running a command
 
 ---@class Job: JobOptions

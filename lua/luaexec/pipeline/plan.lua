@@ -26,7 +26,9 @@ local SEED_CAPTURE = { limit = 900000, merge = true, stream = false }
 ---@return number|false
 local function timeout(case)
   local wanted, settings = case.request.timeout, case.settings
-  if wanted == nil then
+  if case.job.is_session then
+    return settings.tools.session_timeout
+  elseif wanted == nil then
     return case.request.kind == "seed" and SEED_TIMEOUT or settings.timeout
   end
   local most = settings.max_timeout

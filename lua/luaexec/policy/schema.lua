@@ -34,6 +34,7 @@ local shape = require "luaexec.base.shape"
 ---@field idle_timeout number|false
 ---@field grace number
 ---@field capture CaptureSettings
+---@field tools { max_sessions: integer, session_timeout: number|false, image_limit: integer }
 ---@field audit string|false
 
 local schema = {}
@@ -95,6 +96,11 @@ schema.shape = shape.record({
   idle_timeout = process.time,
   grace = process.grace,
   capture = schema.CAPTURE,
+  tools = shape.record({
+    max_sessions = shape.count,
+    session_timeout = process.time,
+    image_limit = shape.size,
+  }),
   audit = shape.or_false(sandbox.path),
 
   before = shape.callback,
@@ -126,6 +132,7 @@ schema.DEFAULTS = {
     redact = true,
     stream = true,
   },
+  tools = { max_sessions = 64, session_timeout = 3600, image_limit = 20 << 20 },
   audit = false,
 }
 
