@@ -1,5 +1,5 @@
 -- The command line: picks the subcommand, and turns an error into a message and a status.
-local SUBCOMMANDS = { check = true, test = true, init = true, doctor = true }
+local SUBCOMMANDS = { check = true, test = true, init = true, doctor = true, serve = true }
 
 ---@param words string[]
 ---@return integer status

@@ -1,0 +1,26 @@
+-- Runs a JSON-RPC service on the standard streams, for `serve` and `mcp`.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local new_engine = require "luaexec.hosts.engine"
+local new_peer = require "luaexec.hosts.peer"
+local signals = require "luaexec.cli.signals"
+
+local STDIN, STDOUT = 0, 1
+
+---@param name "serve"|"mcp"
+---@param parsed Options
+---@return integer status
+return function(name, parsed)
+  if #parsed.operands ~= 1 then
+    fail("usage: luaexec %s [OPTIONS] POLICY; see --help", name)
+  end
+  local engine = new_engine(parsed.operands[1], parsed.request, parsed.no_seeds)
+  local peer, status = new_peer(STDIN, console.reopen(STDOUT)), 0
+  local _ <close> = signals.listen({ core.SIGINT, core.SIGTERM, core.SIGHUP }, function(signal)
+    status = 128 + signal
+    peer.ended:set()
+  end)
+  peer:serve(require("luaexec.hosts." .. name)(engine))
+  return status
+end

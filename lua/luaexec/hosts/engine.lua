@@ -1,0 +1,39 @@
+-- What a server keeps between requests: the policy, the host's defaults and the shell sessions.
+local paths = require "luaexec.base.paths"
+local policies = require "luaexec.policy"
+local tables = require "luaexec.base.tables"
+
+---@class Engine
+---@field policy Policy
+---@field defaults table fields of every request
+---@field no_seeds? boolean
+local Engine = {}
+Engine.__index = Engine
+
+---Raises if the policy is not sound, and then the old one stays. Running requests keep theirs.
+function Engine:reload()
+  self.policy = policies.load(self.policy.name)
+end
+
+---A request: these fields over the defaults, with `env` and `meta` merged by key.
+---@param fields table
+---@return table
+function Engine:request(fields)
+  local request = tables.overlay(tables.deep_copy(self.defaults), fields)
+  for _, map in ipairs({ "env", "meta" }) do
+    if self.defaults[map] and type(fields[map]) == "table" then
+      request[map] = tables.overlay(self.defaults[map], fields[map])
+    end
+  end
+  return request
+end
+
+---@param name string the policy's
+---@param defaults table
+---@param no_seeds boolean?
+---@return Engine
+return function(name, defaults, no_seeds)
+  defaults.workspace = paths.folder(defaults.workspace or ".", nil, "the workspace")
+  local self = { policy = policies.load(name), defaults = defaults, no_seeds = no_seeds }
+  return setmetatable(self, Engine)
+end

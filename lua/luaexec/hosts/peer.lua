@@ -1,0 +1,244 @@
+-- One JSON-RPC conversation. Each call runs in a task of its own, and whatever the other side
+-- sends or fails to read, what is held for it has a bound.
+local keepers = require "luaexec.process.keepers"
+local loop = require "luaexec.base.loop"
+local message = require "luaexec.hosts.message"
+local new_inbox = require "luaexec.hosts.inbox"
+local new_job = require "luaexec.pipeline.job"
+local new_outbox = require "luaexec.hosts.outbox"
+local new_queue = require "luaexec.hosts.queue"
+local text = require "luaexec.base.text"
+
+-- More calls than this wait their turn.
+local MAX_RUNNING = 512
+
+-- With this many bytes of calls and replies in hand, nothing more is read.
+local MAX_HELD = 96 << 20
+local CALL_OVERHEAD = 4096
+
+-- How long a peer that has hung up may keep its last replies waiting.
+local PATIENCE = 5
+
+-- Garbage that is worth a full collection before the next keeper is forked, in KiB.
+local WORTH_COLLECTING = 4096
+
+---@class Call
+---@field id? MessageId
+---@field method string
+---@field params table
+---@field peer Peer
+---@field job Job
+---@field size integer
+---@field started? boolean
+---@field silent? boolean no reply is wanted
+---@field done Latch
+
+---@class Service
+---@field methods table<string, fun(params: table, call: Call): any>
+---@field urgent table<string, true> methods that never wait their turn
+---@field close fun() ends whatever has outlived its call
+
+---@class Peer
+---@field inbox Inbox
+---@field outbox Outbox
+---@field service Service
+---@field calls table<Call, true>
+---@field waiting Queue of calls
+---@field admitting boolean
+---@field running integer
+---@field held integer bytes of the calls
+---@field progress Latch set, and replaced, whenever a call ends
+---@field questions table<MessageId, fun(response: Message)>
+---@field asked integer
+---@field live number KiB of the heap after the last full collection
+---@field ended Latch
+local Peer = {}
+Peer.__index = Peer
+
+---Sends a notification. Waits if the other side is behind, so the sender slows to its pace.
+---@param method string
+---@param params table?
+function Peer:notify(method, params)
+  self.outbox:post(message.encode({ method = method, params = params }))
+  self.outbox:await_room()
+end
+
+---Sends a request to the other side.
+---@param method string
+---@param params table
+---@param on_response fun(response: Message)
+---@return MessageId id for forget()
+function Peer:ask(method, params, on_response)
+  self.asked = self.asked + 1
+  self.questions[self.asked] = on_response
+  self.outbox:post(message.encode({ id = self.asked, method = method, params = params }))
+  return self.asked
+end
+
+---@param id MessageId
+function Peer:forget(id)
+  self.questions[id] = nil
+end
+
+---A keeper is a fork, so it is cheapest to make from a small heap, and while nobody waits.
+function Peer:tidy()
+  if collectgarbage("count") > self.live + WORTH_COLLECTING then
+    collectgarbage()
+    self.live = collectgarbage("count")
+  end
+  keepers.prepare()
+end
+
+---@param call Call
+---@return string reply
+function Peer:perform(call)
+  local method = self.service.methods[call.method]
+  if not method then
+    local name = text.printable(call.method:sub(1, 100))
+    message.refuse(message.UNKNOWN_METHOD, ("there is no method `%s`"):format(name))
+  elseif not message.is_object(call.params) then
+    message.refuse(message.INVALID_PARAMS, "params must be an object")
+  end
+  return message.encode({ id = call.id, result = method(call.params, call) or {} })
+end
+
+---@param call Call
+function Peer:answer(call)
+  local done, reply = pcall(self.perform, self, call)
+  if call.id and not call.silent then
+    self.outbox:post(done and reply or message.error_reply(call.id, reply))
+  end
+end
+
+---@param call Call
+function Peer:run(call)
+  call.started, self.running = true, self.running + 1
+  self:answer(call)
+  self.calls[call], self.running, self.held = nil, self.running - 1, self.held - call.size
+  call.params = {}
+  call.done:set()
+  self.progress:set()
+  self.progress = loop.latch()
+  if not next(self.calls) and not self.ended.is_set then
+    self:tidy()
+  end
+end
+
+---@param call Call
+function Peer:start(call)
+  if not call.started then
+    loop.spawn(self.run, self, call)
+  end
+end
+
+---Starts the calls that wait, in order, as there is room for them and for their replies.
+function Peer:admit()
+  for call in self.waiting.pop, self.waiting do
+    while not call.started and (self.running >= MAX_RUNNING or self.outbox:is_congested()) do
+      (self.outbox:is_congested() and self.outbox.progress or self.progress):wait()
+    end
+    self:start(call)
+  end
+  self.admitting = false
+end
+
+---@param request Message
+---@param size integer
+function Peer:accept(request, size)
+  local call = { id = request.id, method = request.method, params = request.params or {} }
+  call.peer, call.job, call.done, call.size = self, new_job(), loop.latch(), size + CALL_OVERHEAD
+  self.calls[call], self.held = true, self.held + call.size
+  if self.service.urgent[call.method] then
+    return self:start(call)
+  end
+  self.waiting:push(call)
+  if not self.admitting then
+    self.admitting = true
+    loop.spawn(self.admit, self)
+  end
+end
+
+---@return boolean more false at the end of the input
+function Peer:receive()
+  local line, problem = self.inbox:line()
+  if not line or not problem and not line:find("%S") then
+    return line ~= nil
+  end
+  local received, fault = message.parse(line, problem)
+  if fault then
+    self.outbox:post(message.error_reply(received.id, fault))
+  elseif received.method then
+    self:accept(received, #line)
+  elseif self.questions[received.id] then
+    self.questions[received.id](received)
+  end
+  return true
+end
+
+function Peer:listen()
+  while self:receive() do
+    while self.held + self.outbox.backlog > MAX_HELD do
+      (self.outbox.backlog > 0 and self.outbox.progress or self.progress):wait()
+    end
+  end
+end
+
+---Cancels the calls with this id, or all of them. One that was waiting its turn is answered now.
+---@param id MessageId?
+---@return Call[] cancelled
+function Peer:cancel(id)
+  local chosen = {}
+  for call in pairs(self.calls) do
+    local wanted = not self.service.urgent[call.method] and (id == nil or call.id == id)
+    chosen[#chosen + 1] = wanted and call or nil
+  end
+  for _, call in ipairs(chosen) do
+    call.job:cancel()
+    self:start(call)
+  end
+  return chosen
+end
+
+---Waits for every call to be answered, unless the other side stops taking the answers.
+function Peer:wind_up()
+  for _, call in ipairs(self:cancel()) do
+    for _, process in ipairs(call.job.processes) do
+      process.exited:wait()
+    end
+  end
+  self.service.close()
+  while self.outbox:flush(PATIENCE) and next(self.calls) do
+    self.progress:wait()
+  end
+end
+
+---Serves until the input ends, the output breaks or `ended` is set, and then ends every process.
+---@param service Service
+function Peer:serve(service)
+  self.service = service
+  self:tidy()
+  local _ <close> = loop.spawn(function()
+    self.outbox.broken:wait()
+    self.ended:set()
+  end)
+  local problem
+  local listener = loop.spawn(function()
+    problem = select(2, pcall(self.listen, self))
+    self.ended:set()
+  end)
+  self.ended:wait()
+  listener:stop()
+  self:wind_up()
+  assert(not problem, problem)
+end
+
+---@param input core.Readable
+---@param output core.Readable that does not block
+---@return Peer
+return function(input, output)
+  local self = { inbox = new_inbox(input), outbox = new_outbox(output), waiting = new_queue() }
+  self.calls, self.running, self.held, self.admitting = {}, 0, 0, false
+  self.questions, self.asked, self.live = {}, 0, 0
+  self.progress, self.ended = loop.latch(), loop.latch()
+  return setmetatable(self, Peer)
+end
