@@ -29,6 +29,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -fstack-protector-strong
 add_link_options(LINKER:-z,relro,-z,now)
 if(LUAEXEC_SANITIZE)
   add_compile_options(-fsanitize=${LUAEXEC_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_definitions(LUAEXEC_SANITIZED)
   add_link_options(-fsanitize=${LUAEXEC_SANITIZE})
 endif()
 
@@ -40,11 +41,17 @@ add_library(luaexec_core OBJECT ${core_sources})
 # The binding, with the Lua modules and the shipped policies inside.
 file(GLOB_RECURSE lua_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
      lua/luaexec/*.lua policies/*.lua)
+if(NOT CMAKE_CROSSCOMPILING AND NOT LUAEXEC_SANITIZE)
+  add_library(luaexec_precompile MODULE cmake/precompile.c src/binding/binding.c
+              src/binding/filter.c src/binding/system.c)
+  target_link_libraries(luaexec_precompile PRIVATE luaexec_core ${SYSTEM_LIBRARIES})
+  set(precompile $<TARGET_FILE:luaexec_precompile>)
+endif()
 add_custom_command(
   OUTPUT embedded.c
   COMMAND ${LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua embedded.c
-          $<IF:$<CONFIG:Release>,strip,keep> ${PROJECT_SOURCE_DIR} ${lua_sources}
-  DEPENDS cmake/embed.lua ${lua_sources}
+          $<IF:$<CONFIG:Release>,strip,keep> ${PROJECT_SOURCE_DIR} ${precompile} ${lua_sources}
+  DEPENDS cmake/embed.lua ${precompile} ${lua_sources}
   VERBATIM)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)
 add_library(luaexec_binding OBJECT ${binding_sources} embedded.c)

@@ -24,8 +24,21 @@ local function add(path)
   end
 end
 
+---Compiling the usual system call filter here saves each start the work.
+---@param library string see precompile.c
+local function add_filter(library)
+  package.path = root .. "/lua/?.lua"
+  package.loaded["luaexec.core"] = assert(package.loadlib(library, "luaopen_precompile"))()
+  local program = require("luaexec.sandbox.filter")({}, { allow = {}, deny = {} })
+  files[#files + 1] = { name = "filter", data = program }
+end
+
 for index = 4, #arg do
-  add(arg[index])
+  if arg[index]:find("%.so$") then
+    add_filter(arg[index])
+  else
+    add(arg[index])
+  end
 end
 files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
 

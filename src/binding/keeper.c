@@ -52,6 +52,12 @@ static int start(lua_State *L)
     return 2;
 }
 
+static int send_aside(lua_State *L)
+{
+    keeper_send_aside(check_keeper(L));
+    return 0;
+}
+
 static int launch(lua_State *L)
 {
     struct boxed_keeper *boxed = check_boxed(L);
@@ -151,7 +157,7 @@ static int collect(lua_State *L)
 void bind_keeper(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"launch", launch},   {"report", next_report}, {"order", order}, {"descriptor", descriptor},
+        {"send_aside", send_aside}, {"launch", launch},   {"report", next_report}, {"order", order}, {"descriptor", descriptor},
         {"release", release}, {"__gc", collect},       {NULL, NULL},
     };
 

@@ -1,6 +1,7 @@
 /* The luaexec program: one protected call into luaexec.cli. */
 #include "binding/binding.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 
 #include <fcntl.h>
 #include <lualib.h>
@@ -31,10 +32,17 @@ static void keep_to_embedded_modules(lua_State *L)
     lua_pop(L, 2);
 }
 
+/* One command's garbage is not worth collecting. A negative step is credit, in KiB. */
+static void postpone_collection(lua_State *L)
+{
+    lua_gc(L, LUA_GCSTEP, -1024);
+}
+
 static int protected_main(lua_State *L)
 {
     char **argv = lua_touserdata(L, 1);
 
+    postpone_collection(L);
     luaL_openlibs(L);
     modules_install(L);
     keep_to_embedded_modules(L);
@@ -53,7 +61,7 @@ static int protected_main(lua_State *L)
 
 static int run_lua(char **argv)
 {
-    lua_State *L = luaL_newstate();
+    lua_State *L = heap_new_state();
 
     if (!L) {
         (void)fputs("luaexec: not enough memory\n", stderr);

@@ -51,16 +51,38 @@ int keeper_start(struct keeper *keeper, const struct isolation *isolation, struc
         return clone_failure(isolation, err);
     if (pid == 0)
         keep(theirs, isolation, &outside);
-    *keeper = (struct keeper){.channel = fd_take(&ours), .pidfd = pidfd};
+    *keeper = (struct keeper){.channel = fd_take(&ours), .pidfd = pidfd, .pid = pid};
     return 0;
 }
 
-int keeper_launch(const struct keeper *keeper, const struct launch *launch,
+void keeper_send_aside(struct keeper *keeper)
+{
+    int here = sched_getcpu();
+    cpu_set_t others;
+
+    if (here < 0 || sched_getaffinity(0, sizeof others, &others) < 0)
+        return;
+    CPU_CLR((size_t)here, &others);
+    keeper->sent_aside = sched_setaffinity(keeper->pid, sizeof others, &others) == 0;
+}
+
+/* The command inherits its CPUs from the keeper. */
+static void call_back(struct keeper *keeper)
+{
+    cpu_set_t all;
+
+    if (keeper->sent_aside && sched_getaffinity(0, sizeof all, &all) == 0)
+        sched_setaffinity(keeper->pid, sizeof all, &all);
+    keeper->sent_aside = false;
+}
+
+int keeper_launch(struct keeper *keeper, const struct launch *launch,
                   const struct records *records, const struct fd_list *fds, struct error *err)
 {
     struct launch sized = *launch;
 
     sized.size = records->size;
+    call_back(keeper);
     if (send_message(keeper->channel, &sized, sizeof sized, fds) == 0 &&
         send_message(keeper->channel, records->data, records->size, NULL) == 0)
         return 0;

@@ -12,13 +12,21 @@
 struct keeper {
     int channel; /* readable when a report is there */
     int pidfd;   /* readable when it can be reaped */
+    pid_t pid;
+    bool sent_aside;
 };
 
 /* Returns at once: the keeper makes its namespaces while the host gets on with the plan. */
 int keeper_start(struct keeper *keeper, const struct isolation *isolation, struct error *err);
 
+/*
+ * Keeps it off the host's CPU until its launch. A scheduler that packs tasks would otherwise run
+ * the two in turn.
+ */
+void keeper_send_aside(struct keeper *keeper);
+
 /* A keeper that has already given up is no error here: its report says why. */
-int keeper_launch(const struct keeper *keeper, const struct launch *launch,
+int keeper_launch(struct keeper *keeper, const struct launch *launch,
                   const struct records *records, const struct fd_list *fds, struct error *err);
 
 void keeper_order(const struct keeper *keeper, struct order order);

@@ -29,6 +29,9 @@ end
 ---Starts the kind of keeper that most policies ask for.
 function keepers.prepare()
   spare = spare or core.start_keeper(usual())
+  if spare then
+    spare:send_aside()
+  end
 end
 
 ---@param isolation core.Isolation

@@ -33,6 +33,13 @@ local function grants(view, steps)
   return list
 end
 
+---@param syscalls { allow: string[], deny: string[] }
+---@return string
+local function filter(syscalls)
+  local usual = not syscalls.allow[1] and not syscalls.deny[1] and core.embedded("filter")
+  return usual or require("luaexec.sandbox.filter")({}, syscalls)
+end
+
 ---@param box Sandbox
 function namespaces.lay_out(box)
   local view, abi = box.view, core.landlock_abi()
@@ -50,7 +57,7 @@ function namespaces.lay_out(box)
     landlock_abi = abi,
     mounts = steps,
     grants = grants(view, steps),
-    filters = { require("luaexec.sandbox.filter")({}, view.settings.syscalls) },
+    filters = { filter(view.settings.syscalls) },
   }
   for _, cover in ipairs(view.covers) do
     -- Nothing can be mounted on a missing path without creating it in the user's folder.

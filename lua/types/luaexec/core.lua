@@ -119,6 +119,7 @@
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 
 ---@class core.Keeper
+---@field send_aside fun(self: core.Keeper) to the other CPUs, until its launch
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
 ---@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill", signal?: integer)
