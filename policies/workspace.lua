@@ -33,6 +33,7 @@ return {
       return git(request).protect
     end,
     tmp = "workspace",
+    loopback = "shared",
     cache = true,
   },
 

@@ -23,6 +23,13 @@ void fd_close(int *fd)
     errno = saved;
 }
 
+int fd_list_add(struct fd_list *list, int fd)
+{
+    if (fd >= 0)
+        list->fds[list->count++] = fd;
+    return fd;
+}
+
 void fd_list_close(struct fd_list *list)
 {
     while (list->count > 0)

@@ -27,6 +27,8 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
+/* Takes what an open() returned, and passes its failure on. */
+int fd_list_add(struct fd_list *list, int fd);
 void fd_list_close(struct fd_list *list);
 
 /* Closes every descriptor from `first` on. */

@@ -1,7 +1,10 @@
 #include "base/records.h"
 
+#include "base/fd.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 struct header {
     uint32_t tag;
@@ -38,6 +41,25 @@ void records_free(struct records *records)
 {
     free(records->data);
     *records = (struct records){0};
+}
+
+int records_send(int socket, const struct records *records)
+{
+    if (send_message(socket, &records->size, sizeof records->size, NULL) < 0)
+        return -1;
+    return send_message(socket, records->data, records->size, NULL);
+}
+
+int records_receive(int socket, struct records *records)
+{
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+
+    if (receive_message(socket, &records->size, sizeof records->size, NULL) < 0)
+        return -1;
+    records->data = mmap(NULL, records->size + 1, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (records->data == MAP_FAILED)
+        return -1;
+    return receive_message(socket, records->data, records->size, NULL);
 }
 
 size_t record_size(const void *record)

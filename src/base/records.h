@@ -15,6 +15,10 @@ struct records {
 void *records_add(struct records *records, uint32_t tag, size_t size);
 void records_free(struct records *records);
 
+/* On a blocking socket. What is received is mapped, not allocated, and is never freed. */
+int records_send(int socket, const struct records *records);
+int records_receive(int socket, struct records *records);
+
 /* The first record with `tag` behind `after`, which may be NULL. NULL if there is none. */
 void *records_next(const struct records *records, uint32_t tag, const void *after);
 size_t records_count(const struct records *records, uint32_t tag);

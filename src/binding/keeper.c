@@ -6,6 +6,8 @@
 
 #define KEEPER "luaexec.keeper"
 
+enum { MOST_HANDLES = 3 }; /* that a report brings */
+
 struct boxed_keeper {
     struct keeper keeper;
     struct records records; /* here only so that an error while filling them frees them */
@@ -41,6 +43,10 @@ static int start(lua_State *L)
         .host_network = get_flag(L, 1, "host_network"),
         .uid = (uid_t)get_integer(L, 1, "uid"),
         .gid = (gid_t)get_integer(L, 1, "gid"),
+        .proxy_port = (uint16_t)get_integer(L, 1, "proxy_port"),
+        .joins = !lua_isnoneornil(L, 2),
+        .user_namespace = lua_isnoneornil(L, 2) ? -1 : check_descriptor(L, 2),
+        .network_namespace = lua_isnoneornil(L, 2) ? -1 : check_descriptor(L, 3),
     };
     struct boxed_keeper *boxed = push_object(L, KEEPER, sizeof *boxed);
     struct error err;
@@ -58,6 +64,28 @@ static int send_aside(lua_State *L)
     return 0;
 }
 
+static int after_sending(lua_State *L, int status, const struct error *err)
+{
+    records_free(&check_boxed(L)->records);
+    if (status < 0) {
+        push_failure(L, err);
+        return 2;
+    }
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int set_up(lua_State *L)
+{
+    struct boxed_keeper *boxed = check_boxed(L);
+    struct setup setup = {.enter_early = get_flag(L, 2, "enter_early")};
+    struct error err;
+
+    if (lua_getfield(L, 2, "layout") != LUA_TNIL)
+        read_layout(L, lua_gettop(L), &boxed->records);
+    return after_sending(L, keeper_set_up(&boxed->keeper, &setup, &boxed->records, &err), &err);
+}
+
 static int launch(lua_State *L)
 {
     struct boxed_keeper *boxed = check_boxed(L);
@@ -67,13 +95,7 @@ static int launch(lua_State *L)
 
     read_launch(L, 2, &header, &boxed->records, &fds);
     int status = keeper_launch(&boxed->keeper, &header, &boxed->records, &fds, &err);
-    records_free(&boxed->records);
-    if (status < 0) {
-        push_failure(L, &err);
-        return 2;
-    }
-    lua_pushboolean(L, true);
-    return 1;
+    return after_sending(L, status, &err);
 }
 
 static void push_ending(lua_State *L, const struct report *report)
@@ -91,29 +113,33 @@ static void push_ending(lua_State *L, const struct report *report)
     lua_setfield(L, -2, "usage");
 }
 
+/* The descriptors have their owners before they arrive, so that no error can leak one. */
 static int next_report(lua_State *L)
 {
     struct keeper *keeper = check_keeper(L);
-    int *terminal = push_descriptor(L);
+    int *owners[MOST_HANDLES];
     struct fd_list fds = {0};
     struct report report;
 
+    lua_createtable(L, MOST_HANDLES, 0);
+    for (int i = 0; i < MOST_HANDLES; i++) {
+        owners[i] = push_descriptor(L);
+        lua_rawseti(L, -2, i + 1);
+    }
     keeper_report(keeper, &report, &fds);
-    if (fds.count > 0)
-        *terminal = fds.fds[0];
+    for (size_t i = 0; i < MOST_HANDLES; i++) {
+        *owners[i] = i < fds.count ? fds.fds[i] : -1;
+        if (i >= fds.count) {
+            lua_pushnil(L);
+            lua_rawseti(L, -2, (lua_Integer)i + 1);
+        }
+    }
     if (report.kind == REPORT_FAILED) {
         push_failure(L, &report.error);
         return 2;
     }
-    if (report.kind == REPORT_ENDED) {
+    if (report.kind == REPORT_ENDED)
         push_ending(L, &report);
-        return 1;
-    }
-    lua_newtable(L);
-    if (*terminal >= 0) {
-        lua_pushvalue(L, -2);
-        lua_setfield(L, -2, "terminal");
-    }
     return 1;
 }
 
@@ -157,8 +183,9 @@ static int collect(lua_State *L)
 void bind_keeper(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"send_aside", send_aside}, {"launch", launch},   {"report", next_report}, {"order", order}, {"descriptor", descriptor},
-        {"release", release}, {"__gc", collect},       {NULL, NULL},
+        {"send_aside", send_aside}, {"set_up", set_up}, {"launch", launch},
+        {"report", next_report},    {"order", order},   {"descriptor", descriptor},
+        {"release", release},       {"__gc", collect},  {NULL, NULL},
     };
 
     define_class(L, KEEPER, methods);

@@ -89,7 +89,7 @@ static void add_list(lua_State *L, int table, const char *name, struct records *
     lua_pop(L, 1);
 }
 
-static void add_layout(lua_State *L, int table, struct records *records)
+void read_layout(lua_State *L, int table, struct records *records)
 {
     struct layout_options *options = add(L, records, LAYOUT_OPTIONS, sizeof *options);
 
@@ -131,6 +131,4 @@ void read_launch(lua_State *L, int table, struct launch *launch, struct records 
     add_list(L, table, "argv", records, LAUNCH_ARGUMENT, add_text);
     add_list(L, table, "env", records, LAUNCH_VARIABLE, add_text);
     luaL_argcheck(L, records_count(records, LAUNCH_ARGUMENT) > 0, table, "argv is empty");
-    if (lua_getfield(L, table, "layout") != LUA_TNIL)
-        add_layout(L, lua_gettop(L), records);
 }

@@ -6,7 +6,9 @@
 #include "binding/binding.h"
 #include "process/protocol.h"
 
-/* Reads a core.Launch table. It may raise, so `records` has to belong to a userdata. */
+/* These read a core.Layout and a core.Launch. They may raise, so a userdata has to own `records`.
+ */
+void read_layout(lua_State *L, int table, struct records *records);
 void read_launch(lua_State *L, int table, struct launch *launch, struct records *records,
                  struct fd_list *fds);
 

@@ -101,7 +101,8 @@ lua_State *heap_new_state(void)
 #endif
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 
-    region.start = wanted ? mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0) : MAP_FAILED;
+    region.start =
+        wanted ? mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0) : MAP_FAILED;
     if (region.start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
         return luaL_newstate();
     keep_from_children();

@@ -14,7 +14,7 @@
 
 /* Shared with the child, which runs in the keeper's memory until it execs. */
 struct child {
-    const struct command *command;
+    struct command *command;
     const struct sandbox *box;
     char **argv;
     char **envp;
@@ -54,11 +54,11 @@ static int open_terminal(struct command *command, struct child *child)
     int locked = 0;
 
     if (child->terminal < 0) {
-        command->terminal = open("/dev/ptmx", flags | O_NONBLOCK);
-        if (command->terminal < 0 || ioctl(command->terminal, TIOCSPTLCK, &locked) < 0 ||
-            ioctl(command->terminal, TIOCSWINSZ, &command->launch.window) < 0)
+        int master = fd_list_add(&command->terminal, open("/dev/ptmx", flags | O_NONBLOCK));
+        if (master < 0 || ioctl(master, TIOCSPTLCK, &locked) < 0 ||
+            ioctl(master, TIOCSWINSZ, &command->launch.window) < 0)
             return -1;
-        child->terminal = ioctl(command->terminal, TIOCGPTPEER, flags);
+        child->terminal = ioctl(master, TIOCGPTPEER, flags);
     }
     return child->terminal;
 }
@@ -88,6 +88,17 @@ static int open_streams(struct command *command, struct child *child)
             return fail(child->err, "open the command's %s", names[i]);
     }
     return 0;
+}
+
+static int receive_launch(struct child *child)
+{
+    struct command *command = child->command;
+
+    if (receive_message(command->channel, &command->launch, sizeof command->launch,
+                        &command->passed) < 0 ||
+        records_receive(command->channel, &command->records) < 0)
+        return fail(child->err, "receive the plan");
+    return build_lists(child) < 0 ? -1 : open_streams(command, child);
 }
 
 static void close_streams(struct child *child)
@@ -143,11 +154,14 @@ static int enter_folder(const struct records *records, struct error *err)
 }
 
 /* Returns only on failure. Every other descriptor of the keeper's closes on exec. */
-static void become_command(const struct child *child)
+static void become_command(struct child *child)
 {
     const struct command *command = child->command;
+    bool early = command->setup.enter_early;
     sigset_t none;
 
+    if (early && (sandbox_enter(child->box, child->err) < 0 || receive_launch(child) < 0))
+        return;
     if (take_streams(child) < 0 || enter_folder(&command->records, child->err) < 0 ||
         set_limits(&command->launch, child->err) < 0)
         return;
@@ -155,7 +169,7 @@ static void become_command(const struct child *child)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (sandbox_enter(child->box, child->err) == 0)
+    if (early || sandbox_enter(child->box, child->err) == 0)
         exec_program(child->argv, child->envp, child->err);
 }
 
@@ -177,13 +191,16 @@ static __attribute__((noinline)) pid_t fork_command(struct child *child)
     return child->failed ? -1 : pid;
 }
 
-pid_t command_start(struct command *command, struct sandbox *box, struct error *err)
+pid_t command_start(struct command *command, const struct sandbox *box, struct error *err)
 {
     struct child child = {.command = command, .box = box, .terminal = -1, .err = err};
 
-    if (build_lists(&child) < 0 || open_streams(command, &child) < 0 ||
-        sandbox_grant(box, child.stdio, err) < 0)
+    if (command->setup.enter_early)
+        return fork_command(&child);
+    if (receive_launch(&child) < 0)
         return -1;
+    for (int i = 0; i < 3; i++)
+        sandbox_grant_stream(box, child.stdio[i]);
     pid_t pid = fork_command(&child);
     close_streams(&child);
     return pid;

@@ -7,13 +7,18 @@
 #include "sandbox/sandbox.h"
 
 struct command {
+    int channel;
+    struct setup setup;
     struct launch launch;
     struct records records;
     struct fd_list passed;
-    int terminal; /* the master side, or -1 */
+    struct fd_list terminal; /* the master side, if there is one */
 };
 
-/* Returns the pid once exec has succeeded, so a failure to start is never taken for an exit. */
-pid_t command_start(struct command *command, struct sandbox *box, struct error *err);
+/*
+ * Receives the launch, and returns the pid once exec has succeeded, so that a failure to start is
+ * never taken for an exit.
+ */
+pid_t command_start(struct command *command, const struct sandbox *box, struct error *err);
 
 #endif

@@ -6,7 +6,6 @@
 #include "process/supervise.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,34 +47,29 @@ static int become_unreadable(struct error *err)
     return prctl(PR_SET_DUMPABLE, 0) < 0 ? fail(err, "make the keeper unreadable") : 0;
 }
 
-static int receive_launch(struct command *command, struct error *err)
+/* If the host is gone, the next thing that listens to it finds the lifeline cut. */
+static void announce(enum report_kind kind, struct fd_list *fds)
 {
-    if (receive_message(CHANNEL, &command->launch, sizeof command->launch, &command->passed) < 0)
-        return fail(err, "receive the plan");
-    size_t size = command->launch.size;
-    void *data =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (data == MAP_FAILED || receive_message(CHANNEL, data, size, NULL) < 0)
-        return fail(err, "receive the plan");
-    command->records = (struct records){.data = data, .size = size};
-    return 0;
+    struct report report = {.kind = kind};
+
+    (void)send_message(CHANNEL, &report, sizeof report, fds);
+    fd_list_close(fds);
 }
 
-static void announce_start(struct command *command)
+static int receive_setup(struct setup *setup, struct records *layout, struct error *err)
 {
-    struct report report = {.kind = REPORT_STARTED};
-    struct fd_list terminal = {.count = command->terminal >= 0, .fds = {command->terminal}};
-
-    /* If the host is gone, supervise() finds the lifeline cut. */
-    (void)send_message(CHANNEL, &report, sizeof report, &terminal);
-    fd_close(&command->terminal);
+    if (receive_message(CHANNEL, setup, sizeof *setup, NULL) < 0 ||
+        records_receive(CHANNEL, layout) < 0)
+        return fail(err, "receive the plan");
+    return 0;
 }
 
 static int run(const struct isolation *isolation, const struct identity *outside,
                struct report *report)
 {
     struct error *err = &report->error;
-    struct command command = {.terminal = -1};
+    struct command command = {.channel = CHANNEL};
+    struct records layout;
     struct sandbox box;
     struct supervisor supervisor;
 
@@ -83,12 +77,13 @@ static int run(const struct isolation *isolation, const struct identity *outside
         return -1;
     if (become_unreadable(err) < 0 || supervisor_open(&supervisor, CHANNEL, &box, err) < 0)
         return -1;
-    if (receive_launch(&command, err) < 0 || sandbox_build(&box, &command.records, err) < 0)
+    announce(REPORT_READY, &box.handles);
+    if (receive_setup(&command.setup, &layout, err) < 0 || sandbox_build(&box, &layout, err) < 0)
         return -1;
     pid_t first = command_start(&command, &box, err);
     if (first < 0)
         return -1;
-    announce_start(&command);
+    announce(REPORT_STARTED, &command.terminal);
     return supervise(&supervisor, first, &command.launch, report);
 }
 

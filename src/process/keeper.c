@@ -3,6 +3,7 @@
 #include "process/keep.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -10,26 +11,64 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/*
- * No exit signal is asked for, so the host's own SIGCHLD handling and wait() never see the keeper.
- * The child keeps every signal blocked, and so runs none of the host's handlers.
- */
-static pid_t clone_quietly(unsigned long flags, int *pidfd)
+/* No exit signal is asked for, so the host's SIGCHLD handling and wait() never see the child. */
+static pid_t clone_quietly(unsigned long flags)
+{
+    return (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+}
+
+static pid_t clone_keeper(int channel, const struct isolation *isolation, unsigned long flags)
+{
+    struct identity outside = {.uid = geteuid(), .gid = getegid()};
+    pid_t pid = clone_quietly(flags | namespaces_clone_flags(isolation));
+
+    if (pid == 0)
+        keep(channel, isolation, &outside);
+    return pid;
+}
+
+/* Joining cannot be undone, so a go-between joins, and clones the keeper as its own sibling. */
+static pid_t clone_joining_keeper(int channel, const struct isolation *isolation)
+{
+    pid_t answer = -ECHILD; /* a pid, or a negated errno */
+    int note[2];
+
+    if (pipe2(note, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -1;
+    SCOPED int reading = note[0];
+    SCOPED int writing = note[1];
+    pid_t go_between = clone_quietly(0);
+    if (go_between == 0) {
+        answer =
+            namespaces_join(isolation) < 0 ? -1 : clone_keeper(channel, isolation, CLONE_PARENT);
+        answer = answer < 0 ? -errno : answer;
+        _exit(write_all(writing, &answer, sizeof answer));
+    }
+    if (go_between < 0 || waitpid(go_between, NULL, __WALL) < 0 ||
+        read(reading, &answer, sizeof answer) < 0)
+        return -1;
+    errno = -answer;
+    return answer < 0 ? -1 : answer;
+}
+
+/* The keeper keeps every signal blocked, and so runs none of the host's handlers. */
+static pid_t clone_with_signals_blocked(int channel, const struct isolation *isolation)
 {
     sigset_t all;
     sigset_t before;
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t pid = (pid_t)syscall(SYS_clone, flags | CLONE_PIDFD, NULL, pidfd, NULL, NULL);
-    if (pid != 0)
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pid_t pid = isolation->joins ? clone_joining_keeper(channel, isolation)
+                                 : clone_keeper(channel, isolation, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
 }
 
 static int clone_failure(const struct isolation *isolation, struct error *err)
 {
-    if (!isolation->namespaces || errno == EAGAIN || errno == ENOMEM || errno == EMFILE)
+    if (!isolation->namespaces || isolation->joins || errno == EAGAIN || errno == ENOMEM ||
+        errno == EMFILE)
         return fail(err, "start a process");
     fail(err, "make a user namespace");
     err->kind = ERROR_UNAVAILABLE;
@@ -38,19 +77,23 @@ static int clone_failure(const struct isolation *isolation, struct error *err)
 
 int keeper_start(struct keeper *keeper, const struct isolation *isolation, struct error *err)
 {
-    struct identity outside = {.uid = geteuid(), .gid = getegid()};
     int ends[2];
-    int pidfd = -1;
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(err, "make a socket pair");
     SCOPED int ours = ends[0];
-    SCOPED int theirs = ends[1];
-    pid_t pid = clone_quietly(namespaces_clone_flags(isolation), &pidfd);
+    int theirs = ends[1];
+    pid_t pid = clone_with_signals_blocked(theirs, isolation);
+    fd_close(&theirs); /* which leaves room for the pidfd */
     if (pid < 0)
         return clone_failure(isolation, err);
-    if (pid == 0)
-        keep(theirs, isolation, &outside);
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0) {
+        fail(err, "take hold of a process");
+        fd_close(&ours);
+        waitpid(pid, NULL, __WALL);
+        return -1;
+    }
     *keeper = (struct keeper){.channel = fd_take(&ours), .pidfd = pidfd, .pid = pid};
     return 0;
 }
@@ -76,17 +119,26 @@ static void call_back(struct keeper *keeper)
     keeper->sent_aside = false;
 }
 
-int keeper_launch(struct keeper *keeper, const struct launch *launch,
-                  const struct records *records, const struct fd_list *fds, struct error *err)
+static int sending_failure(struct error *err)
 {
-    struct launch sized = *launch;
-
-    sized.size = records->size;
-    call_back(keeper);
-    if (send_message(keeper->channel, &sized, sizeof sized, fds) == 0 &&
-        send_message(keeper->channel, records->data, records->size, NULL) == 0)
-        return 0;
     return errno == EPIPE || errno == ECONNRESET ? 0 : fail(err, "hand the plan to the keeper");
+}
+
+int keeper_set_up(const struct keeper *keeper, const struct setup *setup,
+                  const struct records *layout, struct error *err)
+{
+    if (send_message(keeper->channel, setup, sizeof *setup, NULL) < 0)
+        return sending_failure(err);
+    return records_send(keeper->channel, layout) < 0 ? sending_failure(err) : 0;
+}
+
+int keeper_launch(struct keeper *keeper, const struct launch *launch, const struct records *records,
+                  const struct fd_list *fds, struct error *err)
+{
+    call_back(keeper);
+    if (send_message(keeper->channel, launch, sizeof *launch, fds) < 0)
+        return sending_failure(err);
+    return records_send(keeper->channel, records) < 0 ? sending_failure(err) : 0;
 }
 
 void keeper_order(const struct keeper *keeper, struct order order)

@@ -1,8 +1,8 @@
 /*
  * What a host and its keeper say to each other on their socket:
  *
- *     host:    a launch, then any number of orders
- *     keeper:  STARTED or FAILED; after STARTED, one of ENDED and FAILED, when the tree is gone
+ *     host:    a set-up, a launch, then any number of orders
+ *     keeper:  READY, STARTED, and ENDED when the tree is gone; FAILED in place of any ends it all
  *
  * The socket is also the lifeline: when the host's end closes, the keeper kills the tree.
  */
@@ -22,9 +22,16 @@ enum stream_kind {
     STREAM_PASSED, /* the next of the descriptors that come with the launch */
 };
 
-/* Followed by `size` bytes of records: the command's, below, and the sandbox's layout. */
+/* This and a launch are each followed by records: here, the sandbox's layout. */
+struct setup {
+    /*
+     * The first process is confined at once, and waits inside for its launch. That launch can have
+     * no terminal, and the filter must allow what starting a command takes.
+     */
+    bool enter_early;
+};
+
 struct launch {
-    uint64_t size;
     enum stream_kind streams[3];
     struct winsize window;
     int64_t timeout; /* nanoseconds; 0 for none */
@@ -52,6 +59,7 @@ struct order {
 };
 
 enum report_kind {
+    REPORT_READY,   /* brings the sandbox's handles */
     REPORT_STARTED, /* brings the terminal's master, if there is one */
     REPORT_FAILED,
     REPORT_ENDED,

@@ -82,18 +82,18 @@ static int allow_path(const struct ruleset *ruleset, const struct grant *grant, 
     return 0;
 }
 
-/* For /dev/stdin and its kin. Pipes take no rule and need none, so a refusal is no failure. */
-static void allow_stream(const struct ruleset *ruleset, int fd)
+/* Pipes take no rule and need none, so a refusal is no failure. */
+void landlock_allow_stream(int ruleset, int abi, int fd)
 {
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
 
-    (void)allow(ruleset, fd,
+    (void)allow(&(struct ruleset){.fd = ruleset, .handled = handled_rights(abi)}, fd,
                 (mode == O_WRONLY ? 0 : LANDLOCK_ACCESS_FS_READ_FILE) |
                     (mode == O_RDONLY ? 0 : FS_CHANGE));
 }
 
 int landlock_ruleset(const struct layout_options *options, const struct records *layout,
-                     const int stdio[3], struct error *err)
+                     struct error *err)
 {
     struct ruleset_attributes attributes = {
         .files = handled_rights(options->landlock_abi),
@@ -108,8 +108,6 @@ int landlock_ruleset(const struct layout_options *options, const struct records 
         if (allow_path(&ruleset, grant, err) < 0)
             return -1;
     }
-    for (int i = 0; i < 3; i++)
-        allow_stream(&ruleset, stdio[i]);
     return fd_take(&fd);
 }
 

@@ -11,9 +11,12 @@
 /* The kernel's ABI version, or 0 without Landlock. */
 int landlock_abi(void);
 
-/* A ruleset that allows the layout's grants, and reopening the command's standard streams. */
+/* A ruleset that allows the layout's grants. */
 int landlock_ruleset(const struct layout_options *options, const struct records *layout,
-                     const int stdio[3], struct error *err);
+                     struct error *err);
+
+/* Also allows what `fd` is open for. */
+void landlock_allow_stream(int ruleset, int abi, int fd);
 
 int landlock_restrict(int ruleset, struct error *err);
 

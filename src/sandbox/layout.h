@@ -13,6 +13,10 @@ struct isolation {
     bool host_network;
     uid_t uid;
     gid_t gid;
+    uint16_t proxy_port; /* to listen on, on the loopback, for the host; 0 for none */
+    bool joins;          /* another sandbox's user and network namespaces, which follow */
+    int user_namespace;
+    int network_namespace;
 };
 
 enum layout_tag {

@@ -1,17 +1,25 @@
 #include "sandbox/namespaces.h"
 
-#include "base/fd.h"
-
 #include <fcntl.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+int namespaces_join(const struct isolation *isolation)
+{
+    if (setns(isolation->user_namespace, CLONE_NEWUSER) < 0)
+        return -1;
+    return setns(isolation->network_namespace, CLONE_NEWNET);
+}
+
 unsigned long namespaces_clone_flags(const struct isolation *isolation)
 {
-    return isolation->namespaces ? CLONE_NEWUSER | CLONE_NEWPID : 0;
+    return !isolation->namespaces ? 0
+           : isolation->joins     ? CLONE_NEWPID
+                                  : CLONE_NEWUSER | CLONE_NEWPID;
 }
 
 static int map_id(const char *file, unsigned inside, unsigned outside, struct error *err)
@@ -44,12 +52,37 @@ static int make_network(struct error *err)
     return 0;
 }
 
-int namespaces_enter(const struct isolation *isolation, const struct identity *outside,
-                     struct error *err)
+static int listen_on_loopback(uint16_t port)
 {
-    if (map_ids(isolation, outside, err) < 0)
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    SCOPED int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return listen(fd, SOMAXCONN) < 0 ? -1 : fd_take(&fd);
+}
+
+static int open_handles(const struct isolation *isolation, struct fd_list *handles,
+                        struct error *err)
+{
+    if (fd_list_add(handles, open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC)) < 0 ||
+        fd_list_add(handles, open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
+        return fail(err, "open the sandbox's namespaces");
+    if (isolation->proxy_port &&
+        fd_list_add(handles, listen_on_loopback(isolation->proxy_port)) < 0)
+        return fail(err, "listen for the proxy");
+    return 0;
+}
+
+int namespaces_enter(const struct isolation *isolation, const struct identity *outside,
+                     struct fd_list *handles, struct error *err)
+{
+    if (!isolation->joins && map_ids(isolation, outside, err) < 0)
         return -1;
     if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
         return fail(err, "make mount, ipc and uts namespaces");
-    return isolation->host_network ? 0 : make_network(err);
+    if (isolation->host_network || isolation->joins)
+        return 0;
+    return make_network(err) < 0 ? -1 : open_handles(isolation, handles, err);
 }

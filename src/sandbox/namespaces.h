@@ -2,6 +2,7 @@
 #define LUAEXEC_SANDBOX_NAMESPACES_H
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "sandbox/layout.h"
 
 /* Who a process was before it entered a user namespace, where it can no longer ask. */
@@ -10,11 +11,17 @@ struct identity {
     gid_t gid;
 };
 
+/* Enters the namespaces of `isolation->joins`, before the clone. It cannot be undone. */
+int namespaces_join(const struct isolation *isolation);
+
 /* The namespaces that only clone() can give. The child makes the rest, off its parent's clock. */
 unsigned long namespaces_clone_flags(const struct isolation *isolation);
 
-/* Called in the child of that clone. */
+/*
+ * Called in the child of that clone. Leaves in `handles` what the host may want: the user and the
+ * network namespace, then the proxy's listening socket if there is one.
+ */
 int namespaces_enter(const struct isolation *isolation, const struct identity *outside,
-                     struct error *err);
+                     struct fd_list *handles, struct error *err);
 
 #endif

@@ -36,7 +36,8 @@ int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
     if (!box->namespaces)
         return 0;
     /* Some systems allow the clone and refuse the mounts, so only this tells the truth. */
-    if (namespaces_enter(isolation, outside, err) < 0 || stage_build(&box->stage, err) < 0) {
+    if (namespaces_enter(isolation, outside, &box->handles, err) < 0 ||
+        stage_build(&box->stage, err) < 0) {
         err->kind = ERROR_UNAVAILABLE;
         return -1;
     }
@@ -48,19 +49,22 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
 {
     box->layout = layout;
     box->options = records_next(layout, LAYOUT_OPTIONS, NULL);
-    if (box->namespaces)
-        return mounts_build(&box->stage, layout, err);
-    if (box->options)
+    if (!box->options)
+        return 0;
+    if (!box->namespaces)
         empty_bounding_set();
-    return 0;
+    else if (mounts_build(&box->stage, layout, err) < 0)
+        return -1;
+    if (box->options->landlock_abi == 0)
+        return 0;
+    box->ruleset = landlock_ruleset(box->options, layout, err);
+    return box->ruleset < 0 ? -1 : 0;
 }
 
-int sandbox_grant(struct sandbox *box, const int stdio[3], struct error *err)
+void sandbox_grant_stream(const struct sandbox *box, int fd)
 {
-    if (!box->options || box->options->landlock_abi == 0)
-        return 0;
-    box->ruleset = landlock_ruleset(box->options, box->layout, stdio, err);
-    return box->ruleset < 0 ? -1 : 0;
+    if (box->ruleset >= 0)
+        landlock_allow_stream(box->ruleset, box->options->landlock_abi, fd);
 }
 
 /* Landlock and seccomp need no_new_privs, and a filter may refuse any later call. */

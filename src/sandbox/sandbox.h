@@ -14,15 +14,18 @@ struct sandbox {
     const struct records *layout;
     const struct layout_options *options; /* NULL: nothing is confined */
     int ruleset;
+    struct fd_list handles; /* for the host; see namespaces_enter() */
     struct stage stage;
     struct watch watch;
 };
 
-/* These three run in the keeper, which stays outside Landlock and the filter. */
+/* These two run in the keeper, which stays outside Landlock and the filter. */
 int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
                     const struct identity *outside, struct error *err);
 int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err);
-int sandbox_grant(struct sandbox *box, const int stdio[3], struct error *err);
+
+/* Lets the command reopen one of its streams, as /dev/stdin and its kin do. Before it enters. */
+void sandbox_grant_stream(const struct sandbox *box, int fd);
 
 /* Runs in the keeper's child, last before exec. */
 int sandbox_enter(const struct sandbox *box, struct error *err);

@@ -1,6 +1,5 @@
 -- One request on its way through one policy: its settings, its hooks and its secrets.
 local core = require "luaexec.core"
-local env = require "luaexec.pipeline.env"
 local fail = require "luaexec.base.fail"
 local meter = require "luaexec.base.meter"
 local paths = require "luaexec.base.paths"
@@ -14,7 +13,8 @@ local resolve = require "luaexec.policy.resolve"
 ---@field settings Settings each worked out on first use
 ---@field resolving table<string, boolean>
 ---@field account Account
----@field caller Caller
+---@field ahead? Prepared
+---@field known_caller? Caller
 ---@field verdict? Verdict
 ---@field plan? Plan
 ---@field log? AuditLog
@@ -95,11 +95,23 @@ function Case:accept(fields, source)
   })
 end
 
+---The protected files that luaexec itself appends to.
+---@return table<string, true>?
+function Case:logs()
+  return self.log and { [self.log.path] = true }
+end
+
+---@return Caller
+function Case:caller()
+  self.known_caller = self.known_caller or require("luaexec.pipeline.env").caller()
+  return self.known_caller
+end
+
 ---@param variables table<string, string>? the command's; by default, as far as they are known
 ---@return core.Secrets?
 function Case:secrets(variables)
   variables = variables or self.plan and self.plan.env or self.request and self.request.env
-  local texts = env.secret_texts(self.caller, variables)
+  local texts = require("luaexec.pipeline.env").secret_texts(self:caller(), variables)
   return texts[1] and core.secrets(texts)
 end
 
@@ -108,8 +120,5 @@ end
 ---@return Case
 return function(policy, job)
   local account = meter.account(policy.world.string)
-  return setmetatable(
-    { policy = policy, job = job, account = account, caller = env.caller() },
-    Case
-  )
+  return setmetatable({ policy = policy, job = job, account = account }, Case)
 end

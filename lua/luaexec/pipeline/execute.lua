@@ -40,7 +40,7 @@ local function process_spec(case, plan)
   if plan.tty and not spec.stdin then
     spec.stdin = "" -- a terminal's /dev/null
   end
-  spec.logs = case.log and { [case.log.path] = true }
+  spec.logs, spec.ahead = case:logs(), case.ahead
   return spec
 end
 

@@ -34,11 +34,15 @@ local function run_command(case)
   if not requests.runs_a_command(case.request) then
     fail('a request of kind "%s" comes from a tool, and runs no command', case.request.kind)
   end
-  case.plan = plans.make(case)
-  local hooks = case:hooks("run")
+  local hooks, sandbox = case:hooks("run"), plans.sandbox(case)
   if hooks[1] then
+    case.plan = plans.make(case, sandbox)
     return require("luaexec.pipeline.run_hooks")(case, hooks)
   end
+  -- The sandbox goes first, so that the kernel builds it while the rest is planned.
+  local needs = { sandbox = sandbox, tty = case.request.tty, logs = case:logs() }
+  local ahead <close> = require("luaexec.process.start").ahead(needs)
+  case.ahead, case.plan = ahead, plans.make(case, sandbox)
   return require("luaexec.pipeline.execute")(case, case.plan)
 end
 

@@ -1,5 +1,4 @@
 -- The plan: everything about a run, as plain data.
-local env = require "luaexec.pipeline.env"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
@@ -108,18 +107,19 @@ local function invocation(case)
 end
 
 ---@param case Case
+---@param sandbox SandboxSettings|false|nil if plan.sandbox() has been asked already
 ---@return Plan
-function plan.make(case)
+function plan.make(case, sandbox)
   local request, settings = case.request, case.settings
   local argv, stdin = invocation(case)
-  local sandbox = plan.sandbox(case)
+  sandbox = sandbox or plan.sandbox(case)
   local cwd = working_folder(case, sandbox)
   local place = { cwd = cwd, cache = cache_folder(sandbox, request.workspace) }
   local capture = tables.overlay(settings.capture, request.kind == "seed" and SEED_CAPTURE or nil)
   return {
     argv = argv,
     cwd = cwd,
-    env = env.build(settings.env, case.caller, place, request.env),
+    env = require("luaexec.pipeline.env").build(settings.env, case:caller(), place, request.env),
     stdin = stdin,
     tty = request.tty or false,
     sandbox = sandbox,

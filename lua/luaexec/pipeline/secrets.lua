@@ -11,8 +11,10 @@ local SECRET_WORDS = tables.set([[
 ]])
 
 -- These count at the end of a longer word too, as in PGPASSWORD.
-local SECRET_ENDINGS =
-  { "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "ACCESSKEY" }
+local SECRET_ENDINGS = {}
+for ending in ("TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY ACCESSKEY"):gmatch("%S+") do
+  SECRET_ENDINGS[ending:sub(-5)] = ending
+end
 
 -- A name that ends like this says where a secret is, or how it is used.
 local ABOUT_A_SECRET = tables.set([[
@@ -20,7 +22,8 @@ local ABOUT_A_SECRET = tables.set([[
   TYPE MODE METHOD ENABLED DISABLED LIMIT COUNT BUDGET LENGTH SIZE TIMEOUT TTL PREFIX
 ]])
 
-local SECRET_NAMES = { "API_KEYS$", "^BW_SESSION$", "^OP_SESSION_" }
+-- Words that mean a secret only in certain names: password managers' sessions, for one.
+local SECRET_NAMES = { KEYS = "API_KEYS$", BW = "^BW_SESSION$", OP = "^OP_SESSION_" }
 local PLAIN_NAMES = { "^PWD$", "^GIT_CONFIG_KEY_%d+$", "PUBLIC_KEY$", "^GPG_KEY$" }
 
 -- Each captures the part that has to be redacted on its own.
@@ -65,13 +68,8 @@ end
 ---@param word string
 ---@return boolean
 local function is_secret_word(word)
-  for index = 1, #word >= 5 and #SECRET_ENDINGS or 0 do
-    local ending = SECRET_ENDINGS[index]
-    if word:sub(-#ending) == ending then
-      return true
-    end
-  end
-  return SECRET_WORDS[word] == true
+  local ending = SECRET_ENDINGS[word:sub(-5)]
+  return SECRET_WORDS[word] or ending and word:sub(-#ending) == ending
 end
 
 ---@param name string
@@ -80,12 +78,10 @@ local function is_secret_name(name)
   name = name:upper()
   local secret, last = false, nil
   for word in name:gmatch("%u+") do
-    secret, last = secret or is_secret_word(word), word
+    local doubtful = SECRET_NAMES[word]
+    secret, last = secret or is_secret_word(word) or doubtful and find(name, doubtful) ~= nil, word
   end
-  if secret then
-    return not ABOUT_A_SECRET[last] and not matches_any(name, PLAIN_NAMES)
-  end
-  return matches_any(name, SECRET_NAMES)
+  return secret and not ABOUT_A_SECRET[last] and not matches_any(name, PLAIN_NAMES)
 end
 
 ---@param value string
@@ -96,7 +92,7 @@ local function credentials_in(value)
   end
   local start = #value >= SHORTEST_TOKEN and TOKEN_STARTS[value:sub(1, 3)]
   local found = (start and find(value, start) or find(value, "PRIVATE KEY-----", 1, true)) and {}
-  for _, kind in ipairs(CREDENTIALS) do
+  for _, kind in ipairs(find(value, "[:= ]") and CREDENTIALS or {}) do
     if find(value, kind[1], 1, true) then
       for part in value:gmatch(kind[2]) do
         found = #part >= (kind[3] or 1) and tables.append(found or {}, { part }) or found

@@ -1,6 +1,5 @@
 -- A running command, with its whole tree.
 local core = require "luaexec.core"
-local keepers = require "luaexec.process.keepers"
 local loop = require "luaexec.base.loop"
 local start = require "luaexec.process.start"
 local streams = require "luaexec.process.streams"
@@ -19,7 +18,8 @@ local streams = require "luaexec.process.streams"
 ---@field stderr? Capture|core.Readable
 ---@field tty? { rows: integer, columns: integer }
 ---@field sandbox? SandboxSettings|false
----@field logs? table<string, true> protected files that luaexec itself appends to
+---@field ahead? Prepared the sandbox, if it has been set up already
+---@field logs? table<string, true> see Needs
 ---@field limits Limits
 ---@field timeout? number|false
 ---@field idle_timeout? number|false
@@ -39,7 +39,7 @@ local streams = require "luaexec.process.streams"
 
 ---@class Process
 ---@field spec ProcessSpec
----@field keeper core.Keeper
+---@field keeper Keeper
 ---@field box Sandbox?
 ---@field streams Streams
 ---@field tampering Tampering?
@@ -53,7 +53,7 @@ Process.__index = Process
 ---@param signal integer?
 function Process:order(order, signal)
   if not self.exited.is_set then
-    self.keeper:order(order, signal)
+    self.keeper.process:order(order, signal)
   end
 end
 
@@ -87,7 +87,7 @@ Process.__close = Process.close
 ---@return core.Failure?
 function Process:await_exit()
   local io, silence = self.streams, self.spec.idle_timeout
-  local channel = self.keeper:descriptor()
+  local channel = self.keeper.process:descriptor()
   while not loop.wait({ fd = channel, deadline = silence and io.heard + silence or nil }) do
     loop.sleep(0) -- output that is already there counts
     io.heard = io.delivering > 0 and core.now() or io.heard
@@ -96,7 +96,7 @@ function Process:await_exit()
       self:order("stop")
     end
   end
-  return self.keeper:report()
+  return self.keeper.process:report()
 end
 
 ---A shell reports its child's signal as an exit code.
@@ -132,7 +132,7 @@ function Process:supervise()
   local _ <close> = self.streams
   local report, failure = self:await_exit()
   self.exited:set()
-  keepers.dismiss(self.keeper)
+  self.keeper:dismiss()
   if self.box then
     self.tampering = self.box:put_back()
     self.box:close()
@@ -148,7 +148,7 @@ local process = {}
 ---@return core.Failure?
 function process.spawn(spec)
   local io = streams.open(spec)
-  local started, failure = start(spec, io.theirs)
+  local started, failure = start.command(spec, io.theirs)
   if not started then
     io:close()
     return nil, failure

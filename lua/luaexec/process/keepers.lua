@@ -2,59 +2,138 @@
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 
+---@class Keeper
+---@field process core.Keeper
+---@field ready Task ends once the namespaces are made, or cannot be
+---@field handles core.Descriptor[] the user and the network namespace, then the proxy's socket
+---@field failure? core.Failure
+---@field loopback? Loopback
+local Keeper = {}
+Keeper.__index = Keeper
+
+---A network namespace that lasts while any keeper uses it.
+---@class Loopback
+---@field name string
+---@field owner Keeper the one that made it
+---@field users integer
+
 local keepers = {}
 
----@type core.Keeper?
+---@type Keeper?
 local spare
+---@type table<string, Loopback>
+local loopbacks = {}
 
----@param keeper core.Keeper
-local function reap(keeper)
-  while not keeper:release() do
-    loop.wait({ fd = keeper:descriptor() })
+---Waits for the next report.
+---@return core.Report?
+---@return core.Failure?
+function Keeper:report()
+  loop.wait({ fd = self.process:descriptor() })
+  return self.process:report()
+end
+
+function Keeper:await_ready()
+  local handles, failure = self:report()
+  self.handles, self.failure = handles or {}, failure
+end
+
+function Keeper:close_handles()
+  for _, handle in ipairs(self.handles) do
+    handle:close()
   end
 end
 
----Lets a keeper go. Nobody waits for the kernel to take its namespaces down.
----@param keeper core.Keeper
-function keepers.dismiss(keeper)
-  loop.spawn(reap, keeper)
+function Keeper:leave_loopback()
+  local loopback = self.loopback
+  if not loopback or loopback.owner ~= self then
+    self:close_handles()
+  end
+  if loopback then
+    loopback.users = loopback.users - 1
+    if loopback.users == 0 then
+      loopback.owner:close_handles()
+      loopbacks[loopback.name] = loopbacks[loopback.name] ~= loopback and loopbacks[loopback.name]
+        or nil
+    end
+  end
 end
 
----@return core.Isolation
-local function usual()
-  local uid, gid = core.identity()
-  return { namespaces = true, host_network = false, uid = uid, gid = gid }
+function Keeper:reap()
+  self.ready:join()
+  self:leave_loopback()
+  while not self.process:release() do
+    loop.wait({ fd = self.process:descriptor() })
+  end
+end
+
+---Lets the keeper go. Nobody waits for the kernel to take its namespaces down.
+function Keeper:dismiss()
+  loop.spawn(self.reap, self)
+end
+
+---@param isolation core.Isolation
+---@param ... core.Descriptor the namespaces to join
+---@return Keeper?
+---@return core.Failure?
+local function start(isolation, ...)
+  local process, failure = core.start_keeper(isolation, ...)
+  if not process then
+    return nil, failure
+  end
+  local keeper = setmetatable({ process = process, handles = {} }, Keeper)
+  keeper.ready = loop.spawn(keeper.await_ready, keeper)
+  return keeper
 end
 
 ---Starts the kind of keeper that most policies ask for.
 function keepers.prepare()
-  spare = spare or core.start_keeper(usual())
+  local uid, gid = core.identity()
+  spare = spare or start({ namespaces = true, uid = uid, gid = gid })
   if spare then
-    spare:send_aside()
+    spare.process:send_aside()
   end
 end
 
 ---@param isolation core.Isolation
----@return boolean
-local function is_usual(isolation)
-  for field, value in pairs(usual()) do
-    if isolation[field] ~= value then
-      return false
-    end
+---@return Keeper?
+---@return core.Failure?
+local function take_fresh(isolation)
+  local keeper, uid, gid = spare, core.identity()
+  local usual = isolation.uid == uid and isolation.gid == gid and not isolation.proxy_port
+  if not keeper or not usual or isolation.host_network then
+    return start(isolation)
   end
-  return true
+  spare = nil
+  return keeper
+end
+
+---@param name string?
+---@return Loopback?
+local function working_loopback(name)
+  local loopback = loopbacks[name]
+  if loopback and not loopback.owner.ready.done.is_set then
+    loopback.owner.ready:join()
+    return working_loopback(name) -- much can change while a task waits
+  end
+  return loopback and not loopback.owner.failure and loopback or nil
 end
 
 ---@param isolation core.Isolation
----@return core.Keeper?
+---@return Keeper?
 ---@return core.Failure?
 function keepers.take(isolation)
-  local keeper = spare
-  if keeper and is_usual(isolation) then
-    spare = nil
-    return keeper
+  local name = isolation.loopback
+  local loopback, keeper, failure = working_loopback(name)
+  if loopback then
+    keeper, failure = start(isolation, table.unpack(loopback.owner.handles, 1, 2))
+  else
+    keeper, failure = take_fresh(isolation)
   end
-  return core.start_keeper(isolation)
+  if keeper and name then
+    loopback = loopback or { name = name, owner = keeper, users = 0 }
+    loopbacks[name], keeper.loopback, loopback.users = loopback, loopback, loopback.users + 1
+  end
+  return keeper, failure
 end
 
 return keepers

@@ -1,27 +1,81 @@
 -- Gets a command running under the best engine that works here.
 local keepers = require "luaexec.process.keepers"
-local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 
----@class Started
----@field keeper core.Keeper
----@field box Sandbox?
----@field terminal core.Descriptor?
+---What has to be known of a command before its sandbox can be set up.
+---@class Needs
+---@field sandbox? SandboxSettings|false
+---@field tty? any
+---@field logs? table<string, true> protected files that luaexec itself appends to
+
+---A keeper that has been told what sandbox to build.
+---@class Prepared
+---@field keeper? Keeper
+---@field box? Sandbox
+---@field failure? core.Failure
+---@field terminal? core.Descriptor
+---@field taken? boolean a process has taken it over, or it has been given up
+local Prepared = {}
+Prepared.__index = Prepared
+
+local start = {}
 
 ---Why namespaces do not work here, once that is known.
 ---@type string?
 local no_namespaces
+
+function Prepared:__close()
+  if not self.taken then
+    self.taken = true
+    if self.keeper then
+      self.keeper:dismiss()
+    end
+    if self.box then
+      self.box:close()
+    end
+  end
+end
+
+---Calls one of the methods below, and keeps its failure, returned or raised.
+---@param step fun(self: Prepared, ...: any): core.Failure?
+---@param ... any
+function Prepared:attempt(step, ...)
+  if not self.failure then
+    local done, failure = pcall(step, self, ...)
+    self.failure = not done and { kind = "setup", message = tostring(failure) } or failure
+  end
+end
+
+---@param needs Needs
+---@param early boolean
+---@return core.Failure?
+function Prepared:set_up(needs, early)
+  local settings, failure = needs.sandbox
+  local sandbox = settings and require "luaexec.sandbox"
+  local why = settings and settings.engine ~= "landlock" and no_namespaces or nil
+  local engine = settings and (why or settings.engine == "landlock") and "landlock" or "namespaces"
+  self.keeper, failure = keepers.take(sandbox and sandbox.engine(engine).isolation(settings) or {})
+  if not self.keeper then
+    return failure
+  end
+  self.box = sandbox and sandbox.open(settings, engine, why, needs.logs) or nil
+  early = early and engine == "namespaces" and settings and not settings.syscalls.deny[1]
+  return (
+    select(
+      2,
+      self.keeper.process:set_up({ layout = self.box and self.box.layout, enter_early = early })
+    )
+  )
+end
 
 ---@param env table<string, string>
 ---@param box Sandbox?
 ---@return string[]
 local function variables(env, box)
   local list = {}
-  for name, value in pairs(env) do
-    list[#list + 1] = name ~= "TMPDIR" and name .. "=" .. value or nil
+  for name, value in pairs(box and box:environment(env) or env) do
+    list[#list + 1] = name .. "=" .. value
   end
-  local tmpdir = box and box:tmpdir(env.TMPDIR) or not box and env.TMPDIR or nil
-  list[#list + 1] = tmpdir and "TMPDIR=" .. tmpdir
   table.sort(list)
   return list
 end
@@ -36,7 +90,6 @@ local function launch_for(spec, streams, box)
     argv = spec.argv,
     env = variables(spec.env, box),
     cwd = box and box:starting_folder(spec.cwd) or spec.cwd,
-    layout = box and box.layout,
     rows = tty.rows,
     columns = tty.columns,
     timeout = spec.timeout,
@@ -47,65 +100,55 @@ local function launch_for(spec, streams, box)
   })
 end
 
----@param started Started
 ---@param spec ProcessSpec
 ---@param streams table<string, core.Stream>
----@param engine "namespaces"|"landlock"|nil
 ---@return core.Failure?
-local function launch(started, spec, streams, engine)
-  if engine then
-    local why = spec.sandbox.engine ~= "landlock" and no_namespaces or nil
-    started.box = require("luaexec.sandbox").open(spec.sandbox, engine, why, spec.logs)
+function Prepared:launch(spec, streams)
+  local keeper = assert(self.keeper)
+  local _, failure = keeper.process:launch(launch_for(spec, streams, self.box))
+  keeper.ready:join()
+  if failure or keeper.failure then
+    return failure or keeper.failure
   end
-  local keeper = started.keeper
-  local sent, failure = keeper:launch(launch_for(spec, streams, started.box))
-  if not sent then
-    return failure
-  end
-  loop.wait({ fd = keeper:descriptor() })
-  local report, refusal = keeper:report()
-  started.terminal = report and report.terminal
+  local handles, refusal = keeper:report()
+  self.terminal = handles and handles[1]
   return refusal
 end
 
----@param spec ProcessSpec
----@param streams table<string, core.Stream>
----@param engine "namespaces"|"landlock"|nil
----@return Started?
----@return core.Failure?
-local function attempt(spec, streams, engine)
-  local isolation = engine and require("luaexec.sandbox").engine(engine).isolation(spec.sandbox)
-  local keeper, failure = keepers.take(isolation or { namespaces = false })
-  if not keeper then
-    return nil, failure
-  end
-  local started = { keeper = keeper }
-  local ok, problem = pcall(launch, started, spec, streams, engine)
-  if ok and not problem then
-    return started
-  end
-  keepers.dismiss(keeper)
-  if started.box then
-    started.box:close()
-  end
-  return nil, ok and problem or { kind = "setup", message = tostring(problem) }
+---@param needs Needs
+---@param early boolean
+---@return Prepared
+local function prepare(needs, early)
+  local self = setmetatable({}, Prepared)
+  self:attempt(self.set_up, needs, early)
+  return self
+end
+
+---Has a sandbox built for a command whose output will be captured. Close it if it is not used.
+---@param needs Needs
+---@return Prepared
+function start.ahead(needs)
+  return prepare(needs, not needs.tty)
 end
 
 ---Only a failure that no plan could have caused leads to the weaker engine.
 ---@param spec ProcessSpec
 ---@param streams table<string, core.Stream>
----@return Started?
+---@return Prepared? running
 ---@return core.Failure?
-return function(spec, streams)
-  if not spec.sandbox then
-    return attempt(spec, streams)
+function start.command(spec, streams)
+  local self <close> = spec.ahead and not spec.ahead.taken and spec.ahead
+    or prepare(spec --[[@as Needs]], false)
+  self:attempt(self.launch, spec, streams)
+  if not self.failure then
+    self.taken = true
+    return self
+  elseif self.failure.kind ~= "unavailable" then
+    return nil, self.failure
   end
-  if spec.sandbox.engine ~= "landlock" and not no_namespaces then
-    local started, failure = attempt(spec, streams, "namespaces")
-    if not failure or failure.kind ~= "unavailable" then
-      return started, failure
-    end
-    no_namespaces = failure.message
-  end
-  return attempt(spec, streams, "landlock")
+  no_namespaces = self.failure.message
+  self:__close()
+  return start.command(spec, streams)
 end
+
+return start

@@ -12,6 +12,7 @@ local view = require "luaexec.sandbox.view"
 ---@field view View
 ---@field layout core.Layout
 ---@field tmp string the writable temporary folder, as the command sees it
+---@field variables table<string, string> that the engine needs the command to have
 ---@field degraded table<string, true>
 ---@field warnings string[] about what `on_unavailable = "warn"` let pass
 ---@field guarded Cover[] what the kernel does not keep from changing
@@ -96,13 +97,15 @@ function Sandbox:starting_folder(cwd)
   return cwd
 end
 
----The TMPDIR that works here, given the one that the command would have had.
----@param wanted string?
----@return string?
-function Sandbox:tmpdir(wanted)
+---The command's variables, with those that have to be different in this sandbox.
+---@param env table<string, string>
+---@return table<string, string>
+function Sandbox:environment(env)
+  local wanted, changes = env.TMPDIR, tables.copy(self.variables)
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
   local usable = real and paths.holder(real, tables.append({ self.view.cache }, self.view.write))
-  return usable and wanted or (wanted or self.tmp ~= "/tmp") and self.tmp or nil
+  changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and self.tmp or nil
+  return next(changes) and tables.overlay(env, changes) or env
 end
 
 ---@return { engine: string, degraded: string[] }
@@ -147,6 +150,7 @@ end
 function sandbox.open(settings, engine, why, logs)
   local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
+  box.variables = {}
   local built, problem = pcall(build, box, logs or {})
   if not built then
     box:close()

@@ -14,7 +14,11 @@ function namespaces.isolation(settings)
     local user, group = settings.user:match("^(%d+):?(%d*)$")
     uid, gid = math.tointeger(user) or uid, math.tointeger(group) or math.tointeger(user) or gid
   end
-  return { namespaces = true, host_network = settings.network, uid = uid, gid = gid }
+  local isolation = { namespaces = true, host_network = settings.network, uid = uid, gid = gid }
+  if settings.loopback == "shared" and not settings.network then
+    isolation.loopback = ("%d:%d:%s"):format(uid, gid, settings.workspace)
+  end
+  return isolation
 end
 
 ---@param view View

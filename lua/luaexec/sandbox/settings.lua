@@ -15,6 +15,7 @@ local tables = require "luaexec.base.tables"
 ---@field tmp_size integer|false|nil
 ---@field cache boolean|string
 ---@field network boolean
+---@field loopback "private"|"shared"
 ---@field syscalls { allow: string[], deny: string[] }
 ---@field user string|false|nil
 ---@field engine string
@@ -64,6 +65,7 @@ settings.shape = shape.record({
   tmp_size = shape.or_false(shape.size),
   cache = shape.either(shape.boolean, CACHE_NAME),
   network = shape.boolean,
+  loopback = shape.choice("private", "shared"),
   syscalls = shape.record({
     allow = shape.list(SYSTEM_CALL),
     deny = shape.list(SYSTEM_CALL, true),
@@ -84,6 +86,7 @@ function settings.defaults()
     tmp = "private",
     cache = false,
     network = false,
+    loopback = "private",
     syscalls = { allow = {}, deny = {} },
     engine = "auto",
     on_unavailable = "error",

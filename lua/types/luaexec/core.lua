@@ -69,6 +69,8 @@
 ---@field host_network? boolean
 ---@field uid? integer
 ---@field gid? integer
+---@field proxy_port? integer
+---@field loopback? string names a loopback that is shared
 
 ---See src/sandbox/layout.h.
 ---@class core.MountStep
@@ -102,16 +104,20 @@
 ---@field cpu_time? integer|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false
+
+---See src/process/protocol.h.
+---@class core.Setup
 ---@field layout? core.Layout
+---@field enter_early? boolean
 
 ---@class core.Failure
 ---@field kind "setup"|"unavailable"|"exec"
 ---@field message string
 ---@field errno? integer
 
----The first report has only `terminal`.
+---The first two reports have only descriptors; see src/process/protocol.h.
 ---@class core.Report
----@field terminal? core.Descriptor
+---@field [integer] core.Descriptor
 ---@field exit_code? integer
 ---@field signal? integer
 ---@field timed_out? boolean
@@ -120,6 +126,7 @@
 
 ---@class core.Keeper
 ---@field send_aside fun(self: core.Keeper) to the other CPUs, until its launch
+---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
 ---@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill", signal?: integer)
@@ -150,7 +157,7 @@
 ---@field unfinished_character fun(text: string): integer bytes at its end
 ---@field compile_filter fun(rules: core.FilterRule[]): string?, string?
 ---@field is_system_call fun(name: string): boolean
----@field start_keeper fun(isolation: core.Isolation): core.Keeper?, core.Failure?
+---@field start_keeper fun(isolation: core.Isolation, ...: core.Descriptor): core.Keeper?, core.Failure? namespaces to join
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field rehearse fun(call: function, ...: any) raises if the call would break the budget
