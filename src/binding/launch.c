@@ -37,17 +37,10 @@ static const char *get_text(lua_State *L, int table, const char *name)
 static void add_mount(lua_State *L, struct records *records, uint32_t tag)
 {
     static const char *const kinds[] = {
-        [MOUNT_READ] = "read",
-        [MOUNT_WRITE] = "write",
-        [MOUNT_TMPFS] = "tmpfs",
-        [MOUNT_FRAME] = "frame",
-        [MOUNT_DEV] = "dev",
-        [MOUNT_PROC] = "proc",
-        [MOUNT_LINK] = "link",
-        [MOUNT_PIN] = "pin",
-        [MOUNT_PROTECT] = "protect",
-        [MOUNT_HIDE] = "hide",
-        NULL,
+        [MOUNT_READ] = "read",       [MOUNT_WRITE] = "write", [MOUNT_OVERLAY] = "overlay",
+        [MOUNT_TMPFS] = "tmpfs",     [MOUNT_FRAME] = "frame", [MOUNT_DEV] = "dev",
+        [MOUNT_PROC] = "proc",       [MOUNT_LINK] = "link",   [MOUNT_PIN] = "pin",
+        [MOUNT_PROTECT] = "protect", [MOUNT_HIDE] = "hide",   NULL,
     };
     int table = lua_gettop(L);
     const char *target = get_text(L, table, "path");
@@ -57,7 +50,8 @@ static void add_mount(lua_State *L, struct records *records, uint32_t tag)
 
     step->kind = (enum mount_kind)get_option(L, table, "kind", kinds);
     step->create = get_flag(L, table, "create");
-    step->absent = get_flag(L, table, "absent");
+    step->optional = get_flag(L, table, "optional");
+    step->watch_only = get_flag(L, table, "watch_only");
     stpcpy(stpcpy(step->target, target) + 1, source);
 }
 

@@ -11,7 +11,7 @@
 
 enum {
     REGION_SIZE = 4 << 20,
-    USUAL_NEED = 480 << 10, /* of one command */
+    BATCH = 64 << 10, /* mapped in one step */
     GRAIN = 16,
     LARGEST = 4096,
 };
@@ -24,6 +24,7 @@ struct free_block {
 static struct {
     char *start;
     size_t used;
+    size_t mapped;
     struct free_block *free[LARGEST / GRAIN + 1]; /* by size, in grains */
 } region;
 
@@ -51,6 +52,10 @@ static void *take(size_t size)
     if (region.used + class * GRAIN > REGION_SIZE)
         return malloc(size);
     region.used += class * GRAIN;
+    if (region.used > region.mapped) {
+        madvise(region.start + region.mapped, BATCH, MADV_POPULATE_WRITE);
+        region.mapped += BATCH;
+    }
     return region.start + region.used - class * GRAIN;
 }
 
@@ -106,6 +111,5 @@ lua_State *heap_new_state(void)
     if (region.start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
         return luaL_newstate();
     keep_from_children();
-    madvise(region.start, USUAL_NEED, MADV_POPULATE_WRITE);
     return lua_newstate(allocate, NULL);
 }

@@ -1,5 +1,5 @@
 /*
- * The program's Lua allocator. Small objects come from one region that is mapped in a single step,
+ * The program's Lua allocator. Small objects come from one region that is mapped in large steps,
  * where malloc would take a page fault for every 4 KiB, and that keepers do not inherit.
  */
 #ifndef LUAEXEC_CLI_HEAP_H

@@ -34,6 +34,7 @@ struct layout_options {
 enum mount_kind {
     MOUNT_READ,    /* the host's `source`, read-only */
     MOUNT_WRITE,   /* the host's `source`, writable */
+    MOUNT_OVERLAY, /* the target as it is, with its changes held in `source`/upper */
     MOUNT_TMPFS,   /* a fresh writable folder; `source` is its size, or empty */
     MOUNT_FRAME,   /* a fresh folder that holds later steps, and ends up read-only */
     MOUNT_DEV,     /* the harmless devices, and private terminals */
@@ -46,8 +47,9 @@ enum mount_kind {
 
 struct mount_step {
     enum mount_kind kind;
-    bool create; /* the target lies in a folder of luaexec's own, and may be made there */
-    bool absent; /* the target did not exist when the plan was made */
+    bool create;     /* the target lies in a folder of luaexec's own, and may be made there */
+    bool optional;   /* a cover whose target may be anything, or out of reach */
+    bool watch_only; /* a cover whose target is missing: only the watch looks for it */
 
     int tree;          /* the keeper's: the mount, while it waits to be attached */
     uint64_t mount_id; /* the keeper's: what covers the target */

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,6 +50,24 @@ static int new_tmpfs(const char *mode, const char *size)
     return tree_new("tmpfs", options, TREE_WRITABLE);
 }
 
+/* The layers are named by descriptor, so no path needs escaping and none can be swapped. */
+static int new_overlay(const struct stage *stage, const struct mount_step *step)
+{
+    SCOPED int lower = open_direct(AT_FDCWD, step->target, O_PATH | O_DIRECTORY, 0);
+    SCOPED int held = open_direct(AT_FDCWD, mount_source(step), O_PATH | O_DIRECTORY, 0);
+    char paths[3][40];
+    const char *const options[] = {
+        "lowerdir", paths[0], "upperdir", paths[1], "workdir", paths[2], "userxattr", NULL, NULL,
+    };
+
+    if (lower < 0 || held < 0 || fchdir(stage->proc) < 0)
+        return -1;
+    (void)snprintf(paths[0], sizeof paths[0], "self/fd/%d", lower);
+    (void)snprintf(paths[1], sizeof paths[1], "self/fd/%d/upper", held);
+    (void)snprintf(paths[2], sizeof paths[2], "self/fd/%d/work", held);
+    return tree_new("overlay", options, TREE_WRITABLE);
+}
+
 /* Takes hold of what the step will attach, while the host's tree is still in sight. */
 static int prepare(const struct stage *stage, struct mount_step *step, struct error *err)
 {
@@ -56,6 +75,9 @@ static int prepare(const struct stage *stage, struct mount_step *step, struct er
     case MOUNT_READ:
     case MOUNT_WRITE:
         step->tree = clone_source(step);
+        break;
+    case MOUNT_OVERLAY:
+        step->tree = new_overlay(stage, step);
         break;
     case MOUNT_TMPFS:
         step->tree = new_tmpfs("1777", mount_source(step));
@@ -160,7 +182,7 @@ int mounts_cover(const struct stage *stage, struct mount_step *step, struct erro
     SCOPED int place = open_direct(AT_FDCWD, step->target, O_PATH, 0);
     struct statx status;
 
-    if (place < 0 && (step->absent || errno == ENOENT))
+    if (place < 0 && (step->optional || step->watch_only || errno == ENOENT))
         return 0;
     if (place < 0 || describe(place, &status) < 0)
         return fail(err, "%s %s", verb, step->target);
@@ -196,7 +218,7 @@ static int seal(const struct mount_step *step, struct error *err)
 
 static int apply(const struct stage *stage, struct mount_step *step, struct error *err)
 {
-    if (step->kind == MOUNT_PIN)
+    if (step->kind == MOUNT_PIN || step->watch_only)
         return 0;
     return mount_is_cover(step) ? mounts_cover(stage, step, err) : attach(step, err);
 }

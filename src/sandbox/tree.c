@@ -13,9 +13,10 @@ int tree_new(const char *type, const char *const *options, unsigned attributes)
     if (context < 0)
         return -1;
     for (; options[0]; options += 2) {
-        if (options[1][0] == '\0')
+        int command = options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG;
+        if (options[1] && options[1][0] == '\0')
             continue;
-        if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+        if (syscall(SYS_fsconfig, context, command, options[0], options[1], 0) < 0)
             return -1;
     }
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)

@@ -9,7 +9,10 @@
 #define TREE_WRITABLE  (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define TREE_READ_ONLY (TREE_WRITABLE | MOUNT_ATTR_RDONLY)
 
-/* A new file system. `options` is keys and values, ended by NULL; an empty value is left out. */
+/*
+ * A new file system. `options` is keys and values, ended by a NULL key. A NULL value makes a flag,
+ * and an empty one leaves the key out.
+ */
 int tree_new(const char *type, const char *const *options, unsigned attributes);
 
 /* A copy of what `place` names, with the mounts below it. */

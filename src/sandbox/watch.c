@@ -23,7 +23,7 @@ static void watch_folder(struct watch *watch, const char *path, size_t length)
         watch->folders[watch->count++] = fd_take(&fd);
 }
 
-/* Steps are sorted, so a folder that `previous` shares is watched already. */
+/* Steps are mostly sorted, and a folder that `previous` shares is watched already. */
 static void watch_ancestors(struct watch *watch, const char *path, const char *previous)
 {
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {

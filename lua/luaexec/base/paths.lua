@@ -116,13 +116,21 @@ local function walk(path)
   return real, files.type(real), links
 end
 
+---Whether it is free of dots and spare slashes. Plain searches are the fast ones.
+---@param path string
+---@return boolean
+local function is_tidy(path)
+  local closed = path .. "/"
+  return not find(closed, "./", 1, true) and not find(closed, "//", 1, true)
+end
+
 ---Follows every link in an absolute path. What does not exist is kept as it is written.
 ---@param path string
 ---@return string real
 ---@return FileType? type nil if it is missing or out of reach
 ---@return Link[]? links those that were followed
 function paths.resolve(path)
-  if not find(path, "/%.?%.?%f[/\0]") then
+  if is_tidy(path) then
     local type, reason = files.type(path)
     if type ~= "link" and reason ~= core.ELOOP then
       return path, type

@@ -124,6 +124,7 @@ local function collect(case, plan, running)
   end
   if running.box then
     tables.append(result.hints, running.box.warnings)
+    tables.append(result.hints, running.box.proxy and running.box.proxy.hints)
   end
   if running.box and (not result.ok or result.stderr ~= "") then
     tables.append(result.hints, require("luaexec.pipeline.hints")(running.box, plan, result))

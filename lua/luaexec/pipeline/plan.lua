@@ -1,5 +1,6 @@
 -- The plan: everything about a run, as plain data.
 local fail = require "luaexec.base.fail"
+local meter = require "luaexec.base.meter"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
@@ -37,12 +38,26 @@ local function timeout(case)
   return most and math.min(wanted or most, most) or wanted
 end
 
+---Gives a `network.allow` function its request, and holds it to the policy's budget.
+---@param case Case
+---@param network any
+local function bind_allow(case, network)
+  local allow = type(network) == "table" and network.allow
+  if type(allow) == "function" then
+    local where = case.policy.name .. ": sandbox.network.allow"
+    function network.allow(host, port)
+      return meter.call(case.account, where, allow, host, port, case.request)
+    end
+  end
+end
+
 ---@param case Case
 ---@return SandboxSettings|false
 function plan.sandbox(case)
   local sandbox = tables.deep_copy(case.settings.sandbox)
   if sandbox then
     sandbox.workspace = case.request.workspace
+    bind_allow(case, sandbox.network)
     tables.append(sandbox.protect, case.policy.files)
     tables.append(sandbox.protect, { case.settings.audit or nil })
   end

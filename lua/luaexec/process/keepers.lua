@@ -123,7 +123,8 @@ end
 ---@return core.Failure?
 function keepers.take(isolation)
   local name = isolation.loopback
-  local loopback, keeper, failure = working_loopback(name)
+  local loopback = working_loopback(name)
+  local keeper, failure
   if loopback then
     keeper, failure = start(isolation, table.unpack(loopback.owner.handles, 1, 2))
   else

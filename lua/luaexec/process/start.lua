@@ -46,26 +46,33 @@ function Prepared:attempt(step, ...)
   end
 end
 
+---@param isolation core.Isolation
+---@param describe fun(): core.Setup called while the keeper is already at work
+---@return core.Failure?
+function Prepared:hire(isolation, describe)
+  local keeper, failure = keepers.take(isolation)
+  self.keeper = keeper
+  return failure or select(2, assert(keeper).process:set_up(describe()))
+end
+
 ---@param needs Needs
 ---@param early boolean
 ---@return core.Failure?
 function Prepared:set_up(needs, early)
-  local settings, failure = needs.sandbox
-  local sandbox = settings and require "luaexec.sandbox"
-  local why = settings and settings.engine ~= "landlock" and no_namespaces or nil
-  local engine = settings and (why or settings.engine == "landlock") and "landlock" or "namespaces"
-  self.keeper, failure = keepers.take(sandbox and sandbox.engine(engine).isolation(settings) or {})
-  if not self.keeper then
-    return failure
+  local settings = needs.sandbox
+  if not settings then
+    return self:hire({ namespaces = false }, function()
+      return {}
+    end)
   end
-  self.box = sandbox and sandbox.open(settings, engine, why, needs.logs) or nil
-  early = early and engine == "namespaces" and settings and not settings.syscalls.deny[1]
-  return (
-    select(
-      2,
-      self.keeper.process:set_up({ layout = self.box and self.box.layout, enter_early = early })
-    )
-  )
+  local sandbox, why =
+    require "luaexec.sandbox", settings.engine ~= "landlock" and no_namespaces or nil
+  local engine = (why or settings.engine == "landlock") and "landlock" or "namespaces"
+  return self:hire(sandbox.engine(engine).isolation(settings), function()
+    self.box = sandbox.open(settings, engine, why, needs.logs)
+    local can_wait_inside = engine == "namespaces" and not settings.syscalls.deny[1]
+    return { layout = self.box.layout, enter_early = early and can_wait_inside }
+  end)
 end
 
 ---@param env table<string, string>
@@ -109,6 +116,9 @@ function Prepared:launch(spec, streams)
   keeper.ready:join()
   if failure or keeper.failure then
     return failure or keeper.failure
+  end
+  if self.box then
+    self.box:attend(keeper.handles)
   end
   local handles, refusal = keeper:report()
   self.terminal = handles and handles[1]

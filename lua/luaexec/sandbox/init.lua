@@ -19,6 +19,7 @@ local view = require "luaexec.sandbox.view"
 ---@field baselines Baseline[]
 ---@field cleanups function[]
 ---@field holds_state? boolean
+---@field proxy? Proxy
 ---@field why? string the reason that a better engine is not used
 local Sandbox = {}
 Sandbox.__index = Sandbox
@@ -71,6 +72,18 @@ function Sandbox:remember(logs)
   end
 end
 
+---Takes what the keeper made inside the sandbox, once the command is about to run.
+---@param handles core.Descriptor[]
+function Sandbox:attend(handles)
+  local listener, network = handles[3], self.view.settings.network
+  if listener and type(network) == "table" then
+    self.proxy = require("luaexec.proxy").serve(listener, network.allow)
+    self:defer(function()
+      self.proxy:close()
+    end)
+  end
+end
+
 ---Puts back the guarded paths that changed.
 ---@return Tampering?
 function Sandbox:put_back()
@@ -101,7 +114,7 @@ end
 ---@param env table<string, string>
 ---@return table<string, string>
 function Sandbox:environment(env)
-  local wanted, changes = env.TMPDIR, tables.copy(self.variables)
+  local wanted, changes = env.TMPDIR, tables.overlay(self.variables)
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
   local usable = real and paths.holder(real, tables.append({ self.view.cache }, self.view.write))
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and self.tmp or nil

@@ -151,6 +151,9 @@ function landlock.lay_out(box)
   elseif abi < 9 and #view.sockets > 0 then
     box:go_without({ "sockets" }, "this kernel's Landlock cannot tell one Unix socket from another")
   end
+  if type(view.settings.network) == "table" then
+    box:go_without({ "network" }, "a network allow-list needs user namespaces")
+  end
   for _, cover in ipairs(view.covers) do
     guard(box, cover)
   end

@@ -28,7 +28,7 @@ return function(view)
   for _, socket in ipairs(known_sockets()) do
     local path, type = paths.resolve(socket)
     if type == "socket" and not paths.holder(path, view.sockets) then
-      steps[#steps + 1] = { kind = "hide", path = path, absent = true }
+      steps[#steps + 1] = { kind = "hide", path = path, optional = true }
     end
   end
   return steps

@@ -73,7 +73,7 @@ local function candidates(view, extra)
     steps[#steps + 1] = { kind = "link", path = link.path, source = link.source }
   end
   for _, cover in ipairs(view.covers) do
-    steps[#steps + 1] = { kind = cover.kind, path = cover.path, absent = not cover.type }
+    steps[#steps + 1] = cover.type and { kind = cover.kind, path = cover.path }
   end
 
   local by_order, orders = {}, {}
@@ -121,7 +121,7 @@ local function needed_steps(sorted)
         outer.kind, outer.own, outer.hides = "frame", true, true
       end
       step.create = outer.own
-      step.absent = step.absent or outer.own
+      step.optional = step.optional or outer.own
       steps[#steps + 1], enclosing[#enclosing + 1] = step, step
     end
   end
@@ -159,5 +159,11 @@ end
 ---@param extra MountStep[] more to hide or replace
 ---@return MountStep[]
 return function(view, extra)
-  return tables.append(needed_steps(candidates(view, extra)), pins(view))
+  local steps = tables.append(needed_steps(candidates(view, extra)), pins(view))
+  for _, cover in ipairs(view.covers) do -- what is missing now is covered if it appears
+    local watched = not cover.type and (cover.kind == "hide" or cover.tree)
+    steps[#steps + 1] = watched and { kind = cover.kind, path = cover.path, watch_only = true }
+      or nil
+  end
+  return steps
 end

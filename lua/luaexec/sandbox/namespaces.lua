@@ -14,8 +14,11 @@ function namespaces.isolation(settings)
     local user, group = settings.user:match("^(%d+):?(%d*)$")
     uid, gid = math.tointeger(user) or uid, math.tointeger(group) or math.tointeger(user) or gid
   end
-  local isolation = { namespaces = true, host_network = settings.network, uid = uid, gid = gid }
-  if settings.loopback == "shared" and not settings.network then
+  local isolation =
+    { namespaces = true, host_network = settings.network == true, uid = uid, gid = gid }
+  if type(settings.network) == "table" then
+    isolation.proxy_port = require("luaexec.proxy").PORT
+  elseif settings.loopback == "shared" and not settings.network then
     isolation.loopback = ("%d:%d:%s"):format(uid, gid, settings.workspace)
   end
   return isolation
@@ -55,6 +58,11 @@ function namespaces.lay_out(box)
     disk.make_folders(box:hold_state() .. "/tmp")
   end
   box.tmp = "/tmp"
+  if type(view.settings.network) == "table" then
+    box.variables = require("luaexec.proxy").variables()
+    -- On a shared loopback, every other command could use this one's proxy.
+    box:degrade("loopback", view.settings.loopback == "shared")
+  end
 
   local steps = mounts(view, abi < 9 and require("luaexec.sandbox.masks")(view) or {})
   box.layout = {

@@ -14,11 +14,15 @@ local tables = require "luaexec.base.tables"
 ---@field tmp "private"|"workspace"|"host"
 ---@field tmp_size integer|false|nil
 ---@field cache boolean|string
----@field network boolean
+---@field network boolean|{ allow: string[]|fun(host: string, port: integer): any }
 ---@field loopback "private"|"shared"
 ---@field syscalls { allow: string[], deny: string[] }
 ---@field user string|false|nil
+---@field transaction? boolean
 ---@field engine string
+---@field image? string for docker and podman, as are the next two
+---@field extra_args? string[]
+---@field drop_capabilities? boolean
 ---@field on_unavailable "error"|"warn"
 
 local settings = {}
@@ -55,6 +59,22 @@ local USER = {
 
 local CACHE_NAME = shape.matching("^[%w_][%w_.+-]*$", "a name of letters, digits and _.+-")
 
+---@type Shape
+local HOST = {
+  expected = 'a host, such as "example.com" or "*.example.com:443"',
+  accept = function(value)
+    return shape.name.accept(value) and require("luaexec.proxy.pattern").parse(value) and value
+      or nil
+  end,
+}
+
+local ALLOW = shape.either(shape.list(HOST), shape.callback)
+ALLOW.takes_function = true
+
+local ALLOW_LIST = shape.record({ allow = ALLOW }, function(network)
+  return not network.allow and "needs `allow`, or should be true or false" or nil
+end)
+
 settings.shape = shape.record({
   read = shape.list(settings.path),
   write = shape.list(settings.path),
@@ -64,14 +84,18 @@ settings.shape = shape.record({
   tmp = shape.choice("private", "workspace", "host"),
   tmp_size = shape.or_false(shape.size),
   cache = shape.either(shape.boolean, CACHE_NAME),
-  network = shape.boolean,
+  network = shape.either(ALLOW_LIST, shape.boolean),
   loopback = shape.choice("private", "shared"),
   syscalls = shape.record({
     allow = shape.list(SYSTEM_CALL),
     deny = shape.list(SYSTEM_CALL, true),
   }),
   user = shape.or_false(USER),
-  engine = shape.choice("auto", "namespaces", "landlock"),
+  engine = shape.choice("auto", "namespaces", "landlock", "docker", "podman"),
+  image = shape.matching("^[^-]", "an image's name"),
+  extra_args = shape.list(shape.text),
+  drop_capabilities = shape.boolean,
+  transaction = shape.boolean,
   on_unavailable = shape.choice("error", "warn"),
 })
 

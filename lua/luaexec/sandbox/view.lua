@@ -100,7 +100,7 @@ end
 function View:add_covers(roots)
   local workspace = self.settings.workspace
   for _, pattern in ipairs(self.settings.hide) do
-    if pattern:find("[*?[]") then
+    if not pattern:find("^[^*?[]*$") then
       for _, match in ipairs(require("luaexec.sandbox.expand")(pattern, workspace)) do
         self:cover("hide", match)
       end

@@ -78,7 +78,8 @@
 ---@field path string
 ---@field source? string
 ---@field create? boolean
----@field absent? boolean
+---@field optional? boolean
+---@field watch_only? boolean
 
 ---@class core.Grant
 ---@field access string
@@ -157,7 +158,7 @@
 ---@field unfinished_character fun(text: string): integer bytes at its end
 ---@field compile_filter fun(rules: core.FilterRule[]): string?, string?
 ---@field is_system_call fun(name: string): boolean
----@field start_keeper fun(isolation: core.Isolation, ...: core.Descriptor): core.Keeper?, core.Failure? namespaces to join
+---@field start_keeper fun(isolation: core.Isolation, ...: core.Descriptor): core.Keeper?, core.Failure?
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field rehearse fun(call: function, ...: any) raises if the call would break the budget
