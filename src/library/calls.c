@@ -1,0 +1,267 @@
+#include "library/calls.h"
+
+#include "base/fd.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past this much undelivered output the reader waits, which in turn holds the command back. */
+enum { MAX_BACKLOG = 1 << 20 };
+
+const char *calls_last_words(const luaexec *engine)
+{
+    static const char PREFIX[] = "luaexec: ";
+    const char *words = engine->lifeline.server.last_words;
+
+    return strncmp(words, PREFIX, strlen(PREFIX)) == 0 ? words + strlen(PREFIX) : words;
+}
+
+static json_t *obituary(const luaexec *engine)
+{
+    const char *words = calls_last_words(engine);
+
+    return wire_error(WIRE_NO_SERVER, "the luaexec server %s%s%s", engine->ending,
+                      words[0] ? ": " : "", words);
+}
+
+static void answer(struct call *call, json_t *reply)
+{
+    call->answered = true;
+    call->reply = reply;
+    pthread_cond_signal(&call->news);
+}
+
+static struct call *find(luaexec *engine, const json_t *id)
+{
+    struct call *call = LIST_FIRST(&engine->calls);
+
+    while (call && (call->answered || call->id != json_integer_value(id)))
+        call = LIST_NEXT(call, link);
+    return call;
+}
+
+static void queue_output(luaexec *engine, json_t *output)
+{
+    struct call *call = find(engine, json_object_get(output, "id"));
+
+    if (!call || !call->output)
+        return;
+    while (call->backlog_size > MAX_BACKLOG)
+        pthread_cond_wait(&engine->relieved, &engine->lock);
+    if (!call->backlog)
+        call->backlog = json_array();
+    if (json_array_append(call->backlog, output) == 0)
+        call->backlog_size += json_string_length(json_object_get(output, "text"));
+    pthread_cond_signal(&call->news);
+}
+
+/* Consumes the message. One that nobody waits for, such as the reply to a cancel, is dropped. */
+static void route(luaexec *engine, json_t *message)
+{
+    struct call *call = find(engine, json_object_get(message, "id"));
+
+    if (call) {
+        json_object_del(message, "jsonrpc");
+        json_object_del(message, "id");
+        answer(call, json_incref(message));
+    } else if (json_object_get(message, "method")) {
+        queue_output(engine, json_object_get(message, "params"));
+    }
+    json_decref(message);
+}
+
+/* Only the reader may bury the server. `problem` is why it is given up on, if it still runs. */
+static void bury(luaexec *engine, const char *problem)
+{
+    struct server *server = &engine->lifeline.server;
+
+    server_reap(server, engine->ending, sizeof engine->ending);
+    if (problem)
+        (void)snprintf(engine->ending, sizeof engine->ending, "was stopped, as %s", problem);
+    size_t size = strlen(server->last_words);
+    if (size > 0 && server->last_words[size - 1] == '\n')
+        server->last_words[size - 1] = '\0';
+}
+
+/* Waits with the lock released. NULL means that the server is gone. */
+static json_t *next_message(luaexec *engine)
+{
+    const char *problem = NULL;
+
+    pthread_mutex_unlock(&engine->lock);
+    json_t *message = wire_receive(&engine->inbox, &engine->lifeline.server, &problem);
+    /* Some call will never be answered, and there is no telling which. */
+    if (json_is_null(json_object_get(message, "id"))) {
+        problem = "it could not read a request";
+        json_decref(message);
+        message = NULL;
+    }
+    if (!message)
+        bury(engine, problem);
+    pthread_mutex_lock(&engine->lock);
+    return message;
+}
+
+static void fail_all(luaexec *engine)
+{
+    engine->gone = true;
+    for (struct call *call = LIST_FIRST(&engine->calls); call; call = LIST_NEXT(call, link)) {
+        if (!call->answered)
+            answer(call, obituary(engine));
+    }
+}
+
+static void read_for_all(luaexec *engine)
+{
+    engine->reading = true;
+    json_t *message = next_message(engine);
+    if (message)
+        route(engine, message);
+    else
+        fail_all(engine);
+    engine->reading = false;
+}
+
+/* Every thread that stops waiting calls this, so one that is woken in vain passes the job on. */
+static void find_a_reader(luaexec *engine)
+{
+    struct call *call = LIST_FIRST(&engine->calls);
+
+    while (call && !call->idle)
+        call = LIST_NEXT(call, link);
+    if (call && !engine->reading)
+        pthread_cond_signal(&call->news);
+}
+
+/* Waits for output and returns it, or NULL once the call is answered and all is delivered. */
+static json_t *take_output(struct call *call)
+{
+    luaexec *engine = call->engine;
+
+    pthread_mutex_lock(&engine->lock);
+    while (!call->answered && !call->backlog) {
+        call->idle = engine->reading;
+        if (call->idle)
+            pthread_cond_wait(&call->news, &engine->lock);
+        else
+            read_for_all(engine);
+        call->idle = false;
+    }
+    json_t *backlog = call->backlog;
+    call->backlog = NULL;
+    call->backlog_size = 0;
+    pthread_cond_broadcast(&engine->relieved);
+    find_a_reader(engine);
+    pthread_mutex_unlock(&engine->lock);
+    return backlog;
+}
+
+static void deliver(const struct call *call, const json_t *output)
+{
+    const char *stream = json_string_value(json_object_get(output, "stream"));
+    const json_t *text = json_object_get(output, "text");
+
+    call->output(call->context, stream && strcmp(stream, "stderr") == 0 ? 2 : 1,
+                 json_string_value(text), json_string_length(text));
+}
+
+void call_wait(struct call *call)
+{
+    json_t *backlog;
+
+    while (call->engine && (backlog = take_output(call))) {
+        for (size_t i = 0; i < json_array_size(backlog); i++)
+            deliver(call, json_array_get(backlog, i));
+        json_decref(backlog);
+    }
+}
+
+/* Half a line would spoil the next, so a failure ends the server, and the reader reports that. */
+static void send_line(luaexec *engine, const char *line)
+{
+    const struct server *server = &engine->lifeline.server;
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&engine->sending);
+    if (send_message(server->socket, line, strlen(line), NULL) < 0)
+        server_hang_up(server);
+    pthread_mutex_unlock(&engine->sending);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* The list points into this thread's stack, so pthread_cancel() must wait until it has left. */
+static void enlist(struct call *call, luaexec *engine)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
+    pthread_cond_init(&call->news, NULL);
+    call->engine = engine;
+    pthread_mutex_lock(&engine->lock);
+    LIST_INSERT_HEAD(&engine->calls, call, link);
+    if (engine->gone)
+        answer(call, obituary(engine));
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void call_begin(struct call *call, luaexec *engine, const char *method, json_t *params)
+{
+    const char *problem = NULL;
+
+    if (!engine || engine->lifeline.inherited) {
+        problem = engine ? "an engine does not cross fork(): open another" : "there is no engine";
+        call->reply = wire_error(WIRE_NO_SERVER, "%s", problem);
+        return;
+    }
+    call->id = ++engine->last_id;
+    enlist(call, engine);
+    char *line = wire_request(call->id, method, params, &problem);
+    if (line) {
+        send_line(engine, line);
+        free(line);
+        return;
+    }
+    pthread_mutex_lock(&engine->lock);
+    if (!call->answered)
+        answer(call, wire_error(WIRE_INVALID, "%s", problem));
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void call_cancel(const struct call *call)
+{
+    char line[128];
+
+    if (!call->engine || call->engine->lifeline.inherited)
+        return;
+    /* Written by hand, because cancelling must work when memory has run out. */
+    (void)snprintf(
+        line, sizeof line,
+        "{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"cancel\",\"params\":{\"id\":%lld}}\n",
+        (long long)call->id);
+    send_line(call->engine, line);
+}
+
+json_t *call_end(struct call *call)
+{
+    luaexec *engine = call->engine;
+
+    if (!engine)
+        return call->reply;
+    pthread_mutex_lock(&engine->lock);
+    LIST_REMOVE(call, link);
+    pthread_cond_broadcast(&engine->relieved);
+    pthread_mutex_unlock(&engine->lock);
+    pthread_cond_destroy(&call->news);
+    pthread_setcancelstate(call->cancel_state, NULL);
+    return call->reply;
+}
+
+void calls_finish(luaexec *engine)
+{
+    server_hang_up(&engine->lifeline.server);
+    pthread_mutex_lock(&engine->lock);
+    while (!LIST_EMPTY(&engine->calls))
+        pthread_cond_wait(&engine->relieved, &engine->lock);
+    pthread_mutex_unlock(&engine->lock);
+    if (!engine->gone)
+        bury(engine, NULL);
+}
