@@ -32,7 +32,7 @@ char *luaexec_call(luaexec *engine, const char *method, const char *params_json)
 
 void luaexec_free(void *text);
 
-/* Ends every command, and waits for calls that are under way to return. None may start later. */
+/* Cancels the calls that are under way, and waits for them to return. None may start later. */
 void luaexec_close(luaexec *engine);
 
 /*

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,12 +91,6 @@ static json_t *next_message(luaexec *engine)
 
     pthread_mutex_unlock(&engine->lock);
     json_t *message = wire_receive(&engine->inbox, &engine->lifeline.server, &problem);
-    /* Some call will never be answered, and there is no telling which. */
-    if (json_is_null(json_object_get(message, "id"))) {
-        problem = "it could not read a request";
-        json_decref(message);
-        message = NULL;
-    }
     if (!message)
         bury(engine, problem);
     pthread_mutex_lock(&engine->lock);
@@ -185,7 +180,7 @@ static void send_line(luaexec *engine, const char *line)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&engine->sending);
     if (send_message(server->socket, line, strlen(line), NULL) < 0)
-        server_hang_up(server);
+        server_dismiss(server);
     pthread_mutex_unlock(&engine->sending);
     pthread_setcancelstate(cancel_state, NULL);
 }
@@ -203,27 +198,28 @@ static void enlist(struct call *call, luaexec *engine)
     pthread_mutex_unlock(&engine->lock);
 }
 
+static json_t *refusal(const luaexec *engine)
+{
+    if (!engine)
+        return wire_error(WIRE_NO_SERVER, "there is no engine");
+    return wire_error(WIRE_NO_SERVER, "an engine does not cross fork(): open another");
+}
+
 void call_begin(struct call *call, luaexec *engine, const char *method, json_t *params)
 {
-    const char *problem = NULL;
-
     if (!engine || engine->lifeline.inherited) {
-        problem = engine ? "an engine does not cross fork(): open another" : "there is no engine";
-        call->reply = wire_error(WIRE_NO_SERVER, "%s", problem);
+        call->reply = refusal(engine);
         return;
     }
     call->id = ++engine->last_id;
-    enlist(call, engine);
-    char *line = wire_request(call->id, method, params, &problem);
-    if (line) {
-        send_line(engine, line);
-        free(line);
+    char *line = wire_request(call->id, method, params);
+    if (!line) {
+        call->reply = wire_error(WIRE_INVALID, "the method has no valid name, or memory ran out");
         return;
     }
-    pthread_mutex_lock(&engine->lock);
-    if (!call->answered)
-        answer(call, wire_error(WIRE_INVALID, "%s", problem));
-    pthread_mutex_unlock(&engine->lock);
+    enlist(call, engine);
+    send_line(engine, line);
+    free(line);
 }
 
 void call_cancel(const struct call *call)
@@ -257,7 +253,7 @@ json_t *call_end(struct call *call)
 
 void calls_finish(luaexec *engine)
 {
-    server_hang_up(&engine->lifeline.server);
+    server_dismiss(&engine->lifeline.server);
     pthread_mutex_lock(&engine->lock);
     while (!LIST_EMPTY(&engine->calls))
         pthread_cond_wait(&engine->relieved, &engine->lock);

@@ -53,10 +53,10 @@ void call_cancel(const struct call *call);
 /* Returns an object with "result" or "error", or NULL if memory ran out. */
 json_t *call_end(struct call *call);
 
-/* Hangs up, and waits until every call has left and the server is reaped. */
+/* Dismisses the server, and waits until every call has left and it is reaped. */
 void calls_finish(luaexec *engine);
 
-/* The end of a dead server's stderr, without the program's prefix and the last newline. */
+/* The end of a dead server's stderr, without the program's name. */
 const char *calls_last_words(const luaexec *engine);
 
 #endif

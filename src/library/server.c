@@ -109,7 +109,7 @@ static int watch(struct server *server, pid_t pid, struct error *err)
     if (server->pidfd >= 0 || errno == ESRCH)
         return 0;
     fail(err, "open a pidfd");
-    server_hang_up(server);
+    shutdown(server->socket, SHUT_RDWR);
     while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     return -1;
@@ -172,9 +172,9 @@ size_t server_receive(struct server *server, char *data, size_t capacity)
     return size < 0 ? 0 : (size_t)size;
 }
 
-void server_hang_up(const struct server *server)
+void server_dismiss(const struct server *server)
 {
-    shutdown(server->socket, SHUT_RDWR);
+    shutdown(server->socket, SHUT_WR);
 }
 
 /* A host that ignores SIGCHLD, or waits for any child, leaves no status to report. */
@@ -192,7 +192,7 @@ void server_reap(struct server *server, char *ending, size_t capacity)
 {
     siginfo_t info = {0};
 
-    server_hang_up(server);
+    shutdown(server->socket, SHUT_RDWR);
     if (server->pidfd >= 0 && !await(server, server->pidfd, now_ns() + PATIENCE))
         syscall(SYS_pidfd_send_signal, server->pidfd, SIGKILL, NULL, 0);
     while (waitid(P_PIDFD, (id_t)server->pidfd, &info, WEXITED) < 0 && errno == EINTR)

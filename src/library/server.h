@@ -19,8 +19,8 @@ int server_start(struct server *server, const char *policy, struct error *err);
 /* Waits for some of its stdout. Returns 0 at the end. */
 size_t server_receive(struct server *server, char *data, size_t capacity);
 
-/* Tells it to end everything and exit, and wakes the threads that send and receive. */
-void server_hang_up(const struct server *server);
+/* Ends its stdin: it cancels everything, sends the last replies and exits. */
+void server_dismiss(const struct server *server);
 
 /* Hangs up and waits until it is gone. Says how it ended, as in "exited with 1". */
 void server_reap(struct server *server, char *ending, size_t capacity);

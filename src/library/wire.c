@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The server cannot tell whose call a message beyond its limits was, so none is sent. */
-enum { MAX_LINE = 64 << 20, MAX_DEPTH = 200 };
-
 enum { READ_SIZE = 64 << 10 };
 
 /* Not json_dumps(): a host that uses Jansson may have given it another allocator. */
@@ -33,33 +30,13 @@ char *wire_text(const json_t *value)
     return dump(value, "");
 }
 
-static bool fits(json_t *value, int depth) /* NOLINT(misc-no-recursion) */
+char *wire_request(json_int_t id, const char *method, json_t *params)
 {
-    bool fitting = depth <= MAX_DEPTH;
-
-    for (size_t i = 0; fitting && i < json_array_size(value); i++)
-        fitting = fits(json_array_get(value, i), depth + 1);
-    for (void *at = json_object_iter(value); fitting && at; at = json_object_iter_next(value, at))
-        fitting = fits(json_object_iter_value(at), depth + 1);
-    return fitting;
-}
-
-char *wire_request(json_int_t id, const char *method, json_t *params, const char **problem)
-{
+    /* In this order, the server finds the id even in a line that it refuses to parse. */
     json_auto_t *message =
         json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", id, "method", method, "params", params);
-    char *line = dump(message, "\n");
 
-    if (!line)
-        *problem = message ? OUT_OF_MEMORY : "the method's name is not UTF-8 text";
-    else if (strlen(line) > MAX_LINE)
-        *problem = "the request is larger than 64 MiB";
-    else if (!fits(message, 0))
-        *problem = "the request is nested more than 200 levels deep";
-    else
-        return line;
-    free(line);
-    return NULL;
+    return dump(message, "\n");
 }
 
 /* Moves the unparsed part to the front, and sizes the buffer to it: a large reply is not kept. */

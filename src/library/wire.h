@@ -19,8 +19,8 @@ struct inbox {
 /* Compact text, for free(). NULL if memory ran out. */
 char *wire_text(const json_t *value);
 
-/* The line that makes a call, for free(). NULL, with the reason, if no server would read it. */
-char *wire_request(json_int_t id, const char *method, json_t *params, const char **problem);
+/* The line that makes a call, for free(). NULL if `method` is not text, or memory ran out. */
+char *wire_request(json_int_t id, const char *method, json_t *params);
 
 /* Waits for a message. NULL at the end, or with a `problem` if it cannot be read. */
 json_t *wire_receive(struct inbox *inbox, struct server *server, const char **problem);
