@@ -2,6 +2,7 @@
 #include "binding/binding.h"
 #include "cli/console.h"
 #include "cli/heap.h"
+#include "cli/toolkit.h"
 
 #include <fcntl.h>
 #include <lualib.h>
@@ -47,6 +48,7 @@ static int protected_main(lua_State *L)
     modules_install(L);
     keep_to_embedded_modules(L);
     luaL_requiref(L, "luaexec.console", open_console, false);
+    luaL_requiref(L, "luaexec.toolkit", open_toolkit, false);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "luaexec.cli");
     lua_call(L, 1, 1);

@@ -1,4 +1,5 @@
 -- What a server keeps between requests: the policy, the host's defaults and the shell sessions.
+local new_sessions = require "luaexec.tools.sessions"
 local paths = require "luaexec.base.paths"
 local policies = require "luaexec.policy"
 local tables = require "luaexec.base.tables"
@@ -7,6 +8,7 @@ local tables = require "luaexec.base.tables"
 ---@field policy Policy
 ---@field defaults table fields of every request
 ---@field no_seeds? boolean
+---@field sessions Sessions
 local Engine = {}
 Engine.__index = Engine
 
@@ -28,6 +30,16 @@ function Engine:request(fields)
   return request
 end
 
+---@param job Job
+---@param approved boolean? the host's word on this call, if it has one
+---@return ToolContext
+function Engine:tool_context(job, approved)
+  local all = self:request({ approved = approved })
+  local request = { workspace = all.workspace, cwd = all.cwd, approved = all.approved }
+  request.env, request.meta = all.env, all.meta
+  return { policy = self.policy, request = request, job = job, sessions = self.sessions }
+end
+
 ---@param name string the policy's
 ---@param defaults table
 ---@param no_seeds boolean?
@@ -35,5 +47,6 @@ end
 return function(name, defaults, no_seeds)
   defaults.workspace = paths.folder(defaults.workspace or ".", nil, "the workspace")
   local self = { policy = policies.load(name), defaults = defaults, no_seeds = no_seeds }
+  self.sessions = new_sessions()
   return setmetatable(self, Engine)
 end

@@ -185,14 +185,16 @@ end
 
 ---Cancels the calls with this id, or all of them. One that was waiting its turn is answered now.
 ---@param id MessageId?
+---@param silently boolean? they get no reply
 ---@return Call[] cancelled
-function Peer:cancel(id)
+function Peer:cancel(id, silently)
   local chosen = {}
   for call in pairs(self.calls) do
     local wanted = not self.service.urgent[call.method] and (id == nil or call.id == id)
     chosen[#chosen + 1] = wanted and call or nil
   end
   for _, call in ipairs(chosen) do
+    call.silent = call.silent or silently
     call.job:cancel()
     self:start(call)
   end

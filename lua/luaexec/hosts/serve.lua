@@ -1,10 +1,18 @@
 -- The methods of `luaexec serve`.
-local core = require "luaexec.core"
+local characters = require "luaexec.tools.characters"
 local message = require "luaexec.hosts.message"
 local pipeline = require "luaexec.pipeline"
 local shape = require "luaexec.base.shape"
+local tools = require "luaexec.tools"
 
 local CANCEL = shape.record({ id = shape.anything })
+
+local TOOL = shape.record(
+  { name = shape.bytes, arguments = shape.anything, approved = shape.boolean },
+  function(params)
+    return not params.name and "needs a name" or nil
+  end
+)
 
 ---@param of Shape
 ---@param params table
@@ -18,21 +26,17 @@ end
 ---@param call Call
 ---@return fun() finish sends what is left
 local function stream_output(call)
-  local held = { stdout = "", stderr = "" }
+  local filters = { stdout = characters.whole(), stderr = characters.whole() }
   local function send(stream, text)
+    text = filters[stream](text)
     if text ~= "" then
       call.peer:notify("output", { id = call.id, stream = stream, text = text })
     end
   end
-  function call.job.on_output(stream, text)
-    text = held[stream] .. text
-    local whole = #text - core.unfinished_character(text)
-    held[stream] = text:sub(whole + 1)
-    send(stream, text:sub(1, whole))
-  end
+  call.job.on_output = send
   return function()
-    send("stdout", held.stdout)
-    send("stderr", held.stderr)
+    send("stdout", nil)
+    send("stderr", nil)
   end
 end
 
@@ -70,9 +74,19 @@ return function(engine)
     return message.attempt(message.POLICY_ERROR, pipeline.check, engine.policy, request, call.job)
   end
 
+  function methods.tool(params, call)
+    params = checked(TOOL, params, "tool")
+    local context = engine:tool_context(call.job, params.approved)
+    return tools.call(params.name, params.arguments or {}, context)
+  end
+
   function methods.cancel(params, call)
     local id = checked(CANCEL, params, "cancel").id
-    for _, cancelled in ipairs(call.peer:cancel(id)) do
+    local calls = call.peer:cancel(id)
+    if id == nil then
+      engine.sessions:close()
+    end
+    for _, cancelled in ipairs(calls) do
       cancelled.done:wait()
     end
   end
@@ -81,5 +95,8 @@ return function(engine)
     message.attempt(message.POLICY_ERROR, engine.reload, engine)
   end
 
-  return { methods = methods, urgent = { cancel = true }, close = function() end }
+  local function close()
+    engine.sessions:close()
+  end
+  return { methods = methods, urgent = { cancel = true }, close = close }
 end

@@ -1,0 +1,90 @@
+-- Runs a command, which goes on as a shell session if it is not done in time.
+local chunk = require "luaexec.tools.chunk"
+local core = require "luaexec.core"
+local new_case = require "luaexec.pipeline.case"
+local new_job = require "luaexec.pipeline.job"
+local replies = require "luaexec.tools.replies"
+local start_session = require "luaexec.tools.session"
+local tables = require "luaexec.base.tables"
+
+local DEFAULT_YIELD, SHORTEST_YIELD, LONGEST_YIELD = 10000, 250, 30000
+
+local tool = {}
+
+---@type table<string, Parameter>
+tool.parameters = {
+  cmd = { type = "string", required = true, description = "The command line." },
+  workdir = {
+    type = "string",
+    description = "The folder to start in, relative to the workspace or absolute.",
+  },
+  shell = { type = "string", description = "The shell that you would like. The policy chooses." },
+  login = { type = "boolean", description = "Ask for a login shell. The policy chooses." },
+  tty = {
+    type = "boolean",
+    description = "Give the command a 24x80 terminal, which write_stdin can type into. "
+      .. "Without one, stdin is closed.",
+  },
+  yield_time_ms = {
+    type = "integer",
+    description = "How long to wait for the command to end, 250 to 30000. Default 10000.",
+  },
+  max_output_tokens = chunk.MAX_OUTPUT_TOKENS,
+}
+
+---@param policy Policy
+---@param request table
+---@return integer
+local function max_sessions(policy, request)
+  local case = new_case(policy, new_job())
+  case:accept(request, "the request")
+  return case.settings.tools.max_sessions
+end
+
+---A session whose id the model will never learn must not stay.
+---@param session Session
+---@param request table
+---@param context ToolContext
+local function keep(session, request, context)
+  local known, limit = pcall(max_sessions, context.policy, request)
+  if known and not context.job.cancelled.is_set then
+    context.sessions:keep(session, limit)
+  else
+    context.job:cancel()
+  end
+  if context.job.cancelled.is_set then
+    session.ended:wait()
+  end
+  assert(known, limit)
+end
+
+---@param arguments table
+---@param context ToolContext
+---@return ToolReply
+function tool.call(arguments, context)
+  local since = core.now()
+  local request = tables.overlay(context.request, {
+    command = arguments.cmd,
+    cwd = arguments.workdir,
+    shell = arguments.shell,
+    login = arguments.login or false,
+    tty = arguments.tty or false,
+  })
+  local yield = arguments.yield_time_ms or DEFAULT_YIELD
+  yield = math.max(SHORTEST_YIELD, math.min(yield, LONGEST_YIELD))
+
+  local session = start_session(context.policy, request, context.job)
+  if not session.ended:wait(core.now() + yield / 1000) then
+    keep(session, request, context)
+  end
+  local result = session.result
+  if result then
+    context.sessions:forget(session)
+    if not session.process and not result.exit_code and not result.signal then
+      return replies.undone(result)
+    end
+  end
+  return chunk.take(session, since, arguments.max_output_tokens)
+end
+
+return tool

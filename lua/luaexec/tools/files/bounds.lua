@@ -1,0 +1,84 @@
+-- The sandbox's limits as a file tool knows them. The kernel enforces them; this refuses in words
+-- that name the setting, and first, since one engine can only put a protected path back.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+
+---All real paths.
+---@class Bounds
+---@field read string[]
+---@field write string[]
+---@field hidden string[]
+---@field protected string[]
+---@field own string[] the cache and the lasting tmp, which lie in a hidden folder
+
+local bounds = {}
+
+local NOT_PERMITTED = { [core.EACCES] = true, [core.EPERM] = true, [core.ENOENT] = true }
+local READ_ONLY = 30 -- EROFS
+
+---@param sandbox SandboxSettings
+---@return Bounds
+function bounds.of(sandbox)
+  local view = require("luaexec.sandbox.view").of(sandbox)
+  local protected = view.frozen
+  for _, cover in ipairs(view.covers) do
+    for _, link in ipairs(cover.links or {}) do
+      protected[#protected + 1] = link.path
+    end
+  end
+  local own = { view.cache or view.state .. "/tmp", view.state .. "/tmp" }
+  return {
+    read = view.read,
+    write = view.write,
+    hidden = view.hidden,
+    protected = protected,
+    own = own,
+  }
+end
+
+---The real path, as this process sees it.
+---@param path string absolute
+---@param itself boolean? do not follow a link in last place
+---@return string
+function bounds.locate(path, itself)
+  local folder, name = path:match("^(.*)/([^/]+)$")
+  if not itself or not name or name == "." or name == ".." then
+    return (paths.resolve(path))
+  end
+  return paths.join(folder == "" and "/" or paths.resolve(folder), name)
+end
+
+---Raises if the policy keeps this path from being used so.
+---@param self Bounds?
+---@param real string
+---@param shown string as the model wrote it
+---@param use "read"|"write"
+function bounds.check(self, real, shown, use)
+  if not self or paths.holder(real, self.own) then
+    return
+  elseif paths.holder(real, self.hidden) then
+    fail("%s is hidden by sandbox.hide", shown)
+  elseif use == "write" and paths.holder(real, self.protected) then
+    fail("%s is read-only, by sandbox.protect", shown)
+  end
+end
+
+---Why the kernel refused, in the policy's terms where it is the cause.
+---@param self Bounds?
+---@param real string
+---@param use "read"|"write"
+---@param problem string as a system call's failure gives it
+---@param errno integer?
+---@return string
+function bounds.explain(self, real, use, problem, errno)
+  local reason = problem:match(".*: (.*)$") or problem
+  if not self or not (NOT_PERMITTED[errno] or errno == READ_ONLY) then
+    return reason
+  elseif paths.holder(real, self.write) or use == "read" and paths.holder(real, self.read) then
+    return reason
+  end
+  return ("%s; it is outside sandbox.%s"):format(reason, use)
+end
+
+return bounds

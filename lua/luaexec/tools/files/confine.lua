@@ -1,0 +1,153 @@
+-- Has a file tool's work done in the policy's sandbox, by a second luaexec. The two exchange a
+-- line of JSON each way, and the answer may have bytes after it.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local paths = require "luaexec.base.paths"
+local plans = require "luaexec.pipeline.plan"
+local process = require "luaexec.process"
+local results = require "luaexec.pipeline.result"
+local tables = require "luaexec.base.tables"
+local toolkit = require "luaexec.toolkit"
+
+---@class Order
+---@field work string the module that does it
+---@field bounds? Bounds
+
+local confine = {}
+
+local MAX_ANSWER = 64 << 20
+local CONTAINERS = tables.set("docker podman")
+
+-- The worker ends at once unless it is changing files, and then it has to be left to finish.
+local GRACE = 10
+
+---@type core.Descriptor?
+local program
+
+---How a policy is shown a path that a model wrote: real, and relative if it is in the workspace.
+---@param request table
+---@param written string
+---@param itself boolean? a link in last place is meant, not what it leads to
+---@return string
+function confine.path(request, written, itself)
+  if written == "" or written:find("\0", 1, true) then
+    fail("a path cannot be empty or hold a NUL byte")
+  end
+  local workspace = request.workspace
+  local path = paths.absolute(written, paths.absolute(request.cwd or ".", workspace))
+  local real = require("luaexec.tools.files.bounds").locate(path, itself)
+  if paths.within(real, workspace) then
+    local relative = paths.relative(real, workspace)
+    return relative:find("^~") and "./" .. relative or relative
+  end
+  -- The sandbox has folders of its own there, where the host's links mean nothing.
+  return not paths.within(path, workspace)
+      and paths.holder(path, { "/tmp", "/dev", "/proc" })
+      and path
+    or real
+end
+
+---The request's paths, absolute, as the policy has left them.
+---@param case Case
+---@param count integer
+---@return string[]
+function confine.approved_paths(case, count)
+  local request, absolute = case.request, {}
+  for index, path in ipairs(request.paths or {}) do
+    absolute[index] = paths.absolute(path, request.workspace)
+  end
+  return #absolute == count and absolute or fail("the policy changed the number of request.paths")
+end
+
+---Only what the program needs in order to load: none of the request's variables.
+---@return table<string, string>
+local function loader_variables()
+  local variables = {}
+  for name, value in pairs(core.environment()) do
+    variables[name] = (name == "LD_LIBRARY_PATH" or name:find("^%u+SAN_OPTIONS$")) and value or nil
+  end
+  return variables
+end
+
+---A process gets three descriptors and no more, so the program travels in stderr's place.
+---@param case Case
+---@param order Order
+---@param answer Capture
+---@return ProcessSpec
+local function worker_spec(case, order, answer)
+  local sandbox = plans.sandbox(case)
+  if sandbox and CONTAINERS[sandbox.engine] then
+    fail("the file tools cannot work inside %s; use exec_command", sandbox.engine)
+  end
+  program = program or toolkit.copy_program()
+  order.bounds = sandbox and require("luaexec.tools.files.bounds").of(sandbox) or nil
+  return {
+    argv = { program and "/proc/self/fd/2" or "/proc/self/exe", "file-worker" },
+    cwd = sandbox and "/tmp" or "/",
+    env = loader_variables(),
+    stdin = core.json.encode(order),
+    stdout = answer,
+    stderr = program,
+    sandbox = sandbox,
+    logs = case:logs(),
+    limits = tables.copy(case.settings.limits),
+    timeout = case.settings.timeout,
+    grace = GRACE,
+  }
+end
+
+---@param outcome Outcome
+---@return Result
+local function without_answer(outcome)
+  if outcome.cancelled then
+    return results.new("cancelled", "the call was cancelled")
+  elseif outcome.timed_out then
+    return results.new("timeout", "the file tool timed out")
+  end
+  local why = outcome.error or results.ending(outcome) or "its answer was too long"
+  return results.new("error", "the file tool failed in the sandbox: " .. why)
+end
+
+---@param outcome Outcome
+---@param output string
+---@return Result
+---@return table? answer
+---@return string? bytes
+local function conclude(outcome, output)
+  local newline = output:find("\n", 1, true)
+  local decoded, answer = pcall(core.json.decode, output:sub(1, newline or 0))
+  if not decoded or answer.size ~= #output - newline then
+    return without_answer(outcome)
+  end
+  local result = results.new(answer.problem and "failed" or "ok", answer.problem)
+  result.exit_code, result.sandbox = answer.problem and 1 or 0, outcome.sandbox
+  result.duration_ms, result.usage = outcome.duration_ms, outcome.usage
+  return result, result.ok and answer or nil, output:sub(newline + 1)
+end
+
+---@param case Case
+---@param order Order
+---@param room integer? for the bytes after the answer
+---@return Result
+---@return table? answer if the work was done
+---@return string? bytes
+function confine.perform(case, order, room)
+  if case.job.cancelled.is_set then
+    return without_answer({ cancelled = true })
+  end
+  local answer = capture.new({ limit = MAX_ANSWER + (room or 0), keep = "head" })
+  local worker, failure = process.spawn(worker_spec(case, order, answer))
+  if not worker then
+    ---@cast failure -nil
+    local hint = failure.kind == "exec" and "; sandbox.read must show luaexec's shared libraries"
+    fail("the file tool could not start: %s%s", failure.message, hint or "")
+  end
+  ---@cast worker -nil
+  local outcome = worker:wait()
+  local output = answer:text()
+  answer.buffer:clear()
+  return conclude(outcome, output)
+end
+
+return confine

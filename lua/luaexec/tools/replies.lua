@@ -1,0 +1,25 @@
+-- What a model is told when a tool fails.
+local replies = {}
+
+local PREFACE = { denied = "denied by the policy: ", ask = "needs approval: " }
+
+---@param status Status
+---@param message string?
+---@return ToolReply
+function replies.failure(status, message)
+  message = message or "the policy gave no reason"
+  local data = { status = status, message = message }
+  return { ok = false, text = (PREFACE[status] or "") .. message, data = data }
+end
+
+---For a request whose work was not done, or that the policy does not accept.
+---@param result Result
+---@return ToolReply
+function replies.undone(result)
+  if result.ok then -- a hook has answered in the tool's place
+    return { ok = true, text = result.message or result.stdout, data = { status = "ok" } }
+  end
+  return replies.failure(result.status, result.message)
+end
+
+return replies

@@ -1,0 +1,47 @@
+-- Returns an image as a data URL. It neither decodes nor resizes.
+local confine = require "luaexec.tools.files.confine"
+local pipeline = require "luaexec.pipeline"
+local replies = require "luaexec.tools.replies"
+local tables = require "luaexec.base.tables"
+local toolkit = require "luaexec.toolkit"
+
+local tool = {}
+
+---@type table<string, Parameter>
+tool.parameters = {
+  path = {
+    type = "string",
+    required = true,
+    description = "The image file, relative to the workspace or absolute.",
+  },
+  detail = {
+    type = "string",
+    enum = { "high", "original" },
+    description = "How closely to look. Default high.",
+  },
+}
+
+---@param arguments table
+---@param context ToolContext
+---@return ToolReply
+function tool.call(arguments, context)
+  local image, bytes
+  function context.job.action(case)
+    local limit = math.min(case.settings.tools.image_limit, context.largest_reply or math.huge)
+    local path = confine.approved_paths(case, 1)[1]
+    local order = { work = "image", path = path, shown = arguments.path, limit = limit }
+    local result
+    result, image, bytes = confine.perform(case, order, limit)
+    return result
+  end
+  local request = { kind = "image", paths = { confine.path(context.request, arguments.path) } }
+  local result = pipeline.run(context.policy, tables.overlay(context.request, request), context.job)
+  if not image or not result.ok then
+    return replies.undone(result)
+  end
+  local url = "data:" .. image.type .. ";base64," .. toolkit.base64(bytes)
+  local data = { image_url = url, detail = arguments.detail or "high" }
+  return { ok = true, text = ("%s, %d bytes"):format(image.type, #bytes), data = data }
+end
+
+return tool

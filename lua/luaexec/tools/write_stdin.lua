@@ -1,0 +1,65 @@
+-- Types into a shell session, or just collects its new output.
+local chunk = require "luaexec.tools.chunk"
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local pipeline = require "luaexec.pipeline"
+local replies = require "luaexec.tools.replies"
+local results = require "luaexec.pipeline.result"
+local tables = require "luaexec.base.tables"
+
+local WRITE_YIELD, POLL_YIELD, LONGEST_YIELD = 250, 5000, 300000
+
+local tool = {}
+
+---@type table<string, Parameter>
+tool.parameters = {
+  session_id = { type = "integer", required = true, description = "As exec_command gave it." },
+  chars = {
+    type = "string",
+    description = "What to type; end a line with \\n. \\u0003 interrupts. Leave it out to poll.",
+  },
+  yield_time_ms = {
+    type = "integer",
+    description = "How long to wait for the command to end. Default 250 after typing, else 5000.",
+  },
+  max_output_tokens = chunk.MAX_OUTPUT_TOKENS,
+}
+
+---@param arguments table
+---@param context ToolContext
+---@return number seconds
+local function yield_time(arguments, context)
+  local wanted = arguments.yield_time_ms or arguments.chars and WRITE_YIELD or POLL_YIELD
+  return math.min(math.min(wanted, LONGEST_YIELD) / 1000, context.longest_wait or math.huge)
+end
+
+---@param arguments table
+---@param context ToolContext
+---@return ToolReply
+function tool.call(arguments, context)
+  local since, job = core.now(), context.job
+  local session
+  function job.action(case)
+    local id = case.request.session
+    local found = context.sessions:use(id)
+      or fail("unknown session ID %s: it has ended, or never existed", id)
+    found:send(case.request.chars or "", job)
+    session = found
+    return tables.overlay(results.new("ok"), { exit_code = 0 })
+  end
+  local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }
+  local result = pipeline.run(context.policy, tables.overlay(context.request, request), job)
+  if not session or not result.ok then
+    return replies.undone(result)
+  end
+
+  session:await(core.now() + yield_time(arguments, context), job)
+  if job.cancelled.is_set then -- the output stays for a call whose reply will be read
+    return replies.failure("cancelled", "the call was cancelled")
+  elseif session.result then
+    context.sessions:forget(session)
+  end
+  return chunk.take(session, since, arguments.max_output_tokens)
+end
+
+return tool

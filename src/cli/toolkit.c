@@ -1,0 +1,93 @@
+#include "cli/toolkit.h"
+
+#include "base/fd.h"
+#include "binding/binding.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U /* Linux 6.3 */
+#endif
+
+/* Four digits for `count` bytes, which is three but at the end. */
+static void encode_group(char *out, const unsigned char *in, size_t count)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    uint32_t bits = 0;
+
+    for (size_t i = 0; i < 3; i++)
+        bits = bits << 8 | (i < count ? in[i] : 0U);
+    for (size_t i = 0; i < 4; i++)
+        out[i] = (char)(i <= count ? digits[bits >> (18 - 6 * i) & 63] : '=');
+}
+
+static int base64(lua_State *L)
+{
+    size_t size;
+    const unsigned char *data = (const unsigned char *)luaL_checklstring(L, 1, &size);
+    size_t groups = (size + 2) / 3;
+    luaL_Buffer text;
+    char *out = luaL_buffinitsize(L, &text, 4 * groups);
+
+    for (size_t i = 0; i < groups; i++)
+        encode_group(out + 4 * i, data + 3 * i, size - 3 * i);
+    luaL_pushresultsize(&text, 4 * groups);
+    return 1;
+}
+
+static int create_executable(void)
+{
+    const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+    int fd = memfd_create("luaexec", flags | MFD_EXEC);
+
+    return fd < 0 && errno == EINVAL ? memfd_create("luaexec", flags) : fd;
+}
+
+static int sealed_copy(const char *path)
+{
+    SCOPED int original = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED int copy = original < 0 ? -1 : create_executable();
+    ssize_t count = -1;
+
+    while (copy >= 0 && (count = sendfile(copy, original, NULL, 1 << 30)) > 0)
+        continue;
+    if (count < 0 || fcntl(copy, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
+        return -1;
+    return fd_take(&copy);
+}
+
+/* A file that is in no folder: so no sandbox hides it, and no command or upgrade replaces it. */
+static int copy_program(lua_State *L)
+{
+    int *fd = push_descriptor(L);
+
+    *fd = sealed_copy("/proc/self/exe");
+    return *fd < 0 ? push_errno(L, "copy", "the program") : 1;
+}
+
+/* The mask can only be read by setting it, which is safe while there is one thread. */
+static int creation_mask(lua_State *L)
+{
+    mode_t mask = umask(0);
+
+    umask(mask);
+    lua_pushinteger(L, mask);
+    return 1;
+}
+
+int open_toolkit(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"base64", base64},
+        {"copy_program", copy_program},
+        {"creation_mask", creation_mask},
+        {NULL, NULL},
+    };
+
+    luaL_newlib(L, functions);
+    return 1;
+}
