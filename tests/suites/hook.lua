@@ -1,0 +1,262 @@
+-- `luaexec hook`: each host's answer, the rewritten command when it is run, and failing closed.
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local lx = require "luaexec"
+local tables = require "luaexec.base.tables"
+
+local suite = scene.suite()
+
+local HOSTS = { "claude", "codex", "gemini" }
+
+local POLICY = [[{
+  sandbox = { write = { "." } },
+  rules = { { ask = "touch", reason = "It makes a file." }, { deny = "rm", reason = "Keep it." } },
+}]]
+
+local function event(self, host, command, more)
+  local gemini = host == "gemini"
+  return tables.overlay({
+    cwd = self.workspace,
+    hook_event_name = gemini and "BeforeTool" or "PreToolUse",
+    tool_name = gemini and "run_shell_command" or "Bash",
+    tool_input = { command = command, description = "kept" },
+  }, more)
+end
+
+local function invoke(self, host, policy, input, options)
+  options =
+    tables.overlay({ stdin = type(input) == "table" and lx.json.encode(input) or input }, options)
+  local words =
+    tables.append(tables.append({ "hook", host }, options.flags), { self:policy(policy) })
+  return self:luaexec(words, options)
+end
+
+local function answer(self, host, policy, input, options)
+  local outcome = invoke(self, host, policy, input, options)
+  lu.assertEquals({ outcome.exit_code, outcome.stderr }, { 0, "" })
+  return lx.json.decode(outcome.stdout)
+end
+
+-- The decision, its reason and the rewritten command.
+local function verdict(self, host, policy, input, options)
+  input = type(input) == "string" and event(self, host, input) or input
+  local whole = answer(self, host, policy, input, options)
+  local own = whole.hookSpecificOutput or {}
+  if host == "gemini" then
+    return whole.decision, whole.reason, own.tool_input and own.tool_input.command
+  end
+  return own.permissionDecision,
+    own.permissionDecisionReason,
+    own.updatedInput and own.updatedInput.command
+end
+
+local function rewritten(self, ...)
+  return (select(3, verdict(self, ...)))
+end
+
+local function shell(self, line, cwd, program)
+  return self:spawn({ program or "bash", "-c", line }, { cwd = cwd }).wait()
+end
+
+function suite:test_each_host_gets_its_own_shape()
+  for _, host in ipairs(HOSTS) do
+    local line = rewritten(self, host, "readonly", "ls")
+    lu.assertStrMatches(line, ".*luaexec'? %-C .* readonly %-c ls")
+    local own = { hookEventName = "PreToolUse", permissionDecision = "allow" }
+    own.updatedInput = { command = line, description = "kept" }
+    local expected = host ~= "gemini" and { hookSpecificOutput = own }
+      or {
+        decision = "allow",
+        hookSpecificOutput = { hookEventName = "BeforeTool", tool_input = { command = line } },
+      }
+    lu.assertEquals(answer(self, host, "readonly", event(self, host, "ls")), expected)
+  end
+end
+
+function suite:test_an_allowed_command_runs_confined()
+  for _, host in ipairs(HOSTS) do
+    local command = ("echo in >%s; echo out >../outside/%s; exit 3"):format(host, host)
+    lu.assertEquals(shell(self, rewritten(self, host, POLICY, command)).exit_code, 3)
+    lu.assertEquals({ self:read(host), self:exists("../outside/" .. host) }, { "in\n", false })
+    shell(self, command)
+    lu.assertTrue(self:exists("../outside/" .. host))
+  end
+end
+
+function suite:test_a_denied_command_gets_the_reason_and_no_rewriting()
+  for _, host in ipairs(HOSTS) do
+    local decision, reason, line = verdict(self, host, POLICY, "ls && rm x")
+    lu.assertEquals({ decision, line }, { "deny" })
+    lu.assertStrContains(reason, "Keep it.")
+  end
+end
+
+function suite:test_what_a_person_approves_is_confined_too()
+  for _, host in ipairs({ "claude", "gemini" }) do
+    local decision, reason, line =
+      verdict(self, host, POLICY, ("touch %s ../outside/x"):format(host))
+    lu.assertEquals(decision, "ask")
+    lu.assertStrContains(reason, "It makes a file.")
+    shell(self, line)
+    lu.assertEquals({ self:exists(host), self:exists("../outside/x") }, { true, false })
+  end
+  lu.assertNotStrContains(rewritten(self, "claude", POLICY, "ls"), "--approve")
+end
+
+function suite:test_codex_cannot_ask_and_so_is_told_no()
+  local decision, reason, line = verdict(self, "codex", POLICY, "touch made")
+  lu.assertEquals({ decision, line }, { "deny" })
+  lu.assertStrContains(reason, "needs approval")
+  shell(self, rewritten(self, "codex", POLICY, "touch made", { flags = { "--approve" } }))
+  lu.assertTrue(self:exists("made"))
+end
+
+function suite:test_quoting_survives_any_command_text()
+  local policy = self:policy('{ shell = { "printf", "%s", "{{code}}" } }')
+  local commands = {
+    "",
+    "--approve",
+    "-c",
+    "'; : >escaped; '",
+    "\\'; : >escaped #",
+    '"$(: >escaped)" `: >escaped` ${x:=y} !! ~ * {a,b} =ls',
+    "a\n: >escaped\n\n",
+    "cat <<'EOF'\n'\\\nEOF",
+    "trailing\\",
+    "é€😀\t\r\1\127 %s {{code}}",
+  }
+  local pieces =
+    { "'", '"', "\\", "$", "`", "\n", " ", ";", "(", ")", "#", "!", "&", "a", "-", "é" }
+  math.randomseed(1)
+  self:defer(math.randomseed)
+  for _ = 1, 60 do
+    local command = {}
+    for index = 1, math.random(12) do
+      command[index] = pieces[math.random(#pieces)]
+    end
+    commands[#commands + 1] = table.concat(command)
+  end
+  for index, command in ipairs(commands) do
+    local line = rewritten(self, HOSTS[index % 3 + 1], policy, command)
+    for program in
+      self:sh("for s in sh bash zsh fish; do command -v $s || :; done"):gmatch("[^\n]+")
+    do
+      lu.assertEquals(shell(self, line, nil, program).stdout, command, program .. ": " .. line)
+    end
+  end
+  lu.assertFalse(self:exists("escaped"))
+end
+
+function suite:test_paths_and_options_survive_too_wherever_the_command_runs()
+  local folder = self:write("it's $HOME `é`/sub/file", ""):match("^(.*)/sub/file$")
+  self:write(
+    self.outside .. "/my 'policy.lua",
+    "return { env = { set = { B = function(r) return r.meta.b end } } }"
+  )
+  local flags = { "-C", folder, "--env", "A=a 'b' $c", "--set", "b=;\n", "--timeout", "0.5" }
+  local outcome = self:luaexec(
+    tables.append(tables.append({ "hook", "claude" }, flags), { "./my 'policy.lua" }),
+    {
+      cwd = self.outside,
+      stdin = lx.json.encode(
+        event(self, "claude", 'ls; printf %s "$A$B"; sleep 99', { cwd = folder })
+      ),
+    }
+  )
+  outcome = shell(
+    self,
+    lx.json.decode(outcome.stdout).hookSpecificOutput.updatedInput.command,
+    folder .. "/sub"
+  )
+  lu.assertEquals({ outcome.stdout, outcome.exit_code }, { "file\na 'b' $c;\n", 124 })
+  lu.assertStrContains(outcome.stderr, "500ms")
+end
+
+function suite:test_an_agent_that_wanders_does_not_take_the_workspace_along()
+  for host, variable in pairs({ claude = "CLAUDE_PROJECT_DIR", gemini = "GEMINI_PROJECT_DIR" }) do
+    local input = event(self, host, ": >" .. host, { cwd = self.outside })
+    shell(
+      self,
+      rewritten(self, host, POLICY, input, { env = { [variable] = self.workspace } }),
+      self.outside
+    )
+    lu.assertFalse(self:exists("../outside/" .. host))
+    shell(self, rewritten(self, host, POLICY, input), self.outside)
+    lu.assertTrue(self:exists("../outside/" .. host))
+  end
+end
+
+function suite:test_the_audit_log_has_each_command_once()
+  local policy =
+    self:policy(('{ audit = %q, rules = { { deny = "rm" } } }'):format(self.outside .. "/log"))
+  verdict(self, "claude", policy, "rm x")
+  shell(self, rewritten(self, "claude", policy, "true"))
+  local statuses = {}
+  for line in self:read(self.outside .. "/log"):gmatch("[^\n]+") do
+    statuses[#statuses + 1] = lx.json.decode(line).result.status
+  end
+  lu.assertEquals(statuses, { "denied", "ok" })
+end
+
+function suite:test_other_tools_and_events_get_no_opinion()
+  for _, host in ipairs(HOSTS) do
+    for _, other in ipairs({ { tool_name = "Read" }, { hook_event_name = "SessionStart" } }) do
+      local outcome = invoke(self, host, POLICY, event(self, host, "rm x", other))
+      lu.assertEquals({ outcome.exit_code, outcome.stdout, outcome.stderr }, { 0, "", "" })
+    end
+  end
+end
+
+local function assert_blocks(outcome, words)
+  lu.assertEquals({ outcome.exit_code, outcome.stdout }, { 2, "" }, outcome.stderr)
+  lu.assertStrContains(outcome.stderr, words)
+end
+
+function suite:test_bad_input_blocks()
+  for _, host in ipairs(HOSTS) do
+    for input, words in pairs({
+      [""] = "invalid JSON",
+      ['{"tool_input":'] = "invalid JSON",
+      [("["):rep(5000)] = "invalid JSON",
+      ["[]"] = "hook_event_name",
+      [event(self, host, "ls", { tool_name = 5 })] = "tool_name",
+      [event(self, host, { "ls" })] = "tool_input.command",
+      [event(self, host, "ls", { tool_input = "ls" })] = "tool_input.command",
+      [event(self, host, "ls\0; rm x")] = "NUL",
+      [event(self, host, "ls", { cwd = false })] = "cwd",
+      [event(self, host, "ls", { cwd = self.root .. "/missing" })] = "does not exist",
+      [event(self, host == "gemini" and "claude" or "gemini", "ls")] = "another host's event",
+    }) do
+      assert_blocks(invoke(self, host, "readonly", input), words)
+    end
+  end
+end
+
+function suite:test_a_broken_policy_or_command_line_blocks()
+  local input = event(self, "claude", "ls")
+  for policy, words in pairs({
+    ["./missing.lua"] = "missing.lua",
+    ["return {"] = "policy",
+    ["{ sandbx = {} }"] = "did you mean",
+    ['{ decide = function() error("oops") end }'] = "oops",
+    ["{ before = function() while true do end end }"] = "was stopped",
+  }) do
+    assert_blocks(invoke(self, "claude", policy, input), words)
+  end
+  assert_blocks(invoke(self, "cursor", "readonly", input), "usage")
+  assert_blocks(
+    invoke(self, "claude", "readonly", input, { flags = { "--aprove" } }),
+    "did you mean"
+  )
+  assert_blocks(
+    invoke(self, "claude", "readonly", input, { flags = { "--kind", "seed" } }),
+    "--kind"
+  )
+  assert_blocks(self:luaexec({ "hook" }), "usage")
+  assert_blocks(self:luaexec({ "hook", "claude" }), "usage")
+  local full = { "sh", "-c", '"$0" hook claude readonly >/dev/full', scene.program }
+  assert_blocks(self:spawn(full, { stdin = lx.json.encode(input) }).wait(), "could not be written")
+end
+
+return suite
