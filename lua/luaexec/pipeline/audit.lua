@@ -47,7 +47,7 @@ function Log:record(case, result)
     paths session]]
   local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
     stderr_bytes redactions tampered]]
-  return {
+  local record = {
     v = FORMAT_VERSION,
     time = self.time,
     policy = case.policy.name,
@@ -57,13 +57,26 @@ function Log:record(case, result)
     sandbox = result.sandbox,
     result = pick(result, outcome),
   }
+  -- A failed seed's message goes on to quote its output, and the log holds no output.
+  record.result.message = result.message and result.message:gsub("; its output was:\n.*", "")
+  return record
+end
+
+---The log may have been rotated or removed while the command ran.
+---@return core.Descriptor?
+function Log:reopen()
+  local type = core.files.type(self.path)
+  return (not type or type == "file") and core.files.open(self.path, "append") or nil
 end
 
 ---@param case Case
 ---@param result Result
 function Log:write(case, result)
-  local file <close> = self.file
-  local line = core.json.encode(redact.data(self:record(case, result), case:secrets())) .. "\n"
+  local original <close> = self.file
+  local current <close> = self:reopen()
+  local file = current or original
+  local record = redact.data(self:record(case, result), redact.secrets_of(case))
+  local line = core.json.encode(record) .. "\n"
   local patience = core.now() + LOCK_PATIENCE
   while file:lock("exclusive") == false and core.now() < patience do
     loop.sleep(0.001)

@@ -1,8 +1,66 @@
 -- Takes the secrets out of plain data that is going to be shown or stored.
 local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local env = require "luaexec.pipeline.env"
 local secrets = require "luaexec.pipeline.secrets"
+local tables = require "luaexec.base.tables"
 
 local redact = {}
+
+-- These quote the command, which has to stay legible around a secret.
+local PROSE = tables.set("command reason message")
+
+local SHORTEST_SECRET = 8 -- the redactor ignores anything shorter
+
+-- Each captures a name and its value.
+local NAMED_VALUES = {
+  '%f[%w_]([%w_]+)="([^"]*)"',
+  "%f[%w_]([%w_]+)='([^']*)'",
+  "%f[%w_]([%w_]+)=([^%s;&|'\"]+)",
+  "%f[%S]%-%-([%w-]+) ([^%s;&|-][^%s;&|]*)",
+}
+
+---@param text string
+---@param found string[]
+local function add_named_values(text, found)
+  for _, pattern in ipairs(NAMED_VALUES) do
+    for name, value in text:gmatch(pattern) do
+      if not value:find("^[\"']?%$") and secrets.of(name, "") then
+        found[#found + 1] = value:match("^[\"']?(.-)[\"']?$")
+      end
+    end
+  end
+end
+
+---A token counts whole. So does a URL whose password is too short to be redacted alone.
+---@param text string
+---@param found string[]
+local function add_credentials(text, found)
+  for word in text:gmatch("[^%s'\"`=;]+") do
+    local texts = #word >= SHORTEST_SECRET and secrets.of("", word) or {}
+    found[#found + 1] = texts[1] and (#texts[1] >= SHORTEST_SECRET and texts[1] or word)
+  end
+  for _, part in ipairs(secrets.of("", text) or {}) do
+    found[#found + 1] = not part:find("%s") and part ~= text and part:match("^[^'\"]*") or nil
+  end
+  found[#found + 1] = text:match("PRIVATE KEY%-%-%-%-%-(.*)")
+end
+
+---The secrets of the request's environment, and those that its command spells out.
+---@param case Case
+---@return core.Secrets?
+function redact.secrets_of(case)
+  local request = case.request
+  local text = request.command or table.concat(request.argv or {}, " ")
+  local found = env.secret_texts(case:caller(), case.plan and case.plan.env or request.env)
+  add_named_values(text, found)
+  add_credentials(text, found)
+  for _, word in ipairs(request.argv or {}) do -- where a value needs no quotes to hold a blank
+    local name, value = word:match("^([%w_-]+)=(.*)")
+    tables.append(found, name and secrets.of(name, "") and { value } or nil)
+  end
+  return found[1] and core.secrets(found)
+end
 
 ---A copy in which no string holds a known secret, and nothing named like a secret has a value.
 ---@param value any
@@ -20,7 +78,8 @@ function redact.data(value, known, depth)
   end
   local copy = {}
   for key, item in next, value do
-    local secret = type(key) == "string" and type(item) == "string" and secrets.of(key, item)
+    local named = type(key) == "string" and type(item) == "string" and not PROSE[key]
+    local secret = named and secrets.of(key, item)
     copy[key] = secret and "[REDACTED]" or redact.data(item, known, depth + 1)
   end
   return setmetatable(copy, getmetatable(value))

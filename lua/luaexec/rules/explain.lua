@@ -9,14 +9,11 @@ local OUTCOMES = { ask = "needs approval", deny = "is denied" }
 ---@return string
 local function excerpt(text)
   if #text > LONGEST then
-    text = text:sub(1, LONGEST):gsub("[\xc0-\xff][\x80-\xbf]*$", "") .. "..."
+    local head = text:sub(1, LONGEST):gsub("[\xc0-\xff][\x80-\xbf]*$", "")
+    -- Not within a run of ASCII, if it can be helped: half a secret would escape redaction.
+    text = (head:match("^.*[^!-~]") or head) .. "..."
   end
-  local unsafe = utf8.len(text) and "[\0-\x1f\x7f]" or "[\0-\x1f\x7f-\xff]"
-  return (
-    text:gsub(unsafe, function(c)
-      return c == "\n" and "\\n" or ("\\x%02x"):format(c:byte())
-    end)
-  )
+  return require("luaexec.base.text").printable(text)
 end
 
 ---@param decision Decision

@@ -1,0 +1,206 @@
+-- The audit log. Runs in every test bed.
+local lu = require "luaunit"
+local lx = require "luaexec"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+local AUDITED = [[{
+  audit = "audit.jsonl",
+  seed = true,
+  sandbox = { write = { "." } },
+  rules = { { deny = "sudo", reason = "No root." }, { ask = "printf" } },
+}]]
+
+-- Logs outlive releases. Never edit this line: a record must go on having these fields and types.
+local VERSION_1 = '{"policy":"ci.lua","request":{"approved":true,"command":"printf a",'
+  .. '"kind":"exec","meta":{},"required":false,"restart":false,"workspace":"/src/app"},'
+  .. '"result":{"duration_ms":2,"exit_code":0,"redactions":0,"status":"ok","stderr_bytes":0,'
+  .. '"stdout_bytes":1,"usage":{"cpu_ms":1,"max_rss_bytes":3145728}},'
+  .. '"rule":{"decision":"ask","file":"ci.lua","pattern":"printf"},'
+  .. '"sandbox":{"degraded":[],"engine":"namespaces"},"time":"2026-12-25T08:00:00.000Z","v":1,'
+  .. '"verdict":{"decision":"ask","reason":"`printf a` needs approval"}}'
+
+function suite:records()
+  local records = {}
+  for line in self:read("audit.jsonl"):gmatch("([^\n]*)\n") do
+    records[#records + 1] = lx.json.decode(line)
+  end
+  return records
+end
+
+local function assert_has_shape(record, sample, path)
+  lu.assertEquals(type(record), type(sample), path)
+  for key, value in pairs(type(sample) == "table" and sample or {}) do
+    assert_has_shape(record[key], value, path .. "." .. key)
+  end
+end
+
+function suite:test_a_record_keeps_the_format_of_version_1()
+  self:write("audit.jsonl", VERSION_1 .. "\n")
+  self:succeeds(AUDITED, "printf a", { flags = { "--approve" } })
+  local old, new = table.unpack(self:records())
+  assert_has_shape(new, old, "record")
+  lu.assertEquals(
+    { new.v, new.request.command, new.sandbox.engine },
+    { 1, "printf a", scene.engine }
+  )
+  lu.assertStrMatches(new.time, "%d%d%d%d%-%d%d%-%d%dT%d%d:%d%d:%d%d%.%d%d%dZ")
+end
+
+function suite:test_every_request_is_recorded_whatever_comes_of_it()
+  self:run(AUDITED, "ls; sudo id")
+  self:run(AUDITED, "printf a")
+  self:run(AUDITED, "exit 3")
+  self:run(AUDITED, { "no-such-program" })
+  self:run(AUDITED, "sleep 99", { flags = { "--timeout", "50ms" } })
+  self:run(AUDITED, "ls", { flags = { "--kind", "seed", "--restart" } })
+  self:run('{ audit = "audit.jsonl", before = function() error("oops") end }', "ls")
+  self:run('{ audit = "audit.jsonl", before = function() return { status = "denied" } end }', "ls")
+  local records, statuses = self:records(), {}
+  for index, record in ipairs(records) do
+    statuses[index] = record.result.status
+  end
+  lu.assertEquals(
+    table.concat(statuses, " "),
+    "denied ask failed error timeout skipped error denied"
+  )
+  lu.assertEquals({ records[1].rule.pattern, records[1].rule.reason }, { "sudo", "No root." })
+  lu.assertNil(records[1].sandbox)
+  lu.assertEquals(records[4].request.argv, { "no-such-program" })
+  lu.assertEquals(self:sh("stat -c %a audit.jsonl"), "600\n")
+end
+
+function suite:test_a_record_is_one_line_whatever_the_command_holds()
+  self:run(AUDITED, ": 'a\n{\"v\":1}\n\xff'")
+  lu.assertEquals(#self:records(), 1)
+  lu.assertEquals(self:records()[1].request.command, ": 'a\n{\"v\":1}\n\u{fffd}'")
+end
+
+function suite:test_neither_input_nor_output_is_recorded()
+  self:write("notes", "confidential")
+  lu.assertEquals(self:succeeds(AUDITED, "cat", { stdin = "confidential" }), "confidential")
+  local seed = self:fails(AUDITED, "cat notes; false", { flags = { "--kind", "seed" } })
+  lu.assertStrContains(seed.message, "confidential")
+  lu.assertNotStrContains(self:read("audit.jsonl"), "confidential")
+end
+
+function suite:test_known_secrets_are_redacted_everywhere()
+  local options = {
+    env = { DEMO_TOKEN = "hunter2-inherited" },
+    flags = { "--env", "MY_TOKEN=hunter2-own-value", "--set", "password=hunter2" },
+  }
+  self:run(AUDITED, "sudo hunter2-inherited hunter2-own-value", options)
+  self:run(AUDITED, { "echo", "hunter2-inherited" }, options)
+  self:run(AUDITED, "sudo " .. ("x"):rep(104) .. " hunter2-inherited", options) -- where a reason is cut
+  lu.assertNotStrContains(self:read("audit.jsonl"), "hunter2")
+  lu.assertEquals(self:records()[1].request.command, "sudo [REDACTED] [REDACTED]")
+end
+
+function suite:test_secrets_spelled_out_in_a_command_are_redacted_and_the_rest_is_kept()
+  for spelled, expected in pairs({
+    ["API_TOKEN=hunter2-one make"] = "API_TOKEN=[REDACTED] make",
+    ["env PGPASSWORD='hunter2 two' psql"] = "env PGPASSWORD='[REDACTED]' psql",
+    ["tool --password hunter2-three go"] = "tool --password [REDACTED] go",
+    ["tool -H 'Auth: Bearer hunter2-four' go"] = "tool -H 'Auth: Bearer [REDACTED]' go",
+    ["tool db://me:hunter2-five@host/a"] = "tool db://me:[REDACTED]@host/a",
+    ["tool db://me:hunter2@host/a go"] = "tool [REDACTED] go",
+    ["tool ghp_hunter2hunter2hunter2 go"] = "tool [REDACTED] go",
+    ["TOKEN=$OTHER_TOKEN MODE=optimised"] = "TOKEN=$OTHER_TOKEN MODE=optimised",
+  }) do
+    self:run(AUDITED, "sudo " .. spelled)
+    lu.assertEquals(table.remove(self:records()).request.command, "sudo " .. expected)
+  end
+  self:run(
+    AUDITED,
+    { "sudo", "PGPASSWORD=hunter2-six hunter2", "-H", "Authorization: Bearer hunter2-seven" }
+  )
+  lu.assertNotStrContains(self:read("audit.jsonl"), "hunter2")
+end
+
+function suite:test_concurrent_processes_never_interleave()
+  local policy, running = self:policy(AUDITED), {}
+  for index = 1, 16 do
+    running[index] = self:start({ policy, (": %d %s"):format(index, ("x"):rep(100000)) })
+  end
+  for _, each in ipairs(running) do
+    local outcome = each.wait()
+    lu.assertEquals(outcome.exit_code, 0, outcome.stderr)
+  end
+  local seen = {}
+  for _, record in ipairs(self:records()) do
+    seen[#seen + 1] = tonumber(record.request.command:match("%d+"))
+  end
+  table.sort(seen)
+  lu.assertEquals(table.concat(seen, " "), "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16")
+end
+
+function suite:test_a_torn_last_line_spoils_no_later_one()
+  self:write("audit.jsonl", '{"v":1,"ti')
+  self:succeeds(AUDITED, "true")
+  local torn, whole = self:read("audit.jsonl"):match("^([^\n]*)\n([^\n]*)\n$")
+  lu.assertEquals({ torn, lx.json.decode(whole).request.command }, { '{"v":1,"ti', "true" })
+end
+
+function suite:test_a_log_that_cannot_be_opened_runs_nothing()
+  local policy = '{ audit = %q, sandbox = { write = { "." } } }'
+  self:sh("mkdir folder; mkfifo pipe; ln -s ../outside/target link")
+  for _, path in ipairs({ "missing/log", "folder", "pipe", "link" }) do
+    local result = self:run(policy:format(path), "touch ran")
+    lu.assertEquals({ result.status, result.exit_status }, { "error", 125 })
+    lu.assertStrMatches(result.message, "audit: .*" .. path .. ".*")
+    lu.assertFalse(self:exists("ran") or self:exists(self.outside .. "/target"))
+  end
+  self:succeeds(policy:format("folder/log"), "touch ran")
+end
+
+function suite:test_the_command_cannot_change_the_log_unnoticed()
+  for _, line in ipairs({
+    ": >audit.jsonl",
+    "rm audit.jsonl",
+    "cp audit.jsonl copy && mv copy audit.jsonl",
+  }) do
+    self:sh("rm -f audit.jsonl")
+    self:succeeds(AUDITED, "true")
+    local result = self:fails(AUDITED, line)
+    if scene.engine == "namespaces" then
+      lu.assertEquals(#self:records(), 2, line)
+    else
+      lu.assertEquals(result.tampered, { "audit.jsonl" }, line)
+      lu.assertStrContains(self:read("audit.jsonl") or "", '"tampered":["audit.jsonl"]')
+    end
+    self:succeeds('{ sandbox = { write = { "." } } }', line)
+  end
+end
+
+function suite:test_with_namespaces_the_command_cannot_forge_a_record()
+  self:needs_namespaces()
+  self:fails(AUDITED, "echo forged >>audit.jsonl")
+  lu.assertEquals(#self:records(), 1)
+  self:succeeds('{ sandbox = { write = { "." } } }', "echo forged >>audit.jsonl")
+end
+
+function suite:test_a_log_outside_the_writable_trees_cannot_be_touched()
+  local policy = '{ audit = "../outside/log", sandbox = { write = { "." } } }'
+  lu.assertNil(self:fails(policy, "echo forged >>../outside/log").tampered)
+  lu.assertEquals(lx.json.decode(self:read("../outside/log")).result.status, "failed")
+  self:succeeds("{ sandbox = false }", "echo forged >>../outside/log")
+end
+
+function suite:test_a_record_follows_a_rotation()
+  self:succeeds('{ audit = "audit.jsonl", sandbox = false }', "mv audit.jsonl audit.1")
+  lu.assertEquals({ self:read("audit.1"), #self:records() }, { "", 1 })
+end
+
+function suite:test_what_others_record_during_a_command_is_never_rolled_back()
+  local policy = self:policy(AUDITED)
+  local slow = self:start({ policy, "touch started; until test -e go; do sleep 0.01; done" })
+  scene.eventually("the command starts", function()
+    return self:exists("started")
+  end)
+  self:succeeds(policy, "touch go")
+  lu.assertEquals(slow.wait().exit_code, 0)
+  lu.assertEquals(#self:records(), 2)
+end
+
+return suite
