@@ -35,16 +35,22 @@ local function grounds(command)
   return command.opaque and "opaque: " .. command.opaque or "default"
 end
 
+---@param line string
+---@return integer
+local function columns(line)
+  return utf8.len(line) or #line
+end
+
 ---@param commands table[]
 ---@return string[]
 local function command_rows(commands)
   local lines, width = {}, 0
   for index, command in ipairs(commands) do
     lines[index] = text.printable(text.command_line(command.argv))
-    width = math.max(width, math.min(#lines[index], COMMAND_WIDTH))
+    width = math.max(width, math.min(columns(lines[index]), COMMAND_WIDTH))
   end
   for index, command in ipairs(commands) do
-    local padded = lines[index] .. (" "):rep(width - #lines[index])
+    local padded = lines[index] .. (" "):rep(width - columns(lines[index]))
     lines[index] = ("  %-5s  %s  %s"):format(
       command.decision,
       padded,

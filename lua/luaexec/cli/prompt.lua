@@ -32,6 +32,10 @@ return function(job, verdict, request)
     terminal,
     question:format(text.printable(verdict.reason or ""), text.printable(command))
   )
-  local answer = read_answer(terminal, job):lower():match("^%s*(%a*)%s*$")
+  local typed = read_answer(terminal, job)
+  if not typed:find("\n$") then -- Ctrl-C or Ctrl-D
+    loop.write(terminal, "\n")
+  end
+  local answer = typed:lower():match("^%s*(%a*)%s*$")
   return answer == "y" or answer == "yes"
 end

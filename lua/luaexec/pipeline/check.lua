@@ -18,6 +18,17 @@ local function mark_lists(sandbox)
   core.json.list(sandbox.syscalls.deny)
 end
 
+---The commands of a request that no rule had to look at.
+---@param case Case
+---@return table[]
+local function unjudged_commands(case)
+  local listed = core.json.list()
+  for index, command in ipairs(case.request.commands) do
+    listed[index] = { argv = command.argv, decision = case.verdict.decision }
+  end
+  return listed
+end
+
 ---@param case Case
 ---@return Check
 return function(case)
@@ -31,12 +42,13 @@ return function(case)
     check = { decision = ending.status == "ask" and "ask" or "deny", reason = reason }
     check.commands = core.json.list()
   else
-    case.verdict, case.plan = decide.verdict(case, true), plans.make(case)
+    case.verdict, case.plan = decide.verdict(case), plans.make(case)
     check = case.verdict --[[@as Check]]
+    check.commands = check.commands[1] and check.commands or unjudged_commands(case)
     check.decision, check.plan = decide.permits(case) and "allow" or check.decision, case.plan
     if case.plan.sandbox then
       mark_lists(case.plan.sandbox --[[@as SandboxSettings]])
     end
   end
-  return redact.data(check, case:secrets())
+  return redact.data(check, redact.secrets_of(case))
 end

@@ -53,15 +53,11 @@ local function seed_obstacle(case)
 end
 
 ---@param case Case
----@param thorough boolean? list the commands even if no rule needs them
 ---@return Verdict
-local function by_rules(case, thorough)
+local function by_rules(case)
   if requests.runs_a_command(case.request) then
     local layers = resolve.rules(case.policy, case.request, case.account)
     if layers[1] or case.settings.default ~= "allow" then
-      return require("luaexec.pipeline.verdict").judge(case, layers)
-    elseif thorough then
-      rawset(case.settings, "opaque", "allow") -- with no rules there is nothing to slip past
       return require("luaexec.pipeline.verdict").judge(case, layers)
     end
   end
@@ -73,7 +69,7 @@ end
 ---@param request Request
 local function consult(verdict, hook, request)
   local decision, reason = hook.call(request, tables.copy(verdict))
-  if type(decision) == "table" then
+  if type(decision) == "table" and decision.decision then
     decision, reason = decision.decision, decision.reason
   end
   if decision ~= nil then
@@ -87,14 +83,13 @@ local function consult(verdict, hook, request)
 end
 
 ---@param case Case
----@param thorough boolean?
 ---@return Verdict
-function decide.verdict(case, thorough)
+function decide.verdict(case)
   local obstacle = case.request.kind == "seed" and seed_obstacle(case)
   if obstacle then
     return { decision = "deny", reason = obstacle, commands = core.json.list() }
   end
-  local verdict = by_rules(case, thorough)
+  local verdict = by_rules(case)
   for _, hook in ipairs(case:hooks("decide")) do
     consult(verdict, hook, case.request)
   end
@@ -113,7 +108,9 @@ end
 ---@return Result
 function decide.refusal(case)
   local verdict, request = assert(case.verdict), case.request
-  if request.kind == "seed" then
+  if case.job.cancelled.is_set then
+    return results.new("cancelled", "the request was cancelled before the command started")
+  elseif request.kind == "seed" then
     local status = request.required and not request.restart and "denied" or "skipped"
     return results.new(status, verdict.reason)
   end
