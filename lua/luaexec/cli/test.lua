@@ -54,7 +54,8 @@ end
 ---A file may end, as luaunit's manual has it, in os.exit(lu.LuaUnit.run()); luaexec does that part.
 ---@param file string
 ---@param policy Policy
----@return table tests its globals, and what it returns
+---@return table globals
+---@return any returned
 local function load_tests(file, policy)
   local function nothing() end
   local luaunit = package.loaded.luaunit.LuaUnit
@@ -65,7 +66,50 @@ local function load_tests(file, policy)
   luaunit.run = nothing
   local returned = (chunk or fail(problem or file))()
   luaunit.run = run
-  return tables.overlay(globals, type(returned) == "table" and returned or nil)
+  return globals, returned
+end
+
+---@param name any
+---@return boolean
+local function is_test_name(name)
+  return type(name) == "string" and name:find("^[Tt]est") ~= nil
+end
+
+---@param class any
+---@return boolean
+local function has_tests(class)
+  for name, method in pairs(type(class) == "table" and class or {}) do
+    if is_test_name(name) and type(method) == "function" then
+      return true
+    end
+  end
+  return false
+end
+
+---A file's global test functions and classes, and the class or the classes that it returns.
+---@param file string
+---@param policy Policy
+---@return { [1]: string, [2]: function|table }[]
+local function tests_in(file, policy)
+  local tests, returned = load_tests(file, policy)
+  local instances = {}
+  if has_tests(returned) then
+    instances[1] = { file:gsub("%.lua$", ""):gsub("%.", "_"), returned }
+  elseif type(returned) == "table" then
+    tests = tables.overlay(tests, returned)
+  end
+  for _, name in ipairs(tables.sorted_keys(tests)) do
+    local test = tests[name]
+    if
+      is_test_name(name)
+      and test ~= returned
+      and (type(test) == "function" or has_tests(test))
+    then
+      instances[#instances + 1] = { name, test }
+    end
+  end
+  return instances[1] and instances
+    or fail("%s has no tests: their names start with test or Test", file)
 end
 
 ---@param files string[]
@@ -74,13 +118,7 @@ end
 local function run_files(files, policy, tally)
   local luaunit, instances = load_luaunit().LuaUnit, {}
   for _, file in ipairs(files) do
-    local tests, before = load_tests(file, policy), #instances
-    for _, name in ipairs(tables.sorted_keys(tests)) do
-      instances[#instances + 1] = name:find("^[Tt]est") and { name, tests[name] } or nil
-    end
-    if #instances == before then
-      fail("%s has no tests: their names start with test or Test", file)
-    end
+    tables.append(instances, tests_in(file, policy))
   end
   local runner = luaunit.new()
   runner:runSuiteByInstances(instances, "--verbose")
