@@ -1,34 +1,102 @@
 -- `workspace` for a model: everyday development runs without a question, and what needs the network
 -- or destroys work waits for approval.
 
+local DISPOSABLE = " build dist out target tmp coverage node_modules venv .venv .tox .next .cache "
+local QUESTIONS = "grep|egrep|fgrep|rg|diff|cmp|test|["
+
+---Whether a word after the program fits one of the Lua patterns.
+---@param command table
+---@param ... string
+local function has(command, ...)
+  for _, pattern in ipairs({ ... }) do
+    for index = 2, #command.argv do
+      if command.argv[index]:find(pattern) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---Asks first, and notes that an approval is one to use the network.
 ---@param pattern string
-local function online(pattern)
-  local function note(_, request)
+---@param is_local? fun(command: table): boolean
+local function online(pattern, is_local)
+  local function when(command, request)
     request.state.needs_network = true
-    return true
+    return not (is_local and is_local(command))
   end
-  return { ask = pattern, reason = "It needs the network.", when = note }
+  return { ask = pattern, reason = "It needs the network.", when = when }
+end
+
+---A server that a command has started is on the sandbox's own loopback.
+---@param command table
+local function calls_loopback(command)
+  return has(command, "^[htps:/]*localhost%f[:/\0]", "^[htps:/]*127%.0%.0%.1%f[:/\0]")
 end
 
 ---@param pattern string
-local function destructive(pattern)
-  return { ask = pattern, reason = "It destroys work that may exist nowhere else." }
+---@param when? fun(command: table, request: Request): boolean
+local function destructive(pattern, when)
+  return { ask = pattern, reason = "It destroys work that may exist nowhere else.", when = when }
 end
 
-local QUESTIONS = { grep = true, rg = true, diff = true, cmp = true, test = true, ["["] = true }
+---Whether a path is surely scratch, or something that tools make again.
+---@param path string
+---@param workspace string
+local function is_disposable(path, workspace)
+  if path:find("[$`{~]") or path:find("..", 1, true) then
+    return false
+  elseif path:find("^/") then
+    return path:find("^/tmp/.") and not workspace:find("^/tmp/")
+  end
+  local name = path:gsub("/[/*]*$", ""):match("[^/]*$")
+  return DISPOSABLE:find(" " .. name .. " ", 1, true)
+    or name:find("^[._].*cache_*$")
+    or name:find("%.egg%-info$")
+end
 
----Whether the line's status is that of a program for which 1 means "no".
+---@param command table
 ---@param request Request
-local function ends_in_question(request)
+local function removes_a_tree(command, request)
+  local operands, disposable = 0, 0
+  for index, word in ipairs(command.argv) do
+    if index > 1 and not word:find("^%-") then
+      operands = operands + 1
+      disposable = disposable + (is_disposable(word, request.workspace) and 1 or 0)
+    end
+  end
+  -- With no operand, the paths come from xargs.
+  return has(command, "^%-%a*[rR]", "^%-%-r") and (operands == 0 or disposable < operands)
+end
+
+---@param command table
+local function overwrites_files(command)
+  return has(command, "^%-%-$", "^%./?$", "^%-%a*f%a*$", "^%-%-force$", "^%-%-discard")
+end
+
+---@param command table
+local function restores_files(command)
+  return not has(command, "^%-%-staged$", "^%-S$") or has(command, "^%-%-worktree$", "^%-W$")
+end
+
+---Whether exit 1 is a "no" from the line's last program, rather than a failure on the way to it.
+---@param result Result
+---@param request Request
+local function is_an_answer(result, request)
   local last, line = request.commands[#request.commands], request.command or ""
-  local others_may_fail = line:find("&&")
-    or line:find("[$<]%(")
-    or line:find("`")
-    or line:find("set ")
-  return last
-    and QUESTIONS[last.argv[1]]
-    and (not others_may_fail or request:only("cd", last.argv[1]))
+  local program = last and last.argv[1]:match("[^/]*$")
+  if not program or not ("|" .. QUESTIONS .. "|"):find("|" .. program .. "|", 1, true) then
+    return false
+  elseif result.stderr:find("sh: line %d+: ") then -- a cd or a redirection failed
+    return false
+  end
+  for _, way_out in ipairs({ "&&", "$(", "<(", "`", "set ", "exit", "-exec" }) do
+    if line:find(way_out, 1, true) then
+      return request:only(QUESTIONS, "cd|echo|cat")
+    end
+  end
+  return true
 end
 
 return {
@@ -40,16 +108,22 @@ return {
     { deny = "sudo|su|doas|pkexec|runuser", reason = "Nothing here needs other privileges." },
     { allow = "source|. *bin/activate" },
     online("git push|pull|fetch|clone|ls-remote"),
-    online("npm|pnpm|yarn install|ci|add|update|publish"),
-    online("pip|pip3|cargo|go install|download|fetch|get|publish"),
+    online("git submodule|remote update"),
+    online("npm|pnpm|yarn|bun install|i|ci|add|update|publish"),
+    online("pip|pip3|cargo|go|gem|bundle|poetry install|download|fetch|get|add|update|publish"),
+    online("python|python3 -m pip install|download"),
     online("uv add|sync|lock"),
-    online("curl|wget|ssh|scp|gh"),
+    online("uv pip|tool|python install"),
+    online("go mod download|tidy"),
+    online("curl|wget", calls_loopback),
+    online("ssh|scp|gh"),
     destructive("git reset --hard"),
-    destructive("git clean|checkout|switch -f"),
-    destructive("git checkout|restore ."),
+    destructive("git clean -f"),
+    destructive("git checkout|switch", overwrites_files),
+    destructive("git restore", restores_files),
     destructive("git branch -D"),
     destructive("git stash drop|clear"),
-    destructive("rm -rf"),
+    destructive("rm", removes_a_tree),
   },
 
   sandbox = {
@@ -74,7 +148,7 @@ return {
   },
 
   success = function(result, request)
-    if result.exit_code == 1 and ends_in_question(request) then
+    if result.exit_code == 1 and is_an_answer(result, request) then
       return true
     end
   end,
@@ -84,7 +158,7 @@ return {
       "make -j$(nproc) 2>&1 | tail",
       "git add -A && git commit -m 'Do not git push yet'",
       "source .venv/bin/activate && pytest",
-      "rm *.o",
+      'rm -rf build node_modules; rm *.o "$f"',
     },
     ask = { "git push", "cd web && npm install", "git -C lib reset --hard", "rm -fr src", "bash" },
     deny = { "sudo make install", "ls && /usr/bin/env sudo id" },
