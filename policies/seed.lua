@@ -9,6 +9,5 @@ return {
     if request.kind == "exec" then
       request.kind = "seed"
     end
-    request.tty = false -- on a terminal, programs page and colour what they print
   end,
 }

@@ -174,10 +174,11 @@ function suite:test_of_the_general_policies_only_agent_allows_seeds()
   lu.assertEquals(self:run("readonly", "echo a", as_seed()).status, "skipped")
 end
 
-function suite:test_the_seed_policy_gives_no_terminal()
+function suite:test_a_seed_gets_no_terminal()
   local line, tty = "test -t 1 && echo terminal || echo pipe", { tty = true }
   lu.assertStrContains(self:luaexec({ "readonly", line }, tty).stdout, "terminal")
   lu.assertStrContains(self:luaexec({ "seed", line }, tty).stdout, "pipe")
+  lu.assertStrContains(self:luaexec({ "--kind", "seed", "agent", line }, tty).stdout, "pipe")
 end
 
 return suite

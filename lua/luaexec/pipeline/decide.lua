@@ -38,6 +38,9 @@ function decide.before(case)
     end
     case:accept(case.request, hook.where .. ": request")
   end
+  if case.request.kind == "seed" then
+    case.request.tty = false -- on a terminal, programs page and colour what they print
+  end
 end
 
 ---Nothing overrides these: a seed runs before anyone could approve it.
