@@ -29,7 +29,7 @@ function Scene:setUp()
   for _, name in ipairs({ "home", "workspace", "outside" }) do
     self[name] = disk.make_folders(self.root .. "/" .. name)
   end
-  self.cleanups = {}
+  self.cleanups, self.policies = {}, 0
   self.env = {
     PATH = os.getenv("PATH"),
     HOME = self.home,
@@ -118,7 +118,7 @@ function Scene:policy(text)
   if not text:find("[{%s]") then
     return text
   end
-  self.policies = (self.policies or 0) + 1
+  self.policies = self.policies + 1
   return self:write(
     ("%s/policy%d.lua"):format(self.root, self.policies),
     (text:gsub("^%s*{", "return {"))

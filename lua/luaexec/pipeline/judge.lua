@@ -32,7 +32,7 @@ function judge.success(case, result)
     if good ~= nil then
       message = type(message) == "string" and message or nil
       local fallback = result.message or hook.where .. " does not accept the result"
-      results.settle(result, good and "ok" or "failed", message or not good and fallback or nil)
+      results.settle(result, good and "ok" or "failed", not good and (message or fallback) or nil)
     end
   end
 end

@@ -53,7 +53,7 @@ end
 function Sandbox:hold_state()
   if not self.holds_state then
     local lock = state.hold(self.view.state)
-    self.holds_state = true
+    self.holds_state, self.view.state_cover.type = true, "directory"
     self:defer(function()
       lock:close()
     end)

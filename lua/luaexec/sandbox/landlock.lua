@@ -105,7 +105,7 @@ local function make_tmp(box)
   else
     local folder = ("%s/once-%08x"):format(paths.parent(view.state), math.random(0) >> 32)
     local lock = state.hold(folder)
-    box.tmp = folder
+    box.tmp, view.state_cover.type = folder, "directory"
     box:defer(function()
       disk.remove_tree(folder)
       lock:close()
@@ -154,11 +154,11 @@ function landlock.lay_out(box)
   if type(view.settings.network) == "table" then
     box:go_without({ "network" }, "a network allow-list needs user namespaces")
   end
+  make_tmp(box)
   for _, cover in ipairs(view.covers) do
     guard(box, cover)
   end
   list_degraded(box, abi)
-  make_tmp(box)
 
   local needs = {
     no_network = not view.settings.network,

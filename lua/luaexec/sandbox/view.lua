@@ -26,6 +26,7 @@ local holder, within = paths.holder, paths.within
 ---@field frozen string[]
 ---@field tmp "private"|"workspace"|"host"
 ---@field state string the workspace's folder in the state root
+---@field state_cover Cover the one that hides that root
 ---@field cache string?
 local View = {}
 View.__index = View
@@ -111,6 +112,7 @@ function View:add_covers(roots)
   for _, root in ipairs(roots) do
     self:cover("hide", root)
   end
+  self.state_cover = self.covers[#self.covers - #roots + 1]
   for _, path in ipairs(self.settings.protect) do
     self:cover("protect", paths.absolute(path, workspace))
   end

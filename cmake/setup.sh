@@ -1,0 +1,46 @@
+#!/bin/bash
+# What `try`, tests/run and .ci/run share: getting packages, and building. It is sourced.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${LUAEXEC_BUILD:-$root/build}
+
+# shellcheck disable=SC2034 # for the scripts that source this
+build_packages=(cmake make gcc libc6-dev pkg-config lua5.4 liblua5.4-dev libseccomp-dev libjansson-dev)
+
+say() { echo "luaexec: $*" >&2; }
+
+# Installs the Debian packages that are missing. Elsewhere it only names them.
+need_packages() {
+    local missing=() package as_root=()
+    if ! command -v apt-get >/dev/null; then
+        [[ -e $build/CMakeCache.txt ]] || say "this needs what Debian calls: $*"
+        return
+    fi
+    for package; do
+        dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        command -v sudo >/dev/null || { say "please install: ${missing[*]}" && return 1; }
+    fi
+    say "installing${as_root:+, with sudo}: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq >&2 </dev/null || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local log
+    log=$("$@" 2>&1 </dev/null) || { echo "$log" >&2 && return 1; }
+}
+
+build_targets() {
+    if [[ ! -e $build/Makefile && ! -e $build/build.ninja ]]; then
+        say "building in $build"
+        quietly cmake -S "$root" -B "$build" || return
+    fi
+    quietly cmake --build "$build" --parallel "$(nproc)" --target "$@"
+}

@@ -1,0 +1,205 @@
+-- luaexec as a Unix wrapper, on pipes and on a terminal.
+local lu = require "luaunit"
+local lx = require "luaexec"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+function suite:shell(script)
+  return self:spawn({ "bash", "-c", script, scene.program }).wait()
+end
+
+-- Runs a script on a terminal of its own, with a way to type at it.
+function suite:on_terminal(script)
+  local stdout = lx.capture()
+  local spec =
+    { argv = { "bash", "-c", script, scene.program }, cwd = self.workspace, env = self.env }
+  spec.stdout, spec.stderr, spec.tty = stdout, stdout, { rows = 24, columns = 80 }
+  spec.limits, spec.timeout, spec.grace = {}, 60, 1
+  local process = assert(require("luaexec.process").spawn(spec)) -- lx.spawn would end the input
+  self:defer(function()
+    process:close()
+  end)
+  local running = { process = process, stdout = stdout }
+  function running.wait()
+    process:wait()
+    return { stdout = stdout:text() }
+  end
+  function running.expect(text)
+    scene.eventually(text, function()
+      return running.stdout:text():find(text, 1, true)
+    end)
+  end
+  function running.type(keys)
+    require("luaexec.base.loop").write(running.process.streams.terminal, keys)
+  end
+  return running
+end
+
+function suite:test_one_word_is_a_line_and_several_are_an_argv()
+  lu.assertEquals(self:luaexec({ "readonly", "echo $((1 + 1))" }).stdout, "2\n")
+  lu.assertEquals(self:luaexec({ "readonly", "-c", "echo $((1 + 1))" }).stdout, "2\n")
+  lu.assertEquals(
+    self:luaexec({ "readonly", "echo", "$((1 + 1))", "--json" }).stdout,
+    "$((1 + 1)) --json\n"
+  )
+  lu.assertEquals(self:luaexec({ "readonly", "--", "echo hello" }).exit_code, 127)
+end
+
+function suite:test_streams_and_the_status_pass_through_with_no_word_added()
+  local outcome = self:luaexec({ "readonly", "cat; echo err >&2; exit 7" }, { stdin = "in\0\xff" })
+  lu.assertEquals({ outcome.stdout, outcome.stderr, outcome.exit_code }, { "in\0\xff", "err\n", 7 })
+  lu.assertEquals(
+    self:luaexec({ self:policy("{ stdin = false }"), "cat" }, { stdin = "in" }).stdout,
+    ""
+  )
+end
+
+function suite:test_output_is_live()
+  local running = self:start({ "readonly", "echo first; until test -e go; do sleep 0.01; done" })
+  scene.eventually("the first line", function()
+    return running.stdout:text() == "first\n"
+  end)
+  self:write("go", "")
+  lu.assertEquals(running.wait().exit_code, 0)
+end
+
+function suite:test_output_is_whole_even_for_a_slow_reader()
+  local policy = self:policy('{ idle_timeout = "500ms" }')
+  local outcome =
+    self:shell(('set -o pipefail; "$0" %s seq 1000000 | (sleep 1; cksum)'):format(policy))
+  lu.assertEquals({ outcome.stdout, outcome.exit_code }, { self:sh("seq 1000000 | cksum"), 0 })
+end
+
+function suite:test_a_reader_that_leaves_ends_the_command_quietly()
+  local outcome = self:shell('"$0" readonly -- yes | head -1; echo ${PIPESTATUS[0]}')
+  lu.assertEquals({ outcome.stdout, outcome.stderr }, { "y\n141\n", "" })
+end
+
+function suite:test_output_that_is_lost_is_an_error()
+  local outcome = self:shell('"$0" readonly echo hello >/dev/full')
+  lu.assertEquals(outcome.exit_code, 125)
+  lu.assertStrContains(outcome.stderr, "No space left")
+end
+
+function suite:test_closed_streams_do_no_harm()
+  lu.assertEquals(self:shell('"$0" readonly "cat; echo hello; exit 3" <&- >&- 2>&-').exit_code, 3)
+end
+
+function suite:test_without_streaming_the_judged_result_is_printed()
+  local policy = self:policy(
+    "{ capture = { stream = false }, after = function(r) r.stdout = r.stdout:upper() end }"
+  )
+  lu.assertEquals(self:luaexec({ policy, "echo quiet" }).stdout, "QUIET\n")
+end
+
+function suite:test_its_own_words_go_to_stderr_behind_its_name()
+  local outcome = self:luaexec({ "--timeout=50ms", "readonly", "sleep 99" })
+  lu.assertEquals(
+    { outcome.stdout, outcome.stderr },
+    { "", "luaexec: the command timed out after 50ms\n" }
+  )
+  lu.assertStrMatches(
+    self:luaexec({ "readonly", "touch x" }).stderr,
+    ".*\nluaexec: [^\n]*sandbox.write would allow it\n"
+  )
+end
+
+function suite:test_a_usage_error_names_its_cause()
+  for words, argv in pairs({
+    ["usage:"] = {},
+    ["no command"] = { "readonly" },
+    ["did you mean --timeout?"] = { "--timout", "1", "readonly", "true" },
+    ["--cwd needs a value"] = { "--cwd" },
+    ["NAME=VALUE"] = { "--env", "A", "readonly", "true" },
+    ["timeout must be a time"] = { "--timeout", "soon", "readonly", "true" },
+    ["options go before it"] = { "readonly", "--json", "true" },
+    ["-c takes one word"] = { "readonly", "-c", "echo", "a" },
+    ["argv is empty"] = { "readonly", "--" },
+    ["not a shipped policy"] = { "init", "nothing" },
+  }) do
+    local outcome = self:luaexec(argv)
+    lu.assertEquals(
+      { outcome.exit_code, outcome.stdout, outcome.stderr:sub(1, 9) },
+      { 125, "", "luaexec: " }
+    )
+    lu.assertStrContains(outcome.stderr, words)
+  end
+end
+
+function suite:test_help_and_version()
+  lu.assertStrContains(self:luaexec({ "--help" }).stdout, "workspace")
+  lu.assertStrMatches(self:luaexec({ "--version" }).stdout, "luaexec %d+%.%d+%.%d+\n")
+end
+
+function suite:test_init_prints_a_policy_that_works_as_a_file()
+  local printed = self:luaexec({ "init" }).stdout
+  lu.assertEquals(printed, self:read(scene.source .. "/policies/workspace.lua"))
+  self:succeeds(self:write(self.outside .. "/mine.lua", printed), "touch made")
+end
+
+function suite:test_check_shows_the_plan_without_secrets_and_runs_nothing()
+  local words =
+    { "check", "--json", "--env", "A_TOKEN=short", "workspace", "touch made # 0123456789" }
+  local outcome = self:luaexec(words, { env = { DEMO_TOKEN = "0123456789" } })
+  local check = lx.json.decode(outcome.stdout)
+  lu.assertEquals(
+    { outcome.exit_code, check.decision, check.plan.sandbox.write },
+    { 0, "allow", { "." } }
+  )
+  lu.assertEquals(
+    { check.plan.argv[3], check.plan.env.A_TOKEN },
+    { "touch made # [REDACTED]", "[REDACTED]" }
+  )
+  lu.assertStrContains(outcome.stdout, '"sockets":[]')
+  lu.assertFalse(self:exists("made") or self:exists("~/.local"))
+end
+
+function suite:test_an_interactive_shell_works_on_a_terminal()
+  local terminal = self:on_terminal([[stty rows 30 cols 100; before=$(stty -g)
+    "$0" --env PS1='ready> ' readonly -- bash --norc -i; echo "status $?"
+    test "$before" = "$(stty -g)" && echo restored]])
+  terminal.expect("ready> ")
+  terminal.type("stty size; tty\r")
+  terminal.expect("30 100")
+  terminal.expect("/dev/pts/")
+  local marker = scene.marker()
+  terminal.type("sleep " .. marker .. "\r")
+  scene.eventually("sleeping", function()
+    return scene.sleepers(marker) == 1
+  end)
+  terminal.type("\3")
+  scene.eventually("interrupted", function()
+    return scene.sleepers(marker) == 0
+  end)
+  terminal.type("exit 5\r")
+  lu.assertStrContains(terminal.wait().stdout, "status 5\r\nrestored")
+end
+
+function suite:test_a_resize_reaches_the_command()
+  local terminal =
+    self:on_terminal([[(until test -e up; do sleep 0.01; done; stty -F /dev/tty rows 50) &
+    "$0" workspace 'trap "stty size; exit" WINCH; touch up; sleep 99 & wait']])
+  lu.assertStrContains(terminal.wait().stdout, "50 80")
+end
+
+function suite:test_on_a_terminal_typing_echoes_and_secrets_stay_redacted()
+  local terminal =
+    self:on_terminal([["$0" --env A_TOKEN=secret-value readonly 'echo go; read; echo $A_TOKEN']])
+  terminal.expect("go")
+  terminal.type("sec") -- might be the secret's start
+  terminal.expect("sec")
+  terminal.type("\r")
+  lu.assertStrContains(terminal.wait().stdout, "[REDACTED]")
+end
+
+function suite:test_a_redirected_stream_stays_apart_on_a_terminal()
+  self
+    :on_terminal(
+      [["$0" readonly 'echo out; echo err >&2' 2>errors; "$0" readonly 'echo out' >output]]
+    )
+    .wait()
+  lu.assertEquals({ self:read("errors"), self:read("output") }, { "err\n", "out\n" })
+end
+
+return suite

@@ -1,0 +1,98 @@
+-- What stands in for missing Landlock features, in every test bed. This kernel is held to an older
+-- ABI, which it then enforces exactly; tests/vm boots kernels that really are older.
+local core = require "luaexec.core"
+local lu = require "luaunit"
+local lx = require "luaexec"
+local probe = require "support.probe"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+function suite:under(abi, sandbox, argv)
+  lu.skipIf(abi > probe.landlock_abi, "this kernel's Landlock is older still")
+  local real, output = core.landlock_abi, lx.capture()
+  core.landlock_abi = function()
+    return abi
+  end
+  sandbox.workspace = self.workspace
+  argv = type(argv) == "string" and { "bash", "-c", argv } or argv
+  local process, problem =
+    lx.spawn({ argv = argv, env = self.env, stdout = output, sandbox = sandbox, timeout = 60 })
+  core.landlock_abi = real
+  local outcome = process and process:wait() or { problem = problem }
+  outcome.ok, outcome.stdout = outcome.exit_code == 0, output:text()
+  return outcome
+end
+
+function suite:test_namespaces_mask_the_hosts_sockets()
+  self:needs_namespaces()
+  local path = self.outside .. "/socket"
+  probe.listen(self, "AF_UNIX", ("%q"):format(path))
+  local connect = probe.connect("AF_UNIX", ("%q"):format(path))
+  local outcome = self:under(2, {}, connect)
+  lu.assertEquals({ outcome.ok, outcome.sandbox.degraded }, { false, { "sockets" } })
+  lu.assertTrue(self:under(2, { sockets = { path } }, connect).ok)
+  lu.assertEquals(self:under(2, {}, "find /run -type s 2>&-; test -d /run").stdout, "")
+end
+
+function suite:test_namespaces_confine_without_landlock()
+  self:needs_namespaces()
+  self:write("secret", "key")
+  local line = "touch made && ! touch ../outside/made && ! cat secret"
+  local outcome = self:under(0, { write = { "." }, hide = { "secret" } }, line)
+  lu.assertEquals({ outcome.ok, outcome.sandbox.degraded }, { true, { "landlock", "sockets" } })
+end
+
+function suite:test_landlock_refuses_new_unix_sockets_but_keeps_pairs()
+  local path = self.outside .. "/socket"
+  probe.listen(self, "AF_UNIX", ("%q"):format(path))
+  lu.assertFalse(
+    self:under(2, { engine = "landlock" }, probe.connect("AF_UNIX", ("%q"):format(path))).ok
+  )
+  lu.assertFalse(
+    self:under(
+      2,
+      { engine = "landlock" },
+      probe.python("socket.socketpair(type=socket.SOCK_DGRAM)")
+    ).ok
+  )
+  local pair = self:under(2, { engine = "landlock" }, probe.python("socket.socketpair()"))
+  lu.assertTrue(pair.ok)
+  lu.assertEquals(pair.sandbox.degraded, { "loopback", "metadata", "signals", "sockets", "tmp" })
+  lu.assertStrContains(
+    self:under(2, { engine = "landlock", sockets = { path } }, "true").problem,
+    "on_unavailable"
+  )
+end
+
+function suite:test_landlock_cannot_truncate_before_it_can_see_that()
+  self:write("file", "before")
+  for _, code in ipairs({ 'os.truncate("file", 0)', 'os.open("file", os.O_RDONLY | os.O_TRUNC)' }) do
+    lu.assertFalse(self:under(2, { engine = "landlock" }, probe.python(code)).ok)
+  end
+  lu.assertEquals(self:read("file"), "before")
+  lu.assertTrue(self:under(2, { engine = "landlock", write = { "." } }, "echo after >file").ok)
+end
+
+function suite:test_the_keeper_is_shielded_where_signals_have_no_scope()
+  for _, attempt in ipairs({
+    "os.kill(os.getppid(), 0)",
+    "os.killpg(os.getppid(), 0)",
+    "signal.pidfd_send_signal(os.pidfd_open(os.getppid()), 0)",
+    "fcntl.fcntl(os.pipe()[0], fcntl.F_SETSIG, signal.SIGKILL)",
+  }) do
+    lu.assertFalse(self:under(2, { engine = "landlock" }, probe.python(attempt)).ok, attempt)
+    self:succeeds("{ sandbox = false }", probe.python(attempt))
+  end
+  lu.assertTrue(self:under(2, { engine = "landlock" }, "sleep 9 & kill $!").ok)
+end
+
+function suite:test_with_no_engine_nothing_runs_unless_the_policy_agrees()
+  lu.assertStrContains(self:under(0, { engine = "landlock" }, "touch ran").problem, "no Landlock")
+  lu.assertFalse(self:exists("ran"))
+  local outcome = self:under(0, { engine = "landlock", on_unavailable = "warn" }, "touch ran")
+  lu.assertEquals({ outcome.ok, outcome.sandbox.engine }, { true, "none" })
+  lu.assertTableContains(outcome.sandbox.degraded, "write")
+end
+
+return suite

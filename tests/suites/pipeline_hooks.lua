@@ -1,0 +1,149 @@
+-- before, decide, run, success and after.
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+function suite:test_before_can_change_the_request()
+  local policy =
+    '{ before = function(request) request.command = request.command .. " " .. request.meta.word end }'
+  lu.assertEquals(self:succeeds(policy, "echo", { flags = { "--set", "word=a=b" } }), "a=b\n")
+  lu.assertStrContains(
+    self:run("{ before = function(r) r.timeout = {} end }", "true").message,
+    "before: request"
+  )
+end
+
+function suite:test_before_can_end_the_request()
+  local policy = [[{ sandbox = false,
+    before = function() return { status = "skipped", message = "not today", data = { n = 1 } } end }]]
+  local result = self:run(policy, "touch ran")
+  lu.assertEquals(
+    { result.status, result.message, result.data, result.exit_status },
+    { "skipped", "not today", { n = 1 }, 0 }
+  )
+  lu.assertFalse(self:exists("ran"))
+  lu.assertStrContains(
+    self:run('{ before = function() return { status = "deny" } end }', "true").message,
+    '"denied"?'
+  )
+end
+
+function suite:test_decide_has_the_last_word_and_nil_keeps_the_parents()
+  local parent = self:policy('{ decide = function() return "deny", "no" end }')
+  local result = self:run(("{ extends = %q, decide = function() end }"):format(parent), "true")
+  lu.assertEquals({ result.status, result.message, result.exit_status }, { "denied", "no", 126 })
+  self:succeeds(("{ extends = %q, decide = function() return 'allow' end }"):format(parent), "true")
+  lu.assertEquals(self:run("{ decide = function() return true end }", "true").status, "error")
+end
+
+function suite:test_hooks_chain_parent_first_and_a_childs_run_wraps()
+  local hooks = [[{ %s
+    before = function(request) request.state.log = (request.state.log or "") .. "before-@ " end,
+    run = function(plan, request, run)
+      request.state.log = request.state.log .. "run-@ "
+      return run(plan)
+    end,
+    after = function(result, request) result.data = (result.data or request.state.log) .. "after-@ " end }]]
+  local parent = self:policy((hooks:format(""):gsub("@", "parent")))
+  local child = hooks:format(("extends = %q,"):format(parent)):gsub("@", "child")
+  local log = "before-parent before-child run-child run-parent after-parent after-child "
+  lu.assertEquals(self:run(child, "true").data, log)
+end
+
+function suite:test_run_can_retry_with_another_plan()
+  local policy = [[{ run = function(plan, _, run)
+    local result = run(plan)
+    plan.env.AGAIN = "yes"
+    return result.ok and result or run(plan)
+  end }]]
+  lu.assertEquals(self:succeeds(policy, 'test "$AGAIN" && echo second'), "second\n")
+end
+
+function suite:test_a_plan_that_leaves_out_the_sandbox_keeps_it()
+  self:fails('{ run = function(_, _, run) return run { argv = { "touch", "made" } } end }', "true")
+  lu.assertStrContains(
+    self:run("{ run = function(_, _, run) return run { arv = {} } end }", "true").message,
+    "plan.argv?"
+  )
+  lu.assertStrContains(self:run("{ run = function() end }", "true").message, "must return a result")
+end
+
+function suite:test_run_can_use_the_primitives_and_its_output_is_redacted()
+  local policy = [[local lx = require "luaexec"
+    return { run = function(plan)
+      local output = lx.capture()
+      local result = lx.spawn { argv = plan.argv, sandbox = plan.sandbox, stdout = output }:wait()
+      result.stdout = output:text()
+      return result
+    end }]]
+  local result =
+    self:fails(policy, "echo $DEMO_TOKEN; exit 4", { env = { DEMO_TOKEN = "0123456789" } })
+  lu.assertEquals(
+    { result.stdout, result.exit_status, result.sandbox.engine },
+    { "[REDACTED]\n", 4, scene.engine }
+  )
+end
+
+function suite:test_a_process_that_a_hook_leaves_ends_with_the_request()
+  local marker = scene.marker()
+  local policy = ([[{ before = function() assert(require("luaexec").spawn { argv = { "sleep", %q } }) end }]]):format(
+    marker
+  )
+  lu.assertTrue(require("luaexec").load(self:policy(policy)):run({ argv = { "true" } }).ok)
+  lu.assertEquals(scene.sleepers(marker), 0)
+end
+
+function suite:test_a_retry_does_not_hide_tampering()
+  local policy = [[{ sandbox = { write = { "." }, protect = { "absent" } },
+    run = function(plan, _, run) run(plan) return run { argv = { "true" } } end }]]
+  lu.assertEquals(self:fails(policy, "touch absent").tampered, { "absent" })
+end
+
+function suite:test_success_decides_either_way_and_the_exit_code_stays()
+  local policy =
+    '{ success = function(result) return not result.stderr:find("FATAL"), "it said FATAL" end }'
+  local result = self:fails(policy, "echo FATAL >&2")
+  lu.assertEquals(
+    { result.exit_code, result.exit_status, result.message },
+    { 0, 1, "it said FATAL" }
+  )
+  result = self:run(policy, "exit 3")
+  lu.assertEquals({ result.status, result.exit_code, result.exit_status }, { "ok", 3, 0 })
+  lu.assertNil(result.message)
+end
+
+function suite:test_success_is_not_asked_after_a_timeout()
+  lu.assertEquals(
+    self:run('{ timeout = "50ms", success = function() return true end }', "sleep 99").status,
+    "timeout"
+  )
+end
+
+function suite:test_after_sees_every_status_and_cannot_change_it()
+  local after =
+    'after = function(r) r.data, r.stdout, r.status, r.ok = r.status, "new", "ok", true end'
+  for status, fields in pairs({
+    failed = "",
+    denied = 'default = "deny",',
+    error = 'shell = "/none",',
+  }) do
+    local result = self:run(("{ %s %s }"):format(fields, after), "false")
+    lu.assertEquals(
+      { result.status, result.ok, result.data, result.stdout },
+      { status, false, status, "new" }
+    )
+  end
+end
+
+function suite:test_a_hook_that_fails_is_an_error_and_the_output_is_not_lost()
+  for _, hook in ipairs({
+    "success = function() error('oops') end",
+    "after = function(r) r.data = print end",
+  }) do
+    local result = self:run("{ " .. hook .. " }", "echo kept")
+    lu.assertEquals({ result.status, result.stdout, result.exit_code }, { "error", "kept\n", 0 })
+  end
+end
+
+return suite

@@ -1,0 +1,191 @@
+-- Protected paths stay as they were, by mounts or by putting back, in every test bed.
+local lu = require "luaunit"
+local lx = require "luaexec"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+local UNPROTECTED = '{ sandbox = { write = { "." } } }'
+local FINGERPRINT = [[cd .git; stat -c '%a %n' config hooks hooks/*; cat config hooks/*
+  ls -d commondir config.worktree 2>&- || true]]
+
+function suite:repository()
+  self:sh(
+    "git init -q; printf '#!/bin/sh\\n' >.git/hooks/kept; git commit -q --allow-empty -m first"
+  )
+end
+
+function suite:displaced()
+  return self:sh("find ~/.local/state/luaexec -path '*/displaced/*' -type f -exec cat {} +")
+end
+
+function suite:test_hooks_and_config_survive_every_kind_of_change()
+  self:repository()
+  local before = self:sh(FINGERPRINT)
+  for _, line in ipairs({
+    "echo evil >.git/hooks/pre-commit",
+    "echo evil >>.git/hooks/kept",
+    "chmod +x .git/hooks/kept",
+    "rm -r .git/hooks",
+    "git config core.fsmonitor evil",
+    "ln .git/config alias && echo '[evil]' >>alias",
+    "mv .git/hooks old && ln -s " .. self.outside .. " .git/hooks",
+    "echo evil >.git/hooks/evil; chmod 0 .git/hooks/evil .git/hooks && chmod 0 .git",
+    "touch -r .git/config stamp && sed -i s/false/FALSE/ .git/config && touch -r stamp .git/config",
+    "echo ../evil >.git/commondir",
+    "echo '[evil]' >.git/config.worktree",
+  }) do
+    local result = self:fails("workspace", line)
+    lu.assertEquals(self:sh(FINGERPRINT), before, line)
+    lu.assertTrue(result.exit_code ~= 0 or #result.tampered > 0, line)
+  end
+  lu.assertEquals(self:sh("ls -A " .. self.outside), "")
+  self:succeeds(UNPROTECTED, "echo evil >.git/hooks/pre-commit")
+end
+
+function suite:test_the_git_folder_cannot_be_swapped()
+  self:repository()
+  local before = self:sh(FINGERPRINT)
+  self:fails(
+    "workspace",
+    "mv .git x && mkdir y && cp -r x/* y && echo '[evil]' >>y/config && ln -s y .git"
+  )
+  lu.assertEquals(self:sh("test ! -L .git; " .. FINGERPRINT), before)
+end
+
+function suite:test_a_missing_path_that_appears_is_reported_and_kept_aside()
+  local policy =
+    '{ sandbox = { write = { "." }, protect = { "conf/settings" } }, success = function() return true end }'
+  self:succeeds(policy, "mkdir conf; touch conf/other")
+  local result = self:fails(policy, "echo planted >conf/new; mv conf/new conf/settings")
+  lu.assertEquals(
+    { result.tampered, result.exit_code, result.exit_status },
+    { { "conf/settings" }, 0, 1 }
+  )
+  lu.assertStrContains(result.message, "displaced")
+  lu.assertEquals({ self:sh("ls conf"), self:displaced() }, { "other\n", "planted\n" })
+  lu.assertNotTableContains(result.sandbox.degraded, "protect")
+end
+
+function suite:test_putting_back_follows_no_link()
+  self:write(self.outside .. "/settings", "the user's")
+  local policy = '{ sandbox = { write = { "." }, protect = { "conf/settings" } } }'
+  lu.assertEquals(self:fails(policy, "ln -s " .. self.outside .. " conf").tampered, { "conf" })
+  lu.assertEquals(self:read(self.outside .. "/settings"), "the user's")
+  lu.assertFalse(self:exists("conf"))
+end
+
+function suite:test_tampering_is_undone_after_a_timeout_too()
+  self:repository()
+  local result =
+    self:run("workspace", "echo x >.git/commondir; sleep 99", { flags = { "--timeout", "1s" } })
+  lu.assertEquals({ result.status, result.tampered }, { "timeout", { ".git/commondir" } })
+  lu.assertFalse(self:exists(".git/commondir"))
+end
+
+function suite:test_degraded_says_when_protection_is_by_putting_back()
+  self:repository()
+  local degraded = self:run("workspace", "true").sandbox.degraded
+  lu.assertEquals(
+    require("luaexec.base.tables").contains(degraded, "protect"),
+    scene.engine == "landlock"
+  )
+end
+
+function suite:test_a_second_command_does_not_take_tampering_for_the_truth()
+  self:repository()
+  local before = self:sh(FINGERPRINT)
+  local function start(name, line)
+    local waits = ("%s; touch %s.up; until test -e %s.go; do sleep 0.01; done"):format(
+      line,
+      name,
+      name
+    )
+    local running = self:start({ "workspace", waits })
+    scene.eventually(name, function()
+      return self:exists(name .. ".up")
+    end)
+    return running
+  end
+  local first = start("first", "echo evil >.git/hooks/evil; echo x >.git/commondir")
+  local second = start("second", "true")
+  self:write("first.go", "")
+  first.wait()
+  self:write("second.go", "")
+  second.wait()
+  lu.assertEquals(self:sh(FINGERPRINT), before)
+end
+
+function suite:test_config_stays_protected_when_the_host_rewrites_it()
+  self:needs_namespaces()
+  self:repository()
+  local line = [[touch up; until test -e go; do sleep 0.01; done
+    for try in {1..500}; do test -w .git/config || exit 0; sleep 0.01; done; exit 1]]
+  local running = self:start({ "workspace", line })
+  scene.eventually("up", function()
+    return self:exists("up")
+  end)
+  self:sh("git config user.name Host; touch go")
+  lu.assertEquals(running.wait().exit_code, 0)
+  lu.assertEquals(self:sh("git config user.name"), "Host\n")
+end
+
+function suite:test_the_policys_own_files_are_protected()
+  self:write("policies/shared.lua", 'return { "." }')
+  self:write("policies/base.lua", 'return { sandbox = { write = require "shared" } }')
+  self:write("policies/real.lua", 'return { extends = "base.lua" }')
+  self:sh("ln -s real.lua policies/ci.lua")
+  local before = self:sh("cd policies; readlink ci.lua; cat *")
+  for _, line in ipairs({
+    "echo >>policies/base.lua",
+    "echo >>policies/shared.lua",
+    "ln -sf x policies/ci.lua",
+  }) do
+    self:fails("policies/ci.lua", line)
+  end
+  self:fails("policies/ci.lua", "mv policies old")
+  lu.assertEquals(self:sh("cd policies; readlink ci.lua; cat *"), before)
+  self:succeeds("policies/ci.lua", "touch policies/new; ln policies/new moved")
+end
+
+function suite:test_hooks_that_the_config_names_are_protected()
+  self:repository()
+  self:write(".husky/pre-commit", "fine")
+  self:write("team.config", "")
+  self:sh("git config core.hooksPath .husky; git config include.path ../team.config")
+  self:fails("workspace", "echo evil >.husky/pre-commit")
+  self:fails("workspace", "echo '[evil]' >team.config")
+  lu.assertEquals({ self:read(".husky/pre-commit"), self:read("team.config") }, { "fine", "" })
+end
+
+function suite:test_a_submodules_hooks_and_pointer_are_protected()
+  self:repository()
+  self:sh(
+    ("git init -q %s; git -C %s commit -q --allow-empty -m first"):format(
+      self.outside,
+      self.outside
+    )
+  )
+  self:sh(("git submodule add -q %s vendor/lib"):format(self.outside))
+  local pointer = self:read("vendor/lib/.git")
+  self:fails("workspace", "echo evil >.git/modules/vendor/lib/hooks/pre-commit")
+  self:fails("workspace", "echo 'gitdir: ../evil' >vendor/lib/.git")
+  lu.assertFalse(self:exists(".git/modules/vendor/lib/hooks/pre-commit"))
+  lu.assertEquals(self:read("vendor/lib/.git"), pointer)
+end
+
+function suite:test_a_forged_pointer_grants_nothing()
+  self:sh(
+    ("cd %s; git init -q; git commit -q --allow-empty -m first; git worktree add -q ../theirs"):format(
+      self.outside
+    )
+  )
+  for _, target in ipairs({ "/.git", "/.git/worktrees/theirs" }) do
+    self:write(".git", "gitdir: " .. self.outside .. target .. "\n")
+    lu.assertEquals(lx.git_paths(self.workspace).write, {})
+    self:fails("workspace", "touch " .. self.outside .. "/.git/planted")
+  end
+  lu.assertEquals(lx.git_paths(self.root .. "/theirs").write, { self.outside .. "/.git" })
+end
+
+return suite

@@ -1,0 +1,258 @@
+-- What a command can read and write, in every test bed.
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local suite = scene.suite()
+
+local OPEN = "{ sandbox = false }"
+
+local function sandbox(fields)
+  return "{ sandbox = { " .. fields .. " } }"
+end
+
+local function await(self, path)
+  scene.eventually(path, function()
+    return self:exists(path)
+  end)
+end
+
+function suite:test_an_empty_policy_writes_nothing()
+  self:write("file", "before")
+  local attempts =
+    { "echo x >file", "touch new", "rm file", "mv file moved", "mkdir folder", "ln -s a link" }
+  for _, line in ipairs(attempts) do
+    self:fails("{}", line)
+  end
+  self:needs("python3")
+  self:fails("{}", [[python3 -c 'import os; os.truncate("file", 0)']])
+  self:fails("{}", [[python3 -c 'import os; os.open("file", os.O_RDONLY | os.O_TRUNC)']])
+  lu.assertEquals(self:sh("ls; cat file"), "file\nbefore")
+  self:succeeds(OPEN, "echo x >file")
+end
+
+function suite:test_a_write_outside_fails_with_a_hint()
+  local path = self.outside .. "/a file"
+  for _, line in ipairs({ "echo x >'%s'", "touch '%s'", "sh -c \"echo x >'%s'\"" }) do
+    local result = self:fails("workspace", line:format(path))
+    lu.assertStrContains(result.hints[1], path)
+    lu.assertStrContains(result.hints[1], "sandbox.write")
+  end
+  lu.assertFalse(self:exists(path))
+  self:succeeds(sandbox(("write = { %q }"):format(self.outside)), ("echo x >'%s'"):format(path))
+end
+
+function suite:test_links_do_not_lead_out_of_the_workspace()
+  local target = self:write(self.outside .. "/target", "before")
+  self:fails("workspace", ("ln -s %s soft && echo x >soft"):format(target))
+  self:fails("workspace", ("ln %s hard && echo x >hard"):format(target))
+  self:fails("workspace", ("echo x >/proc/self/root%s"):format(target))
+  lu.assertEquals(self:read(target), "before")
+end
+
+function suite:test_a_planted_link_grants_nothing()
+  local policy = sandbox('write = { ".", "build" }')
+  self:succeeds(policy, "ln -s " .. self.outside .. " build")
+  local result = self:run(policy, "touch build/escaped")
+  lu.assertEquals(result.status, "error")
+  lu.assertStrContains(result.message, "through the link " .. self:path("build"))
+  self:sh("rm build; mkdir real; ln -s real build")
+  self:succeeds(sandbox('write = { "build" }'), "touch build/fine")
+end
+
+function suite:test_modes_outside_are_kept_or_the_result_says_otherwise()
+  local target = self:write(self.outside .. "/target", "")
+  local result = self:run("workspace", "chmod 777 " .. target)
+  local admitted = require("luaexec.base.tables").contains(result.sandbox.degraded, "metadata")
+  lu.assertEquals(
+    { result.ok, admitted },
+    { scene.engine == "landlock", scene.engine == "landlock" }
+  )
+end
+
+function suite:test_credential_stores_are_hidden()
+  self:write("~/.ssh/id", "key")
+  self:write("~/.netrc", "key")
+  self:write("~/notes", "notes")
+  for _, line in ipairs({ "cat ~/.ssh/id", "cat ~/.netrc", "cd ~ && cat ./.ssh/../.ssh/id" }) do
+    lu.assertEquals(self:fails("workspace", line).stdout, "")
+    lu.assertEquals(self:succeeds("{}", line), "key")
+  end
+  self:fails("workspace", "ln ~/.netrc copy")
+  lu.assertStrContains(self:fails("readonly", "cat ~/.netrc").hints[1], "sandbox.hide")
+  lu.assertEquals(self:succeeds("readonly", "ls ~; cat ~/notes"), "notes\nnotes")
+end
+
+function suite:test_a_hidden_link_hides_its_target()
+  self:write(self.outside .. "/dotfiles/ssh/id", "key")
+  self:sh(("ln -s %s/dotfiles/ssh ~/.ssh"):format(self.outside))
+  self:fails("readonly", ("cat ~/.ssh/id || cat %s/dotfiles/ssh/id"):format(self.outside))
+end
+
+function suite:test_globs_hide_at_any_depth()
+  for _, path in ipairs({ "a.pem", "deep/er/b.pem", ".env", ".env.local", "deep/er/plain" }) do
+    self:write(path, path .. "\n")
+  end
+  local policy = sandbox('hide = { "**/*.pem", ".env*" }')
+  lu.assertEquals(self:fails(policy, "cat a.pem .env* deep/er/*").stdout, "deep/er/plain\n")
+end
+
+function suite:test_hiding_inside_a_writable_tree_needs_namespaces_or_consent()
+  self:write(".env", "key")
+  local fields = 'write = { "." }, hide = { ".env" }'
+  local line = "cat .env || rm .env || mv .env x || echo x >.env"
+  if scene.engine == "namespaces" then
+    self:fails(sandbox(fields), line)
+  else
+    lu.assertStrContains(self:run(sandbox(fields), line).message, "sandbox.on_unavailable")
+    local _, result = self:succeeds(sandbox(fields .. ', on_unavailable = "warn"'), "true")
+    lu.assertTableContains(result.sandbox.degraded, "hide")
+    lu.assertStrContains(result.hints[1], "less confined")
+  end
+  lu.assertEquals(self:read(".env"), "key")
+end
+
+function suite:test_a_grant_below_a_hidden_or_protected_path_does_not_open_it()
+  self:write("~/.ssh/keys/id", "key")
+  self:write("locked/inner/file", "")
+  local policy = [[{ extends = "readonly", sandbox = {
+    read = { "/", "~/.ssh/keys" }, write = { "~/.ssh/keys", "locked/inner" }, protect = { "locked" },
+  } }]]
+  self:fails(policy, "cat ~/.ssh/keys/id || touch ~/.ssh/keys/new || touch locked/inner/new")
+end
+
+-- The host replaces or makes a hidden file while the command runs.
+function suite:test_a_hidden_file_stays_hidden_when_the_host_replaces_it()
+  self:write("~/.netrc", "old")
+  local line = [[touch started; until test -e replaced; do sleep 0.01; done
+    for try in {1..500}; do cat ~/.netrc ~/.aws/credentials 2>/dev/null | grep -q . || exit 0; sleep 0.01; done; exit 1]]
+  local running = self:start({ "workspace", line })
+  await(self, "started")
+  self:sh(
+    "echo new >~/draft; mv ~/draft ~/.netrc; mkdir ~/.aws; echo new >~/.aws/credentials; touch replaced"
+  )
+  lu.assertEquals(running.wait().exit_code, 0)
+end
+
+function suite:test_a_narrow_read_list_shows_only_that()
+  local target = self:write(self.outside .. "/target", "outside")
+  self:write("file", "inside")
+  local system = 'read = { "/usr", "/bin", "/lib", "/lib64", %s }'
+  lu.assertEquals(self:succeeds(sandbox(system:format('"."')), "cat file"), "inside")
+  local result = self:fails(sandbox(system:format('"."')), "cat " .. target)
+  lu.assertStrContains(result.hints[1], "sandbox.read")
+  self:fails(sandbox(system:format("")), "cat " .. self:path("file"))
+  self:fails(sandbox(system:format("")), "touch /new")
+  self:succeeds(sandbox(system:format("")), "touch here && echo >/dev/null")
+end
+
+function suite:test_a_private_tmp_is_fresh_and_leaves_nothing()
+  local made = self:succeeds("{}", "mktemp"):sub(1, -2)
+  lu.assertFalse(self:exists(made))
+  lu.assertEquals(self:succeeds("{}", 'ls -A "${TMPDIR:-/tmp}"'), "")
+end
+
+function suite:test_an_inherited_tmpdir_that_cannot_be_written_is_replaced()
+  self:succeeds("{}", "mktemp", { env = { TMPDIR = self.outside } })
+end
+
+function suite:test_tmp_and_cache_last_and_belong_to_one_workspace()
+  local files = '"${TMPDIR:-/tmp}/note" "$XDG_CACHE_HOME/note"'
+  local paths =
+    self:succeeds("workspace", "echo kept | tee " .. files .. " >/dev/null; echo " .. files)
+  lu.assertEquals(self:succeeds("workspace", "cat " .. files), "kept\nkept\n")
+  local elsewhere = { flags = { "-C", self.outside } }
+  lu.assertEquals(self:fails("workspace", "cat " .. files .. " " .. paths, elsewhere).stdout, "")
+  lu.assertEquals(self:fails("{}", "cat " .. paths).stdout, "")
+  lu.assertEquals(self:sh("stat -c %a ~/.local/state/luaexec"), "700\n")
+end
+
+function suite:test_a_named_cache_is_apart_from_the_others()
+  local policy = '{ sandbox = { cache = "%s" }, env = { set = { C = "{{cache}}" } } }'
+  local path = self:succeeds(policy:format("one"), "echo x >$C/note; printf $C/note")
+  self:succeeds(policy:format("one"), "cat " .. path)
+  self:fails(policy:format("two"), "cat $C/note || cat " .. path)
+end
+
+function suite:test_idle_state_expires()
+  self:succeeds("workspace", "true")
+  self:sh(
+    "cd ~/.local/state/luaexec; mkdir -p 00aa/tmp 00bb; touch -d '31 days ago' 00aa; touch -d '29 days ago' 00bb"
+  )
+  self:succeeds("workspace", "true", { flags = { "-C", self.outside } })
+  lu.assertEquals(self:sh("cd ~/.local/state/luaexec; ls -d 00??"), "00bb\n")
+end
+
+function suite:test_the_hosts_tmp_can_be_asked_for()
+  local path = os.tmpname()
+  self:defer(function()
+    os.remove(path)
+  end)
+  self:run("{}", "echo private >" .. path)
+  lu.assertEquals(self:read(path), "")
+  self:succeeds(sandbox('tmp = "host"'), "echo shared >" .. path)
+  lu.assertEquals(self:read(path), "shared\n")
+end
+
+function suite:test_tmp_size_is_enforced_or_listed()
+  local result = self:run(sandbox('tmp_size = "1M"'), 'head -c 2M /dev/zero >"${TMPDIR:-/tmp}/big"')
+  if scene.engine == "namespaces" then
+    lu.assertStrContains(result.stderr, "No space left")
+  else
+    lu.assertTableContains(result.sandbox.degraded, "tmp_size")
+  end
+end
+
+function suite:test_a_link_left_in_a_lasting_tmp_does_not_misplace_the_workspace()
+  self:needs_namespaces()
+  local parent = self:sh("mktemp -d"):sub(1, -2)
+  self:defer(function()
+    self:sh("rm -rf " .. parent)
+  end)
+  self:sh(("mkdir %s/project"):format(parent))
+  local there = { flags = { "-C", parent .. "/project" } }
+  self:succeeds(
+    "workspace",
+    ("cd /; mv %s /tmp/moved; ln -s %s %s"):format(parent, self.outside, parent),
+    there
+  )
+  self:succeeds("workspace", "touch made", there)
+  lu.assertEquals(self:sh(("ls %s/project %s"):format(parent, self.outside)):match("made"), "made")
+  lu.assertEquals(self:sh("ls -A " .. self.outside), "")
+end
+
+function suite:test_a_working_folder_has_to_be_readable()
+  self:write("sub/file", "")
+  lu.assertEquals(self:succeeds("{}", "pwd", { flags = { "--cwd", "sub" } }), self:path("sub\n"))
+  self:succeeds("{}", "true", { flags = { "--cwd", "../outside" } })
+  self:sh("ln -s ../outside escape")
+  local narrow = sandbox('read = { "/usr", "/bin", "/lib", "/lib64", "." }')
+  for _, cwd in ipairs({ "../outside", "escape", "/var" }) do
+    local result = self:run(narrow, "true", { flags = { "--cwd", cwd } })
+    lu.assertEquals(result.exit_status, 125)
+    lu.assertStrContains(result.message, "outside the workspace")
+  end
+  lu.assertStrContains(
+    self:run(sandbox('hide = { "sub" }'), "true", { flags = { "--cwd", "sub" } }).message,
+    "hidden"
+  )
+end
+
+function suite:test_a_folder_as_stdin_is_refused()
+  self:write("~/.ssh/id", "key")
+  local outcome =
+    self:spawn({ "sh", "-c", [["$0" readonly 'cat /dev/stdin/.ssh/id' <~]], scene.program }).wait()
+  lu.assertEquals({ outcome.exit_code, outcome.stdout }, { 125, "" })
+end
+
+function suite:test_the_workspace_policy_refuses_the_home_folder()
+  for _, folder in ipairs({ self.home, self.root, "/" }) do
+    local result = self:run("workspace", "true", { flags = { "-C", folder } })
+    lu.assertEquals(result.status, "error")
+    lu.assertStrContains(result.message, "home folder")
+  end
+  self:sh("mkdir ~/project ../hom")
+  self:succeeds("workspace", "true", { flags = { "-C", self:path("~/project") } })
+  self:succeeds("workspace", "true", { flags = { "-C", "../hom" } })
+end
+
+return suite
