@@ -1,0 +1,103 @@
+/** Starts `LAUNCHER... PROGRAM serve OPTIONS... POLICY`, and waits for the policy to load. */
+export function open(policy: string, how?: OpenOptions): Promise<Client>;
+
+export interface OpenOptions {
+  /** "luaexec" by default. */
+  program?: string;
+  /** Such as `["-C", folder]`. */
+  options?: readonly string[];
+  /** Runs the server elsewhere, such as `["ssh", "host"]`. */
+  launcher?: readonly string[];
+}
+
+/** A policy, and the server that holds it. Its calls run concurrently. */
+export interface Client {
+  /** Runs a line, an argv or a whole request. A refusal is a result, and does not reject. */
+  run(request: Command | Request, how?: RunOptions): Promise<Result>;
+  /** Decides, and runs nothing. */
+  check(request: Command | Request): Promise<Check>;
+  /** Calls a workspace tool with the arguments that a model gave. */
+  tool(name: string, args: object, how?: ToolOptions): Promise<ToolResult>;
+  /** Ends every request and shell session, and resolves when they are gone. */
+  cancel(): Promise<void>;
+  /** Reads the policy again. If it is broken this rejects, and the old one stays. */
+  reload(): Promise<void>;
+  /** Ends every command, and the server. */
+  close(): Promise<void>;
+}
+
+export interface RunOptions {
+  /** Gets output as it comes. If it throws, the command ends and the call rejects. */
+  onOutput?: (stream: "stdout" | "stderr", text: string) => void;
+  /** Ends the command, whose result then says "cancelled". If already aborted, the call rejects. */
+  signal?: AbortSignal;
+}
+
+export interface ToolOptions {
+  approved?: boolean;
+  signal?: AbortSignal;
+}
+
+/** A call that has no result. `code` is the server's JSON-RPC code. */
+export class LuaexecError extends Error {
+  code?: number;
+}
+
+/** The server did not start, has died or was closed. The client is of no more use. */
+export class ServerGone extends LuaexecError {}
+
+export type Command = string | readonly string[];
+
+export interface Request {
+  command?: string;
+  argv?: readonly string[];
+  kind?: "exec" | "seed";
+  workspace?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  stdin?: string;
+  tty?: boolean;
+  timeout?: number | string | false;
+  shell?: string;
+  login?: boolean;
+  approved?: boolean;
+  required?: boolean;
+  restart?: boolean;
+  meta?: Record<string, unknown>;
+}
+
+export interface Result {
+  status: "ok" | "failed" | "timeout" | "denied" | "ask" | "skipped" | "cancelled" | "error";
+  ok: boolean;
+  message?: string;
+  exit_code?: number;
+  signal?: number;
+  stdout: string;
+  stderr: string;
+  stdout_bytes: number;
+  stderr_bytes: number;
+  truncated: boolean;
+  redactions: number;
+  duration_ms: number;
+  usage?: { cpu_ms: number; max_rss_bytes: number };
+  limit?: string;
+  sandbox?: { engine: string; degraded: string[] };
+  tampered?: string[];
+  hints: string[];
+  changes?: unknown;
+  data?: unknown;
+}
+
+export interface Check {
+  decision: "allow" | "ask" | "deny";
+  reason?: string;
+  commands: Record<string, unknown>[];
+  plan?: Record<string, unknown>;
+}
+
+export interface ToolResult {
+  ok: boolean;
+  /** For the model. */
+  text: string;
+  data?: Record<string, unknown>;
+}

@@ -1,0 +1,162 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+from . import _forks, _protocol
+from ._protocol import Conversation, Path
+from ._types import Check, Command, Json, OnOutput, Request, Result, ServerGone, ToolResult
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Answer = TypeVar("Answer")
+
+
+class Call(Generic[Answer]):
+    """A call that is under way."""
+
+    def __init__(self, future: Future[Answer], cancel: Callable[[], None]) -> None:
+        self._future = future
+        self._cancel = cancel
+
+    def cancel(self) -> None:
+        """Ends the command, whose result then says "cancelled". Any thread may call it."""
+        self._cancel()
+
+    def wait(self) -> Answer:
+        """Returns the answer. An interruption, such as Ctrl-C, cancels the call."""
+        try:
+            return self._future.result()
+        except BaseException:
+            self.cancel()
+            raise
+
+
+def _in_background(work: Callable[[IO[bytes]], None], pipe: IO[bytes] | None) -> threading.Thread:
+    thread = threading.Thread(target=work, args=(pipe,), name="luaexec", daemon=True)
+    thread.start()
+    return thread
+
+
+class Client:
+    """A policy, and the server that holds it. Many threads may use one at once."""
+
+    def __init__(
+        self,
+        policy: Path,
+        *,
+        program: Path = "luaexec",
+        options: Sequence[str] = (),
+        launcher: Sequence[str] = (),
+    ) -> None:
+        """Starts `LAUNCHER... PROGRAM serve OPTIONS... POLICY`, and waits until it is ready."""
+        self._process = _spawn(_protocol.server_argv(policy, program, options, launcher))
+        self._owner = os.getpid()
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        self._conversation = Conversation(self._outbox.put)
+        self._writer = _in_background(self._write, self._process.stdin)
+        self._listener = _in_background(self._overhear, self._process.stderr)
+        self._reader = _in_background(self._read, self._process.stdout)
+        try:
+            self.cancel()  # A new server has nothing to cancel, and answers once it is ready.
+        except BaseException:
+            self.close()
+            raise
+
+    def start(
+        self, command: Command, *, on_output: OnOutput | None = None, **fields: Unpack[Request]
+    ) -> Call[Result]:
+        """As run(), but returns at once."""
+        return self._call("run", _protocol.request_params(command, fields), on_output)
+
+    def run(
+        self, command: Command, *, on_output: OnOutput | None = None, **fields: Unpack[Request]
+    ) -> Result:
+        """Runs a line or an argv. `on_output` runs on the client's thread, and may not wait."""
+        return self.start(command, on_output=on_output, **fields).wait()
+
+    def check(self, command: Command, **fields: Unpack[Request]) -> Check:
+        """Decides, and runs nothing."""
+        return cast(Check, self._call("check", _protocol.request_params(command, fields)).wait())
+
+    def tool(
+        self, name: str, arguments: Mapping[str, Any], *, approved: bool = False
+    ) -> ToolResult:
+        """Calls a workspace tool with the arguments that a model gave."""
+        params = {"name": name, "arguments": arguments, "approved": approved}
+        return cast(ToolResult, self._call("tool", params).wait())
+
+    def cancel(self) -> None:
+        """Ends every request and shell session, and returns when they are gone."""
+        self._call("cancel", {}).wait()
+
+    def reload(self) -> None:
+        """Reads the policy again. If it is broken this raises, and the old one stays."""
+        self._call("reload", {}).wait()
+
+    def close(self) -> None:
+        """Ends every command, and the server."""
+        self._stop()
+        self._reader.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, method: str, params: Json, on_output: OnOutput | None = None) -> Call[Any]:
+        if os.getpid() != self._owner:
+            raise ServerGone("a client does not cross fork(): open another")
+        future: Future[Any] = Future()
+        number = self._conversation.begin(future, method, params, on_output)
+        return Call(future, lambda: self._conversation.cancel(number))
+
+    def _stop(self) -> int:
+        self._outbox.put(None)
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(_protocol.PATIENCE)
+        self._process.kill()
+        return self._process.wait()
+
+    def _write(self, stdin: IO[bytes]) -> None:
+        """A thread of its own, so that neither Ctrl-C nor a full pipe can leave half a line."""
+        _forks.keep_from_children(stdin)
+        with suppress(OSError), stdin:
+            while line := self._outbox.get():
+                stdin.write(line)
+                stdin.flush()
+
+    def _overhear(self, stderr: IO[bytes]) -> None:
+        with stderr:
+            while diagnostics := os.read(stderr.fileno(), _protocol.READ_SIZE):
+                self._conversation.overhear(diagnostics)
+
+    def _read(self, stdout: IO[bytes]) -> None:
+        try:
+            with stdout:
+                for line in stdout:
+                    self._conversation.receive(line)
+        finally:
+            status = self._stop()
+            self._writer.join(_protocol.LINGER)
+            self._listener.join(_protocol.LINGER)
+            self._conversation.end(status)
+
+
+def _spawn(argv: list[str]) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that Ctrl-C reaches the host alone."""
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+    except OSError as cause:
+        raise _protocol.failed_start(argv, cause) from cause

@@ -1,0 +1,93 @@
+"""What goes to the server and comes back. All of it is plain dictionaries."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Command = str | Sequence[str]
+Json = dict[str, Any]
+OnOutput = Callable[[Literal["stdout", "stderr"], str], object]
+Status = Literal["ok", "failed", "timeout", "denied", "ask", "skipped", "cancelled", "error"]
+
+
+class Error(Exception):
+    """A call that has no result. A command that fails or is refused does have one."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ServerGone(Error):
+    """The server did not start, has died or was closed. The client is of no more use."""
+
+
+class Request(TypedDict, total=False):
+    """The fields of a request, besides its command."""
+
+    kind: Literal["exec", "seed"]
+    workspace: str
+    cwd: str
+    env: Mapping[str, str]
+    stdin: str
+    tty: bool
+    timeout: float | str | Literal[False]
+    shell: str
+    login: bool
+    approved: bool
+    required: bool
+    restart: bool
+    meta: Mapping[str, Any]
+
+
+class Usage(TypedDict):
+    cpu_ms: int
+    max_rss_bytes: int
+
+
+class Sandbox(TypedDict):
+    engine: str
+    degraded: list[str]
+
+
+class _ResultExtras(TypedDict, total=False):
+    message: str
+    exit_code: int
+    signal: int
+    usage: Usage
+    limit: str
+    sandbox: Sandbox
+    tampered: list[str]
+    changes: Any
+    data: Any
+
+
+class Result(_ResultExtras):
+    status: Status
+    ok: bool
+    stdout: str
+    stderr: str
+    stdout_bytes: int
+    stderr_bytes: int
+    truncated: bool
+    redactions: int
+    duration_ms: int
+    hints: list[str]
+
+
+class _CheckExtras(TypedDict, total=False):
+    reason: str
+    plan: Json
+
+
+class Check(_CheckExtras):
+    decision: Literal["allow", "ask", "deny"]
+    commands: list[Json]
+
+
+class _ToolExtras(TypedDict, total=False):
+    data: Json
+
+
+class ToolResult(_ToolExtras):
+    ok: bool
+    text: str

@@ -1,0 +1,64 @@
+-- A real sshd on loopback, with keys made for one test.
+local hosts = require "support.hosts"
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local SSHD = "/usr/sbin/sshd"
+
+local SERVER = [[
+ListenAddress 127.0.0.1:@PORT@
+HostKey @FOLDER@/host
+AuthorizedKeysFile @FOLDER@/user.pub
+AuthenticationMethods publickey
+PermitRootLogin prohibit-password
+PidFile none
+StrictModes no
+UsePAM no
+SetEnv HOME=@HOME@
+]]
+
+local CLIENT = [[
+Host box
+HostName 127.0.0.1
+Port @PORT@
+HostKeyAlias box
+IdentityFile @FOLDER@/user
+IdentitiesOnly yes
+UserKnownHostsFile @FOLDER@/known
+BatchMode yes
+]]
+
+local FREE_PORT = [[
+import socket
+with socket.create_server(("127.0.0.1", 0)) as listener:
+    print(listener.getsockname()[1], end="")
+]]
+
+-- As root, sshd needs /run/sshd, which its service would make. It gets a /run of its own instead.
+local START = [[
+[ "$(id -u)" = 0 ] && [ ! -d /run/sshd ] || exec "$@"
+exec unshare -m sh -ec 'mount -t tmpfs -o mode=755 none /run; mkdir /run/sshd; exec "$@"' sh "$@"
+]]
+
+-- Starts it until the test ends, and returns the launcher that reaches it.
+return function(self)
+  for _, program in ipairs({ SSHD, "ssh", hosts.python }) do
+    self:needs(program)
+  end
+  local values = { FOLDER = self.outside, HOME = self.home }
+  values.PORT = hosts.succeeds(self, { hosts.python, "-c", FREE_PORT })
+  self:sh(
+    [[
+    for key in host user; do ssh-keygen -q -t ed25519 -N "" -f $key; done
+    echo "box $(cat host.pub)" > known]],
+    { cwd = self.outside }
+  )
+  local server = self:write(self.outside .. "/sshd_config", (SERVER:gsub("@(%u+)@", values)))
+  local client = self:write(self.outside .. "/ssh_config", (CLIENT:gsub("@(%u+)@", values)))
+  local running = self:spawn({ "sh", "-c", START, "sh", SSHD, "-D", "-e", "-f", server })
+  scene.eventually("sshd speaks", function()
+    return running.stderr:text():find("\n")
+  end)
+  lu.assertStrContains(running.stderr:text(), "Server listening")
+  return { "ssh", "-F", client, "box" }, running.process
+end
