@@ -1,6 +1,5 @@
-# libluaexec, shared and static. It holds the luaexec program, and none of its code runs in a host.
+# libluaexec, shared and static: a client of the luaexec program, which it carries inside.
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED jansson)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/library/*.c)
@@ -43,8 +42,14 @@ set_target_properties(luaexec_static PROPERTIES EXPORT_NAME static)
 configure_file(src/luaexec.h include/luaexec.h COPYONLY)
 foreach(library luaexec_shared luaexec_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME luaexec LINKER_LANGUAGE C)
-  target_link_libraries(${library} PRIVATE ${JANSSON_LDFLAGS} Threads::Threads)
+  target_link_libraries(${library} PRIVATE ${JANSSON_LDFLAGS})
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 endforeach()
 add_library(luaexec::luaexec ALIAS luaexec_shared)
 add_library(luaexec::static ALIAS luaexec_static)
+
+# A host that builds luaexec as a part of itself decides what it installs.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  include(cmake/install.cmake)
+  include(cmake/package.cmake)
+endif()

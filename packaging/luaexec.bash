@@ -1,0 +1,63 @@
+# Bash completion for luaexec. The options and the policies come from the program's own --help.
+# shellcheck shell=bash
+
+# Adds what `compgen ARGUMENT...` finds for the word under the cursor.
+_luaexec_offer() {
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "$current")
+}
+
+_luaexec_offer_policies() {
+    _luaexec_offer -W "$(sed -n 's/.*or one of: \(.*\)\.$/\1/p' <<<"$help" | tr -d ,)"
+    [[ $subcommand == init ]] || _luaexec_offer -o plusdirs -f -X '!*.lua'
+}
+
+# Counts the words before the cursor that are neither options nor their values.
+_luaexec_count_operands() {
+    local word value_next=
+    for word in "${COMP_WORDS[@]:first:COMP_CWORD-first}"; do
+        if [[ $word == = ]]; then
+            value_next=yes # Bash splits NAME=VALUE into three words.
+        elif [[ $value_next ]]; then
+            value_next=
+        elif [[ $word == @(-C|--cwd|--env|--set|--timeout|--kind) && $operands == 0 ]]; then
+            value_next=yes
+        elif [[ $word != -* ]]; then
+            operands=$((operands + 1))
+        fi
+    done
+}
+
+_luaexec_before_policy() {
+    case $previous:$current in
+    -C:* | --cwd:*) _luaexec_offer -d ;;
+    --kind:*) _luaexec_offer -W 'exec seed' ;;
+    --timeout:* | --env:* | --set:* | =:*) ;;
+    *:-*) _luaexec_offer -W "$(sed -n '/^options:/,/^$/p' <<<"$help" | grep -oE ' --?[a-zC-]+')" ;;
+    *)
+        ((COMP_CWORD > 1)) || _luaexec_offer -W "$subcommands"
+        [[ $subcommand == doctor ]] || _luaexec_offer_policies
+        ;;
+    esac
+}
+
+_luaexec() {
+    local current=$2 previous=$3 subcommands='check test serve mcp hook init doctor'
+    local help subcommand='' first=1 operands=0
+    help=$("$1" --help 2>/dev/null)
+    COMPREPLY=()
+    if ((COMP_CWORD > 1)) && [[ " $subcommands " == *" ${COMP_WORDS[1]} "* ]]; then
+        subcommand=${COMP_WORDS[1]} first=2
+    fi
+    if [[ $subcommand == hook ]] && ((COMP_CWORD == first++)); then
+        _luaexec_offer -W 'claude codex gemini'
+        return
+    fi
+    _luaexec_count_operands
+    case $operands:$subcommand in
+    0:*) _luaexec_before_policy ;;
+    1: | 1:check) _luaexec_offer -c ;;
+    *) _luaexec_offer -f ;;
+    esac
+}
+
+complete -o filenames -F _luaexec luaexec
