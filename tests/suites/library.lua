@@ -71,11 +71,11 @@ end
 function suite:test_the_library_has_a_soname_and_calls_nothing_that_a_guest_should_not()
   local dynamic = self:sh('readelf -dW --dyn-syms "$BUILD/libluaexec.so"', { env = hosts.env })
   lu.assertStrContains(dynamic, "soname: [libluaexec.so.0]")
-  lu.assertStrContains(dynamic, " posix_spawn@")
+  lu.assertNotNil(dynamic:find("UND posix_spawn[@\n]"))
   lu.assertNotStrContains(dynamic, "liblua5")
   local rude = "fork signal sigaction chdir setenv exit _exit abort stderr stdout pthread_create"
   for name in rude:gmatch("%S+") do
-    lu.assertNotStrContains(dynamic, " " .. name .. "@")
+    lu.assertNil(dynamic:find("UND " .. name .. "[@\n]"), name)
   end
 end
 
