@@ -231,7 +231,7 @@ const struct scenario SCENARIOS[] = {
     SCENARIO(mistakes_become_results),
     SCENARIO(null_is_accepted_everywhere),
     SCENARIO(json_calls_reach_every_method),
-    STEP(tools_work_from_the_embedded_program),
+    SCENARIO(tools_work_from_the_embedded_program),
     SCENARIO(bad_json_calls_get_errors),
     SCENARIO(an_oversized_request_is_an_error),
     SCENARIO(output_streams_whole_and_in_order),

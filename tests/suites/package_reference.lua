@@ -10,17 +10,9 @@ local tables = require "luaexec.base.tables"
 local suite = scene.suite()
 
 local OPTIONS = hosts.names("lua/luaexec/cli/options.lua", '%["(%-[%w-]+)"%]')
+local SUBCOMMANDS = hosts.names("lua/luaexec/cli/help.lua", "\n  luaexec (%l+) ")
 local RESULT = hosts.source("lua/luaexec/pipeline/result.lua"):match("@class Result\n(.-)\n\n")
 local REQUEST = hosts.source("lua/luaexec/pipeline/request.lua"):match("@class Request\n(.-)\n\n")
-
-local function subcommands()
-  local names = {}
-  local listed = hosts.source("lua/luaexec/cli/init.lua"):match("SUBCOMMANDS =%s*(%b{})")
-  for name in listed:gmatch("(%w+) = true") do
-    names[#names + 1] = name
-  end
-  return names
-end
 
 local function shipped_policies()
   return require("luaexec.policy.source").shipped_names()
@@ -74,7 +66,7 @@ end
 
 function suite.test_the_command_page_has_every_option_and_subcommand()
   assert_all_in(OPTIONS, entries("luaexec.1", "OPTIONS"))
-  assert_all_in(subcommands(), entries("luaexec.1", "COMMANDS"))
+  assert_all_in(SUBCOMMANDS, entries("luaexec.1", "COMMANDS"))
 end
 
 function suite.test_the_policy_page_has_every_field_and_shipped_policy()
@@ -149,7 +141,7 @@ local function completions(self, ...)
 end
 
 function suite:test_completion_offers_every_subcommand_option_and_policy()
-  assert_all_in(tables.append(subcommands(), shipped_policies()), completions(self, ""))
+  assert_all_in(tables.append(shipped_policies(), SUBCOMMANDS), completions(self, ""))
   assert_all_in(OPTIONS, tables.append({ "-h" }, completions(self, "-")))
 end
 
