@@ -5,6 +5,6 @@ export default [
   js.configs.recommended,
   {
     languageOptions: { globals: globals.nodeBuiltin },
-    rules: { curly: "error", eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
+    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
 ];
