@@ -28,6 +28,9 @@ void bind_keeper(lua_State *L);
 void bind_meter(lua_State *L);
 void bind_system(lua_State *L);
 
+/* Opens "luaexec.socket", which only the proxy needs. */
+int open_socket(lua_State *L);
+
 /* Registers a userdata type whose methods, metamethods included, are `methods`. */
 void define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 

@@ -47,6 +47,8 @@ static int search_embedded(lua_State *L)
 
     if (strcmp(name, "luaexec.core") == 0)
         lua_pushcfunction(L, open_core);
+    else if (strcmp(name, "luaexec.socket") == 0)
+        lua_pushcfunction(L, open_socket);
     else if (!file)
         return 0;
     else if (luaL_loadbufferx(L, (const char *)file->data, file->size, name, "b") != LUA_OK)
