@@ -1,0 +1,167 @@
+-- IP addresses: every spelling leads to one form, and that form to a class.
+
+---@class Address
+---@field bytes string 4 or 16
+---@field text string the one spelling that patterns and policies see
+
+---@alias AddressClass "public"|"loopback"|"private"|"link-local"|"multicast"|"reserved"
+
+local address = {}
+
+local MAPPED = ("\0"):rep(10) .. "\xff\xff"
+
+---A number as C writes it: hexadecimal, octal or decimal.
+---@param text string
+---@return integer?
+local function c_number(text)
+  local digits, base = text:match("^0[xX](%x+)$"), 16
+  if not digits then
+    digits, base = text:match("^%d+$"), text:find("^0") and 8 or 10
+  end
+  -- A longer one could wrap around.
+  return digits and #digits:match("^0*(.*)") <= 11 and tonumber(digits, base) or nil
+end
+
+---As inet_aton() reads it: the last of up to four numbers fills the bytes that are left.
+---@param text string
+---@return string? bytes
+local function parse_v4(text)
+  local bytes = ""
+  for part, dot in text:gmatch("([^.]*)(%.?)") do
+    local number, width = c_number(part), dot == "" and 4 - #bytes or 1
+    if not number or #bytes == 4 or number >> 8 * width ~= 0 then
+      return nil
+    end
+    bytes = bytes .. string.pack(">I" .. width, number)
+  end
+  return text:sub(-1) ~= "." and bytes or nil
+end
+
+---@param bytes string
+---@return string
+local function format_v4(bytes)
+  return ("%d.%d.%d.%d"):format(bytes:byte(1, 4))
+end
+
+---@param text string groups between colons, or nothing
+---@return string? bytes
+local function parse_groups(text)
+  local bytes = ""
+  for group in (text == "" and "" or text .. ":"):gmatch("([^:]*):") do
+    if not group:find("^%x%x?%x?%x?$") then
+      return nil
+    end
+    bytes = bytes .. string.pack(">I2", tonumber(group, 16))
+  end
+  return bytes
+end
+
+---@param text string
+---@return string? bytes
+local function parse_v6(text)
+  local front, dotted = text:match("^(.*:)(%d+%.[%d.]+)$")
+  if front then
+    local tail = parse_v4(dotted)
+    if not tail or format_v4(tail) ~= dotted then
+      return nil
+    end
+    text = front .. ("%x:%x"):format(string.unpack(">I2I2", tail))
+  end
+  local before, after = text:match("^(.-)::(.*)$")
+  local left, right = parse_groups(before or text), parse_groups(after or "")
+  local gap = left and right and 16 - #left - #right
+  if gap and (before and gap > 0 or not before and gap == 0) then
+    return left .. ("\0"):rep(gap) .. right
+  end
+end
+
+---The first of the longest runs of zero groups becomes `::`.
+---@param bytes string
+---@return string
+local function format_v6(bytes)
+  local text = (":%x"):rep(8):format(string.unpack((">I2"):rep(8), bytes)) .. ":"
+  for length = 8, 2, -1 do
+    local first, last = text:find((":0"):rep(length) .. ":", 1, true)
+    if first then
+      return text:sub(2, first - 1) .. "::" .. text:sub(last + 1, -2)
+    end
+  end
+  return text:sub(2, -2)
+end
+
+---An IPv4 address that is mapped into IPv6 is that IPv4 address.
+---@param text string without brackets
+---@return Address?
+function address.parse(text)
+  local parse = text:find(":", 1, true) and parse_v6 or parse_v4
+  local bytes = #text <= 255 and parse(text)
+  if not bytes then
+    return nil
+  end
+  bytes = bytes:sub(1, 12) == MAPPED and bytes:sub(13) or bytes
+  return { bytes = bytes, text = #bytes == 4 and format_v4(bytes) or format_v6(bytes) }
+end
+
+---The first that holds an address counts. A number is where an IPv4 address starts inside it.
+---@type { [1]: string, [2]: integer, [3]: AddressClass|integer, bytes: string? }[]
+local RANGES = {
+  { "0.0.0.0", 8, "loopback" }, -- connecting to 0.0.0.0 reaches this machine
+  { "10.0.0.0", 8, "private" },
+  { "100.64.0.0", 10, "private" }, -- carriers, and many VPNs
+  { "127.0.0.0", 8, "loopback" },
+  { "168.63.129.16", 32, "private" }, -- Azure's services for its own machines
+  { "169.254.0.0", 16, "link-local" },
+  { "172.16.0.0", 12, "private" },
+  { "192.0.0.0", 24, "reserved" },
+  { "192.0.2.0", 24, "reserved" },
+  { "192.88.99.0", 24, "reserved" },
+  { "192.168.0.0", 16, "private" },
+  { "198.18.0.0", 15, "reserved" },
+  { "198.51.100.0", 24, "reserved" },
+  { "203.0.113.0", 24, "reserved" },
+  { "224.0.0.0", 4, "multicast" },
+  { "240.0.0.0", 4, "reserved" },
+  { "0.0.0.0", 0, "public" },
+
+  { "::", 127, "loopback" },
+  { "64:ff9b::", 96, 13 }, -- NAT64
+  { "64:ff9b:1::", 48, "private" }, -- a site's own NAT64
+  { "2001::", 23, "reserved" }, -- Teredo is among these
+  { "2001:db8::", 32, "reserved" },
+  { "2002::", 16, 3 }, -- 6to4
+  { "3fff::", 20, "reserved" },
+  { "2000::", 3, "public" },
+  { "fc00::", 7, "private" },
+  { "fe80::", 10, "link-local" },
+  { "fec0::", 10, "private" },
+  { "ff00::", 8, "multicast" },
+}
+
+---@param bytes string
+---@param prefix string
+---@param bits integer
+---@return boolean
+local function within(bytes, prefix, bits)
+  local whole, spare = bits // 8, 8 - bits % 8
+  return #bytes == #prefix
+    and bytes:sub(1, whole) == prefix:sub(1, whole)
+    and (spare == 8 or bytes:byte(whole + 1) >> spare == prefix:byte(whole + 1) >> spare)
+end
+
+---@param bytes string
+---@return AddressClass
+function address.class(bytes)
+  for _, range in ipairs(RANGES) do
+    range.bytes = range.bytes or assert(address.parse(range[1])).bytes
+    if within(bytes, range.bytes, range[2]) then
+      local class = range[3]
+      if type(class) == "string" then
+        return class
+      end
+      return address.class(bytes:sub(class, class + 3))
+    end
+  end
+  return "reserved"
+end
+
+return address

@@ -1,0 +1,117 @@
+-- The only way out of a sandbox with an allow-list: an HTTP and CONNECT proxy on the event loop.
+local crew = require "luaexec.proxy.crew"
+local journal = require "luaexec.proxy.journal"
+local loop = require "luaexec.base.loop"
+local pattern = require "luaexec.proxy.pattern"
+local resolver = require "luaexec.proxy.resolver"
+local socket = require "luaexec.socket"
+local tables = require "luaexec.base.tables"
+
+---@class ProxyLimits
+---@field connections integer at once
+---@field head_seconds number for a request's head to arrive
+---@field half_closed_seconds number of silence, once one side has finished
+
+---@class Proxy
+---@field hints string[]
+---@field connections ConnectionRecord[] complete once the proxy is closed
+---@field allow Allow
+---@field limits ProxyLimits
+---@field resolver Resolver
+---@field journal Journal
+---@field pump socket.Pump
+---@field visits Crew
+---@field staff Crew the task that accepts, and those that turn clients away
+local Proxy = {}
+Proxy.__index = Proxy
+
+local proxy = {}
+
+-- Above the ports that the kernel hands out, and none that a known server wants.
+proxy.PORT = 61928
+
+---@type ProxyLimits
+local LIMITS = { connections = 128, head_seconds = 10, half_closed_seconds = 60 }
+local MAX_STAFF = 32
+local PAUSE = 0.05 -- seconds, while no client can be taken
+
+---@type LookUp
+local function look_up(name, on_close)
+  return require("luaexec.proxy.getent")(name, on_close)
+end
+
+---@param fd core.Descriptor
+---@param refusal Refusal?
+function Proxy:attend(fd, refusal)
+  -- Loaded late: most commands never connect.
+  local served, problem = pcall(require("luaexec.proxy.visit"), self, fd, refusal)
+  if not served then
+    self.journal:hint("the proxy dropped a connection: " .. tostring(problem))
+  end
+end
+
+---@param fd core.Descriptor
+function Proxy:admit(fd)
+  local most = self.limits.connections
+  if self.visits.size < most then
+    self.visits:spawn(self.attend, self, fd)
+  else
+    local reason = ("the sandbox's proxy takes only %d connections at once"):format(most)
+    self.staff:spawn(self.attend, self, fd, { status = 503, reason = reason, hint = true })
+  end
+end
+
+---A client that cannot be taken yet waits in the kernel's queue, where it costs no descriptor.
+---@param listener core.Descriptor
+function Proxy:accept_all(listener)
+  while loop.wait({ fd = listener }) do
+    local fd = self.staff.size < MAX_STAFF and socket.accept(listener)
+    if fd then
+      self:admit(fd)
+    else
+      loop.sleep(PAUSE)
+    end
+  end
+end
+
+---Ends every connection, without waiting. The listener stays the caller's.
+function Proxy:close()
+  self.staff:close()
+  self.visits:close()
+  self.resolver:close()
+  self.pump:close()
+end
+
+---@return table<string, string>
+function proxy.variables()
+  local url, variables = "http://127.0.0.1:" .. proxy.PORT, {}
+  local direct = "localhost,127.0.0.1,::1"
+  for name, value in pairs({ http = url, https = url, all = url, no = direct }) do
+    variables[name .. "_proxy"], variables[name:upper() .. "_PROXY"] = value, value
+  end
+  return variables
+end
+
+---@param listener core.Descriptor that does not block
+---@param allow string[]|Allow
+---@param options { look_up: LookUp?, limits: table? }? for tests
+---@return Proxy
+function proxy.serve(listener, allow, options)
+  options = options or {}
+  local log = journal()
+  local self = setmetatable({
+    hints = log.hints,
+    connections = log.connections,
+    allow = type(allow) == "table" and pattern.any(allow) or allow,
+    limits = tables.overlay(LIMITS, options.limits),
+    resolver = resolver(options.look_up or look_up),
+    journal = log,
+    pump = socket.pump(),
+    visits = crew(),
+    staff = crew(),
+  }, Proxy)
+  self.staff:spawn(self.accept_all, self, listener)
+  return self
+end
+
+return proxy

@@ -1,0 +1,105 @@
+-- Carries a request that was allowed, and its answer.
+local core = require "luaexec.core"
+local crew = require "luaexec.proxy.crew"
+local http = require "luaexec.proxy.http"
+local loop = require "luaexec.base.loop"
+
+---Returns whether it came to a proper end.
+---@alias Direction fun(from: Stream, to: Stream, request: HttpRequest): boolean?
+
+local MAX_CHUNK_LINE = 4096
+local NO_ANSWER = { status = 502, reason = "the server's answer is missing, or is not HTTP" }
+
+---@type Direction
+local function pass_all(from, to)
+  return from:pass(to)
+end
+
+---Frames each chunk anew, without extensions or trailers.
+---@param client Stream
+---@param server Stream
+---@return boolean?
+local function pass_chunks(client, server)
+  repeat
+    local size = http.chunk_size(client:read_through("\n", MAX_CHUNK_LINE) or "")
+    local passed = size
+      and server:write(("%x\r\n"):format(size))
+      and (size == 0 or client:pass(server, size) and client:read_through("^\r?\n", 2))
+      and server:write("\r\n")
+    if not passed then
+      return false
+    end
+  until size == 0
+  return true
+end
+
+---Exactly one request goes through: whatever follows it has not been checked.
+---@type Direction
+local function pass_request(client, server, request)
+  local body = request.body
+  local passed = server:write(http.forwarded_request(request))
+  if body == "chunked" then
+    passed = passed and pass_chunks(client, server)
+  else
+    passed = passed and client:pass(server, body --[[@as integer]])
+  end
+  if not passed then
+    server:finish()
+  end
+  client:discard()
+  return passed
+end
+
+---@type Direction
+local function pass_response(server, client)
+  repeat
+    local head, final = http.forwarded_response(server:read_through("\n\r?\n", http.MAX_HEAD) or "")
+    if not head then
+      return client:write(http.refusal(NO_ANSWER))
+    elseif not client:write(head) then
+      return false
+    end
+  until final
+  return server:pass(client)
+end
+
+---A peer that has left looks like one that has only finished sending, so silence has to decide.
+---@param task Task the direction that is left
+---@param to Stream
+---@param patience number
+local function await_while_moving(task, to, patience)
+  repeat
+    local before = to.written
+  until task.done:wait(core.now() + patience) or to.written == before
+end
+
+---@param client Stream
+---@param server Stream
+---@param request HttpRequest
+---@param patience number seconds of silence, once one side has finished
+return function(client, server, request, patience)
+  local tunnel = request.method == "CONNECT"
+  if tunnel and not client:write(http.TUNNEL_OPEN) then
+    return
+  end
+  client.written = 0 -- from here on, the bytes are the server's
+  local directions <close> = crew()
+  local one_ended, answered = loop.latch(), nil
+  local up = directions:spawn(function()
+    (tunnel and pass_all or pass_request)(client, server, request)
+    server:finish()
+    one_ended:set()
+  end)
+  local down = directions:spawn(function()
+    answered = (tunnel and pass_all or pass_response)(server, client, request)
+    one_ended:set()
+  end)
+  one_ended:wait()
+  await_while_moving(down, client, patience)
+  if answered then
+    client:finish()
+    await_while_moving(up, server, patience)
+  else
+    client:reset_on_close() -- half an answer must not pass for a whole one
+  end
+end
