@@ -1,0 +1,420 @@
+-- The proxy without a sandbox, between clients and servers on this process's own loop.
+local lu = require "luaunit"
+local lx = require "luaexec"
+local scene = require "support.scene"
+local wire = require "support.wire"
+
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local proxy = require "luaexec.proxy"
+local tables = require "luaexec.base.tables"
+
+local suite = {}
+
+local LOCAL = { "127.0.0.1" }
+local NAMED = { "*.test", "127.0.0.1" }
+
+function suite:setUp()
+  self.door, self.server, self.asked, self.kept = wire.listen(), wire.listen(), {}, {}
+  self.address = "127.0.0.1:" .. self.server.port
+end
+
+function suite:tearDown()
+  self.proxy:close()
+  self.door:close()
+  self.server:close()
+  for _, connection in ipairs(self.kept) do
+    connection:close()
+  end
+  lu.assertNotStrContains(table.concat(self.proxy.hints), "the proxy dropped")
+end
+
+-- Every name is 127.0.0.1, unless `look_up` says otherwise.
+function suite:serve(allow, limits, look_up)
+  if self.proxy then
+    self.proxy:close()
+  end
+  local function noted(name, on_close)
+    table.insert(self.asked, name)
+    if look_up then
+      return look_up(name, on_close)
+    end
+    return LOCAL
+  end
+  self.proxy = proxy.serve(self.door.fd, allow, { limits = limits, look_up = noted })
+end
+
+-- Open until the test ends, whatever the collector does.
+function suite:keep(connection)
+  table.insert(self.kept, connection)
+  return connection
+end
+
+function suite:client()
+  return self:keep(wire.connect(self.door.port))
+end
+
+function suite:connect(host, port, early)
+  local line = ("CONNECT %s:%d HTTP/1.1\r\n\r\n"):format(host, port or self.server.port)
+  return self:client():send(line .. (early or ""))
+end
+
+function suite:tunnel(host)
+  local client = self:connect(host or "127.0.0.1")
+  lu.assertEquals(client:status(), 200)
+  return client, self:keep(self.server:accept())
+end
+
+function suite:post(fields, body)
+  local head = ("POST http://%s/ HTTP/1.1\r\n%s\r\n"):format(self.address, fields)
+  local client, server = self:client():send(head .. body), self:keep(self.server:accept())
+  return client, server, server:head()
+end
+
+function suite:await_visits(count)
+  scene.eventually(count .. " connections are left", function()
+    return self.proxy.visits.size == count
+  end)
+end
+
+local function open_descriptors()
+  return #tables.sorted_keys(core.files.list(("/proc/%d/fd"):format(select(3, core.identity()))))
+end
+
+-- More than the sockets' buffers hold, and different at every place.
+local function bulk(label)
+  local parts = {}
+  for index = 1, 3000 do
+    parts[index] = ("%s%07d"):format(label, index):rep(512)
+  end
+  return table.concat(parts)
+end
+
+function suite:test_a_tunnel_carries_early_bytes_and_each_side_ends_alone()
+  self:serve(LOCAL)
+  local client = self:connect("127.0.0.1", nil, "early "):send("late"):finish()
+  local server = self:keep(self.server:accept())
+  lu.assertEquals({ server:read() }, { "early late" })
+  server:send("answer"):finish()
+  lu.assertEquals({ client:status(), client:read() }, { 200, "answer" })
+  self:await_visits(0)
+end
+
+function suite:test_tunnels_keep_their_bytes_apart_while_one_is_stalled()
+  self:serve(LOCAL)
+  local slow_client, slow_server = self:tunnel()
+  local client, server = self:tunnel()
+  local a, b, c = bulk("a"), bulk("b"), bulk("c")
+  local stalled = loop.spawn(slow_server.send, slow_server, a)
+  loop.spawn(server.send, server, b)
+  loop.spawn(client.send, client, c)
+  lu.assertTrue(client:read(#b) == b and server:read(#c) == c)
+  lu.assertTrue(slow_client:read(#a) == a)
+  stalled:join()
+end
+
+function suite:test_what_a_vanished_client_missed_reaches_nobody_else()
+  self:serve(LOCAL)
+  local gone, its_server = self:tunnel()
+  local client, server = self:tunnel()
+  gone:reset()
+  lu.assertNil(loop.write(its_server.fd, bulk("a"):rep(4)))
+  server:send("mine"):finish()
+  lu.assertEquals(client:read(), "mine")
+end
+
+function suite:test_a_server_that_fails_does_not_seem_to_have_finished()
+  self:serve(LOCAL)
+  local client, server = self:tunnel()
+  server:reset()
+  lu.assertStrContains(select(2, client:read()), "reset")
+end
+
+function suite:test_a_silent_server_is_dropped_once_its_client_has_left()
+  self:serve(LOCAL, { half_closed_seconds = 0.01 })
+  local client, server = self:tunnel()
+  lu.assertEquals(self.proxy.visits.size, 1)
+  client:close()
+  self:await_visits(0)
+  lu.assertEquals(server:read(), "")
+end
+
+function suite:test_a_second_request_on_a_connection_goes_nowhere()
+  self:serve(LOCAL)
+  local second = "GET http://other.test/ HTTP/1.1\r\nHost: other.test\r\n\r\n"
+  local client, server, head =
+    self:post("Host: other.test\r\nContent-Length: 2\r\n", "hi" .. second)
+  lu.assertStrContains(head, "\r\nHost: " .. self.address .. "\r\n")
+  lu.assertNotStrContains(head, "other")
+  server:send("HTTP/1.1 204 Fine\r\nConnection: keep-alive\r\nKeep-Alive: max=9\r\n\r\n")
+  lu.assertEquals(client:head(), "HTTP/1.1 204 Fine\r\nConnection: close\r\n\r\n")
+  client:send(second):finish()
+  lu.assertEquals(server:read(), "hi")
+end
+
+function suite:test_a_chunked_body_is_framed_anew_and_ends_the_request()
+  self:serve(LOCAL)
+  local body = "2;x=y\r\nhi\r\n00A\n0123456789\n0\r\nHost: other.test\r\n\r\nGET / HTTP/1.1\r\n\r\n"
+  local client, server = self:post("Transfer-Encoding: chunked\r\n", body)
+  client:finish()
+  lu.assertEquals(server:read(), "2\r\nhi\r\na\r\n0123456789\r\n0\r\n\r\n")
+end
+
+function suite:test_a_broken_chunk_cuts_the_request_short()
+  self:serve(LOCAL)
+  local _, server = self:post("Transfer-Encoding: chunked\r\n", "2\r\nhi there\r\n0\r\n\r\n")
+  lu.assertEquals(server:read(), "2\r\nhi")
+end
+
+function suite:test_an_interim_answer_comes_before_the_body()
+  self:serve(LOCAL)
+  local client, server = self:post("Expect: 100-continue\r\nContent-Length: 2\r\n", "")
+  server:send("HTTP/1.1 100 Continue\r\n\r\n")
+  lu.assertEquals(client:head(), "HTTP/1.1 100 Continue\r\n\r\n")
+  client:send("hi")
+  server:send("HTTP/1.0 200 OK\r\n\r\n" .. server:read(2)):finish()
+  lu.assertEquals(client:read(), "HTTP/1.0 200 OK\r\nConnection: close\r\n\r\nhi")
+end
+
+function suite:test_an_answer_that_is_not_http_is_a_502()
+  self:serve(LOCAL)
+  local client, server = self:post("", "")
+  server:send("hello\r\n\r\n")
+  lu.assertEquals(client:status(), 502)
+end
+
+function suite:test_an_unlisted_name_is_refused_without_a_look_up()
+  self:serve({ "listed.test", "127.0.0.1" })
+  local client = self:connect("Other.test.")
+  local reason = ("other.test:%d is not allowed in this sandbox; "):format(self.server.port)
+    .. "sandbox.network.allow would allow it"
+  lu.assertEquals({ client:status(), client:read() }, { 403, "luaexec: " .. reason .. "\n" })
+  lu.assertEquals({ self.proxy.hints, self.asked }, { { reason }, {} })
+  lu.assertFalse(self.server:was_called())
+  self:tunnel("Listed.test.")
+  lu.assertEquals(self.asked, { "listed.test" })
+end
+
+function suite:test_a_name_for_the_loopback_needs_the_address_listed()
+  self:serve({ "*.test" })
+  lu.assertEquals(self:connect("a.test"):status(), 403)
+  lu.assertStrContains(self.proxy.hints[1], "resolves to the loopback address 127.0.0.1")
+  lu.assertFalse(self.server:was_called())
+  self:serve(NAMED)
+  self:tunnel("a.test")
+end
+
+function suite:test_a_function_is_asked_about_the_name_and_its_internal_address()
+  local questions = {}
+  self:serve(function(host, port)
+    table.insert(questions, { host, port })
+    return host:match("^%d.*") or host == "a.test"
+  end)
+  self:tunnel("A.test")
+  lu.assertEquals(questions, { { "a.test", self.server.port }, { "127.0.0.1", self.server.port } })
+  lu.assertEquals(self:connect("b.test"):status(), 403)
+end
+
+function suite:test_a_function_that_raises_refuses_and_says_why()
+  self:serve(function(host)
+    return host == "127.0.0.1" or error("out of \27order", 0)
+  end)
+  lu.assertStrMatches(self:connect("a.test"):read(), "HTTP/1.1 403.*failed: out of \\x1border\n")
+  lu.assertStrContains(self.proxy.hints[1], "out of \\x1border")
+  self:tunnel()
+end
+
+function suite:test_a_name_without_an_address_and_a_closed_port_are_a_502()
+  self:serve(NAMED, nil, function()
+    return {}
+  end)
+  lu.assertStrMatches(self:connect("a.test"):read(), "HTTP/1.1 502.*does not resolve.*")
+  self.server:close()
+  lu.assertStrMatches(self:connect("127.0.0.1"):read(), "HTTP/1.1 502.*Connection refused\n")
+end
+
+function suite:test_the_next_address_is_tried_when_one_fails()
+  self:serve({ "a.test", "127.0.0.1", "127.0.0.2" }, nil, function()
+    return { "127.0.0.2", "127.0.0.1" }
+  end)
+  self:tunnel("a.test")
+  self.proxy:close()
+  lu.assertEquals(self.proxy.connections[1].address, "127.0.0.1")
+end
+
+function suite:test_an_address_that_never_answers_does_not_hold_up_the_next()
+  lu.skipIf(not lx.stat("/usr/bin/python3"), "python3 is not installed")
+  local script = [[
+import signal, socket
+place = ("127.0.0.2", %d)
+full = socket.create_server(place, backlog=0), socket.create_connection(place)
+print("full", flush=True)
+signal.pause()]]
+  local argv = { "/usr/bin/python3", "-c", script:format(self.server.port) }
+  local output = lx.capture({ limit = "1k" })
+  local _ <close> = assert(lx.spawn({ argv = argv, stdout = output }))
+  scene.eventually("the server's queue is full", function()
+    return output:text() == "full\n"
+  end)
+  self:serve({ "a.test", "127.0.0.1", "127.0.0.2" }, nil, function()
+    return { "127.0.0.2", "127.0.0.1" }
+  end)
+  self:tunnel("a.test")
+end
+
+function suite:test_a_server_is_reached_over_ipv6()
+  self:serve({ "::1" })
+  self.server = wire.listen(("\0"):rep(15) .. "\1") or lu.skip("this machine has no ::1")
+  local client, server = self:tunnel("[::1]")
+  server:send("hi")
+  lu.assertEquals(client:read(2), "hi")
+end
+
+function suite:test_look_ups_are_shared_remembered_and_few_at_a_time()
+  local answer, clients = loop.latch(), {}
+  self:serve(NAMED, nil, function()
+    answer:wait()
+    return LOCAL
+  end)
+  for index = 1, 12 do
+    clients[index] = self:connect(("n%d.test"):format(index % 6))
+  end
+  self:tunnel() -- which a slow look-up does not hold up
+  lu.assertEquals(#self.asked, 4)
+  answer:set()
+  for _, client in ipairs(clients) do
+    lu.assertEquals(client:status(), 200)
+  end
+  lu.assertEquals({ self:connect("n1.test"):status(), #self.asked }, { 200, 6 })
+end
+
+function suite:test_a_look_up_by_getent_is_no_process_of_the_request()
+  local job = require("luaexec.pipeline.job")()
+  job:perform(function()
+    self.proxy = proxy.serve(self.door.fd, { "localhost", "127.0.0.1" })
+    self:tunnel("localhost")
+  end)
+  lu.assertEquals(#job.processes, 0)
+end
+
+function suite:test_a_getent_that_is_still_starting_ends_with_the_proxy()
+  local closing
+  self:serve({ "localhost", "127.0.0.1" }, nil, function(name, on_close)
+    closing = loop.spawn(function()
+      loop.sleep(0)
+      self.proxy:close()
+    end)
+    return require("luaexec.proxy.getent")(name, on_close)
+  end)
+  lu.assertEquals(self:connect("localhost"):read(), "")
+  closing:join()
+  scene.eventually("the look-up has ended", function()
+    return next(self.proxy.resolver.pending) == nil
+  end)
+  lu.assertFalse(self.server:was_called())
+  lu.assertEquals(self.proxy.connections[1].reason, "the command ended first")
+end
+
+function suite:test_an_oversized_head_is_refused()
+  self:serve(LOCAL)
+  local start = ("CONNECT %s HTTP/1.1\r\nA: "):format(self.address)
+  lu.assertEquals(self:client():send(start .. ("a"):rep(70000)):status(), 431)
+  lu.assertEquals(self:client():send(start .. ("a"):rep(60000) .. "\r\n\r\n"):status(), 200)
+end
+
+function suite:test_a_stalled_head_is_refused()
+  local start = ("CONNECT %s HTTP/1.1\r\n\r"):format(self.address)
+  self:serve(LOCAL, { head_seconds = 0.01 })
+  lu.assertEquals(self:client():send(start):status(), 408)
+  self:serve(LOCAL)
+  local client = self:client():send(start)
+  loop.sleep(0.05)
+  lu.assertEquals(client:send("\n"):status(), 200)
+end
+
+function suite:test_one_connection_too_many_is_refused_until_another_ends()
+  self:serve(LOCAL, { connections = 2 })
+  local client, server = self:tunnel()
+  self:tunnel()
+  for _ = 1, 40 do
+    local refused = self:connect("127.0.0.1")
+    lu.assertEquals(refused:status(), 503)
+    refused:close()
+  end
+  lu.assertEquals(self.proxy.hints, { "the sandbox's proxy takes only 2 connections at once" })
+  client:close()
+  server:close()
+  self:await_visits(1)
+  self:tunnel()
+end
+
+function suite:test_connections_are_recorded_with_counts_and_bytes()
+  self:serve(NAMED)
+  local port = self.server.port
+  for index = 1, 2 do
+    local refused = self:connect("a.example")
+    lu.assertEquals(refused:status(), 403)
+    refused:close()
+    self:await_visits(index - 1)
+    local client, server = self:tunnel("a.test")
+    server:send("abc")
+    client:send(client:read(3) .. "de")
+    lu.assertEquals(server:read(5), "abcde")
+  end
+  self.proxy:close()
+  local common = { port = port, count = 2, sent = 0, received = 0 }
+  lu.assertEquals(self.proxy.connections, {
+    tables.overlay(
+      common,
+      { host = "a.example", outcome = "refused", reason = self.proxy.hints[1] }
+    ),
+    tables.overlay(
+      common,
+      { host = "a.test", outcome = "connected", address = "127.0.0.1", sent = 10, received = 6 }
+    ),
+  })
+end
+
+function suite:test_many_refusals_are_capped_and_hide_no_connection()
+  self:serve(LOCAL)
+  for index = 1, 105 do
+    local client = self:connect(("n%d.test"):format(index))
+    lu.assertEquals(client:status(), 403)
+    client:close()
+  end
+  self:await_visits(0)
+  self:tunnel()
+  self.proxy:close()
+  local records = self.proxy.connections
+  lu.assertEquals({ #self.proxy.hints, #records }, { 11, 102 })
+  lu.assertEquals(records[101], { outcome = "refused", count = 5, sent = 0, received = 0 })
+  lu.assertEquals(records[102].outcome, "connected")
+end
+
+function suite:test_close_ends_everything_but_the_listener_without_waiting()
+  local stopped = loop.latch()
+  self:serve(NAMED, nil, function(_, on_close)
+    on_close(function()
+      stopped:set()
+    end)
+    stopped:wait()
+  end)
+  collectgarbage()
+  collectgarbage("stop")
+  local before = open_descriptors()
+  local ends = { self:client(), self:connect("slow.test"), self:tunnel() }
+  ends[3]:send("hi")
+  lu.assertEquals(ends[4]:read(2), "hi")
+  local closing = loop.spawn(self.proxy.close, self.proxy)
+  local left = open_descriptors()
+  collectgarbage("restart")
+  lu.assertEquals({ closing.done.is_set, stopped.is_set, left }, { true, true, before + #ends })
+  lu.assertEquals(#self.proxy.connections, 2)
+  for _, each in ipairs(ends) do
+    lu.assertEquals(each:read(), "")
+  end
+  self:serve(LOCAL)
+  self:tunnel()
+end
+
+return suite
