@@ -106,6 +106,8 @@ static void push_ending(lua_State *L, const struct report *report)
     else
         set_integer(L, "exit_code", WEXITSTATUS(report->wait_status));
     set_flag(L, "timed_out", report->timed_out);
+    if (report->excess != EXCESS_NONE)
+        set_text(L, "limit", report->excess == EXCESS_MEMORY ? "memory" : "pids");
     set_integer(L, "duration_ms", report->duration / MILLISECOND);
     lua_createtable(L, 0, 2);
     set_integer(L, "cpu_ms", report->cpu_time / MILLISECOND);
@@ -146,7 +148,12 @@ static int next_report(lua_State *L)
 static int order(lua_State *L)
 {
     static const char *const kinds[] = {
-        [ORDER_SIGNAL] = "signal", [ORDER_STOP] = "stop", [ORDER_KILL] = "kill", NULL};
+        [ORDER_SIGNAL] = "signal",
+        [ORDER_STOP] = "stop",
+        [ORDER_KILL] = "kill",
+        [ORDER_CLEAN_UP] = "clean_up",
+        NULL,
+    };
     struct order message = {
         .kind = (enum order_kind)luaL_checkoption(L, 2, NULL, kinds),
         .signal = (int)luaL_optinteger(L, 3, 0),
@@ -162,6 +169,12 @@ static int descriptor(lua_State *L)
     const struct keeper *keeper = check_keeper(L);
 
     lua_pushinteger(L, keeper->channel >= 0 ? keeper->channel : keeper->pidfd);
+    return 1;
+}
+
+static int process_id(lua_State *L)
+{
+    lua_pushinteger(L, check_keeper(L)->pid);
     return 1;
 }
 
@@ -183,9 +196,11 @@ static int collect(lua_State *L)
 void bind_keeper(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"send_aside", send_aside}, {"set_up", set_up}, {"launch", launch},
-        {"report", next_report},    {"order", order},   {"descriptor", descriptor},
-        {"release", release},       {"__gc", collect},  {NULL, NULL},
+        {"send_aside", send_aside}, {"set_up", set_up},
+        {"launch", launch},         {"report", next_report},
+        {"order", order},           {"descriptor", descriptor},
+        {"release", release},       {"pid", process_id},
+        {"__gc", collect},          {NULL, NULL},
     };
 
     define_class(L, KEEPER, methods);

@@ -105,6 +105,43 @@ static enum stream_kind read_stream(lua_State *L, int table, const char *name, s
     return STREAM_PASSED;
 }
 
+static void add_optional_text(lua_State *L, int table, const char *name, struct records *records,
+                              uint32_t tag)
+{
+    if (lua_getfield(L, table, name) != LUA_TNIL)
+        add_text(L, records, tag);
+    lua_pop(L, 1);
+}
+
+static void read_cgroups(lua_State *L, int table, struct records *records, struct fd_list *fds)
+{
+    if (lua_getfield(L, table, "cgroups") != LUA_TNIL) {
+        int cgroups = lua_gettop(L);
+        for (lua_Integer i = 1; lua_geti(L, cgroups, i) != LUA_TNIL; i++) {
+            luaL_argcheck(L, fds->count < FD_LIST_MAX, table, "too many cgroups");
+            fds->fds[fds->count++] = check_descriptor(L, -1);
+            lua_pop(L, 1);
+        }
+        lua_getfield(L, cgroups, "name");
+        add_text(L, records, LAUNCH_CGROUP);
+        lua_settop(L, cgroups);
+    }
+    lua_pop(L, 1);
+}
+
+static void read_watched(lua_State *L, int table, struct allowance *watched)
+{
+    if (lua_getfield(L, table, "watched") != LUA_TNIL) {
+        int limits = lua_gettop(L);
+        watched->memory = (uint64_t)get_integer(L, limits, "memory");
+        watched->pids = (uint64_t)get_integer(L, limits, "pids");
+        lua_getfield(L, limits, "cpus");
+        watched->cpus = lua_tonumber(L, -1);
+        lua_settop(L, limits);
+    }
+    lua_pop(L, 1);
+}
+
 void read_launch(lua_State *L, int table, struct launch *launch, struct records *records,
                  struct fd_list *fds)
 {
@@ -119,10 +156,14 @@ void read_launch(lua_State *L, int table, struct launch *launch, struct records 
     launch->cpu_seconds = (uint64_t)get_integer(L, table, "cpu_time");
     launch->file_size = (uint64_t)get_integer(L, table, "file_size");
     launch->open_files = (uint64_t)get_integer(L, table, "open_files");
+    read_watched(L, table, &launch->watched);
+    read_cgroups(L, table, records, fds);
 
     lua_getfield(L, table, "cwd");
     add_text(L, records, LAUNCH_FOLDER);
     add_list(L, table, "argv", records, LAUNCH_ARGUMENT, add_text);
     add_list(L, table, "env", records, LAUNCH_VARIABLE, add_text);
+    add_list(L, table, "cleanup", records, LAUNCH_CLEANUP, add_text);
+    add_optional_text(L, table, "attachment", records, LAUNCH_ATTACHMENT);
     luaL_argcheck(L, records_count(records, LAUNCH_ARGUMENT) > 0, table, "argv is empty");
 }

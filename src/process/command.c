@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -32,17 +33,16 @@ static char **collect(char **list, const struct records *records, enum launch_ta
     return list;
 }
 
-static int build_lists(struct child *child)
+static int build_lists(struct child *child, enum launch_tag words)
 {
     const struct records *records = &child->command->records;
-    size_t count =
-        records_count(records, LAUNCH_ARGUMENT) + records_count(records, LAUNCH_VARIABLE) + 2;
+    size_t count = records_count(records, words) + records_count(records, LAUNCH_VARIABLE) + 2;
 
     child->argv = mmap(NULL, count * sizeof(char *), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (child->argv == MAP_FAILED)
         return fail(child->err, "list the arguments");
-    child->envp = collect(child->argv, records, LAUNCH_ARGUMENT);
+    child->envp = collect(child->argv, records, words);
     collect(child->envp, records, LAUNCH_VARIABLE);
     return 0;
 }
@@ -90,6 +90,17 @@ static int open_streams(struct command *command, struct child *child)
     return 0;
 }
 
+static void find_cgroups(struct command *command)
+{
+    size_t streams = 0;
+
+    for (int i = 0; i < 3; i++)
+        streams += command->launch.streams[i] == STREAM_PASSED;
+    for (size_t i = streams; i < command->passed.count; i++)
+        fd_list_add(&command->cgroups.parents, command->passed.fds[i]);
+    command->cgroups.name = records_next(&command->records, LAUNCH_CGROUP, NULL);
+}
+
 static int receive_launch(struct child *child)
 {
     struct command *command = child->command;
@@ -98,7 +109,8 @@ static int receive_launch(struct child *child)
                         &command->passed) < 0 ||
         records_receive(command->channel, &command->records) < 0)
         return fail(child->err, "receive the plan");
-    return build_lists(child) < 0 ? -1 : open_streams(command, child);
+    find_cgroups(command);
+    return build_lists(child, LAUNCH_ARGUMENT) < 0 ? -1 : open_streams(command, child);
 }
 
 static void close_streams(struct child *child)
@@ -119,6 +131,22 @@ static int take_streams(const struct child *child)
         if (dup2(child->stdio[i], i) < 0)
             return fail(child->err, "connect the standard streams");
     }
+    return 0;
+}
+
+/* In memory, so that no disk ever holds it and nothing is left to remove. */
+static int take_attachment(const struct records *records, struct error *err)
+{
+    const char *text = records_next(records, LAUNCH_ATTACHMENT, NULL);
+
+    if (!text)
+        return 0;
+    int file = memfd_create("attachment", 0);
+    if (file < 0 || write_all(file, text, strlen(text)) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
+        dup2(file, ATTACHMENT_FD) < 0)
+        return fail(err, "attach a file to the command");
+    if (file != ATTACHMENT_FD)
+        close(file);
     return 0;
 }
 
@@ -162,7 +190,9 @@ static void become_command(struct child *child)
 
     if (early && (sandbox_enter(child->box, child->err) < 0 || receive_launch(child) < 0))
         return;
-    if (take_streams(child) < 0 || enter_folder(&command->records, child->err) < 0 ||
+    if (cgroups_join(&command->cgroups, child->err) < 0 || take_streams(child) < 0 ||
+        take_attachment(&command->records, child->err) < 0 ||
+        enter_folder(&command->records, child->err) < 0 ||
         set_limits(&command->launch, child->err) < 0)
         return;
     /* The keeper has one thread, so this is reliable. It matters if the keeper itself is killed. */
@@ -201,6 +231,24 @@ pid_t command_start(struct command *command, const struct sandbox *box, struct e
         return -1;
     for (int i = 0; i < 3; i++)
         sandbox_grant_stream(box, child.stdio[i]);
+    pid_t pid = fork_command(&child);
+    close_streams(&child);
+    return pid;
+}
+
+bool command_has_cleanup(const struct command *command)
+{
+    return records_next(&command->records, LAUNCH_CLEANUP, NULL) != NULL;
+}
+
+pid_t command_start_cleanup(const struct command *command, struct error *err)
+{
+    static const struct sandbox unconfined = {.ruleset = -1};
+    struct command cleanup = {.records = command->records};
+    struct child child = {.command = &cleanup, .box = &unconfined, .terminal = -1, .err = err};
+
+    if (build_lists(&child, LAUNCH_CLEANUP) < 0 || open_streams(&cleanup, &child) < 0)
+        return -1;
     pid_t pid = fork_command(&child);
     close_streams(&child);
     return pid;

@@ -3,6 +3,7 @@
 #define LUAEXEC_PROCESS_COMMAND_H
 
 #include "base/fd.h"
+#include "process/cgroups.h"
 #include "process/protocol.h"
 #include "sandbox/sandbox.h"
 
@@ -12,6 +13,7 @@ struct command {
     struct launch launch;
     struct records records;
     struct fd_list passed;
+    struct cgroups cgroups;
     struct fd_list terminal; /* the master side, if there is one */
 };
 
@@ -20,5 +22,10 @@ struct command {
  * never taken for an exit.
  */
 pid_t command_start(struct command *command, const struct sandbox *box, struct error *err);
+
+bool command_has_cleanup(const struct command *command);
+
+/* As command_start(), for the launch's clean-up. Its streams are /dev/null. */
+pid_t command_start_cleanup(const struct command *command, struct error *err);
 
 #endif

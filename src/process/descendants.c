@@ -66,9 +66,14 @@ void descendants_visit(void (*visit)(const struct descendant *, void *), void *c
     }
 }
 
+void descendant_signal(const struct descendant *process, int signal)
+{
+    syscall(SYS_pidfd_send_signal, process->folder, signal, NULL, 0);
+}
+
 static void send_signal(const struct descendant *process, void *signal)
 {
-    syscall(SYS_pidfd_send_signal, process->folder, *(int *)signal, NULL, 0);
+    descendant_signal(process, *(int *)signal);
 }
 
 void descendants_signal(int signal)

@@ -14,6 +14,7 @@ struct descendant {
 /* Visits every process below the caller. One that is started meanwhile may be missed. */
 void descendants_visit(void (*visit)(const struct descendant *, void *), void *context);
 
+void descendant_signal(const struct descendant *process, int signal);
 void descendants_signal(int signal);
 
 #endif

@@ -5,12 +5,25 @@
 #include "process/command.h"
 #include "process/supervise.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#define CLEANUP_TIMEOUT (30 * SECOND)
+#define CLEANUP_PAUSE   (100 * MILLISECOND)
+
 enum { CHANNEL = STDIN_FILENO };
+
+struct keeping {
+    struct records layout;
+    struct sandbox box;
+    struct command command;
+    struct supervisor supervisor;
+    struct report report;
+};
 
 /* With 0, 1 and 2 taken, no later descriptor can be in the way of the command's streams. */
 static void shed_descriptors(int channel)
@@ -64,35 +77,83 @@ static int receive_setup(struct setup *setup, struct records *layout, struct err
     return 0;
 }
 
-static int run(const struct isolation *isolation, const struct identity *outside,
-               struct report *report)
+static int run(struct keeping *self, const struct isolation *isolation,
+               const struct identity *outside)
 {
-    struct error *err = &report->error;
-    struct command command = {.channel = CHANNEL};
-    struct records layout;
-    struct sandbox box;
-    struct supervisor supervisor;
+    struct error *err = &self->report.error;
+    struct command *command = &self->command;
+    struct sandbox *box = &self->box;
 
-    if (leave_host(err) < 0 || sandbox_prepare(&box, isolation, outside, err) < 0)
+    if (leave_host(err) < 0 || sandbox_prepare(box, isolation, outside, err) < 0)
         return -1;
-    if (become_unreadable(err) < 0 || supervisor_open(&supervisor, CHANNEL, &box, err) < 0)
+    if (become_unreadable(err) < 0 || supervisor_open(&self->supervisor, CHANNEL, box, err) < 0)
         return -1;
-    announce(REPORT_READY, &box.handles);
-    if (receive_setup(&command.setup, &layout, err) < 0 || sandbox_build(&box, &layout, err) < 0)
+    announce(REPORT_READY, &box->handles);
+    if (receive_setup(&command->setup, &self->layout, err) < 0 ||
+        sandbox_build(box, &self->layout, err) < 0)
         return -1;
-    pid_t first = command_start(&command, &box, err);
+    pid_t first = command_start(command, box, err);
     if (first < 0)
         return -1;
-    announce(REPORT_STARTED, &command.terminal);
-    return supervise(&supervisor, first, &command.launch, report);
+    announce(REPORT_STARTED, &command->terminal);
+    self->supervisor.client_only = command_has_cleanup(command);
+    return supervise(&self->supervisor, first, &command->launch, &self->report);
+}
+
+static void send_ending(struct report *report, int status)
+{
+    report->kind = status < 0 ? REPORT_FAILED : REPORT_ENDED;
+    (void)send_message(CHANNEL, report, sizeof *report, NULL);
+}
+
+/* Gives the host time to examine what the command has left, for as long as the lifeline holds. */
+static void await_host(void)
+{
+    struct order order = {0};
+
+    while (order.kind != ORDER_CLEAN_UP &&
+           receive_message(CHANNEL, &order, sizeof order, NULL) == 0)
+        continue;
+}
+
+/* Nothing interrupts it, and whatever it leaves of the tree is killed. */
+static int run_cleanup(struct keeping *self)
+{
+    static const struct launch terms = {.timeout = CLEANUP_TIMEOUT};
+
+    self->report = (struct report){0};
+    self->supervisor.channel = -1;
+    self->supervisor.client_only = false;
+    pid_t pid = command_start_cleanup(&self->command, &self->report.error);
+    return pid < 0 ? -1 : supervise(&self->supervisor, pid, &terms, &self->report);
+}
+
+/* A daemon may still be carrying out the last request of a client that was killed. */
+static void clean_up(struct keeping *self)
+{
+    bool client_killed = WIFSIGNALED(self->report.wait_status);
+
+    if (!self->report.timed_out) /* a deadline does not wait for the host */
+        await_host();
+    int status = run_cleanup(self);
+    if (client_killed || status < 0 || self->report.wait_status != 0) {
+        poll(NULL, 0, CLEANUP_PAUSE / MILLISECOND);
+        status = run_cleanup(self);
+    }
+    send_ending(&self->report, status);
 }
 
 _Noreturn void keep(int channel, const struct isolation *isolation, const struct identity *outside)
 {
-    struct report report = {0};
+    struct keeping self = {.command.channel = CHANNEL};
 
     shed_descriptors(channel);
-    report.kind = run(isolation, outside, &report) < 0 ? REPORT_FAILED : REPORT_ENDED;
-    (void)send_message(CHANNEL, &report, sizeof report, NULL);
+    send_ending(&self.report, run(&self, isolation, outside));
+    if (self.supervisor.client_only)
+        clean_up(&self);
+    if (self.command.cgroups.name) {
+        await_host();
+        cgroups_remove(&self.command.cgroups);
+    }
     _exit(0);
 }

@@ -34,11 +34,13 @@ static void signal_tree(const struct supervisor *self, int signal)
 {
     if (self->box->namespaces)
         kill(-1, signal); /* from pid 1, this is the namespace and no more */
-    else
+    else if (!self->client_only)
         descendants_signal(signal);
+    else if (self->first > 0)
+        kill(-self->first, signal);
 }
 
-/* Returns whether any process is left. */
+/* Returns whether any process is left to end. */
 static bool reap(struct supervisor *self)
 {
     int status;
@@ -50,7 +52,7 @@ static bool reap(struct supervisor *self)
             self->first = 0;
         }
     }
-    return pid == 0;
+    return self->client_only ? self->first > 0 : pid == 0;
 }
 
 static void begin_stopping(struct supervisor *self)
@@ -95,6 +97,18 @@ static void give_up(struct supervisor *self)
     self->phase = PHASE_OVER;
 }
 
+/* The limits hold during the grace too, but a tree that has been told to end is not held up. */
+static void check_ration(struct supervisor *self)
+{
+    if (self->phase == PHASE_OVER || now_ns() < self->ration.next_look)
+        return;
+    self->report->excess = ration_look(&self->ration);
+    if (self->report->excess != EXCESS_NONE)
+        self->phase = PHASE_OVER;
+    else if (self->phase == PHASE_RUNNING)
+        ration_throttle(&self->ration, self->first);
+}
+
 static void check_clock(struct supervisor *self)
 {
     int64_t now = now_ns();
@@ -110,11 +124,16 @@ static void check_clock(struct supervisor *self)
     }
 }
 
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
 static void handle_next_event(struct supervisor *self)
 {
     struct pollfd sources[] = {{self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}};
     int64_t until =
-        self->deadline < self->next_maintenance ? self->deadline : self->next_maintenance;
+        earlier(self->deadline, earlier(self->next_maintenance, self->ration.next_look));
     struct timespec timeout;
 
     if (ppoll(sources, LENGTH(sources), time_until(until, &timeout), NULL) < 0 && errno != EINTR) {
@@ -126,6 +145,8 @@ static void handle_next_event(struct supervisor *self)
     if (sources[1].revents)
         take_order(self);
     check_clock(self);
+    if (self->ration.next_look != NEVER)
+        check_ration(self);
 }
 
 static void kill_tree(struct supervisor *self)
@@ -159,11 +180,13 @@ int supervise(struct supervisor *self, pid_t first, const struct launch *launch,
 {
     int64_t started = now_ns();
 
+    self->phase = PHASE_RUNNING;
     self->first = first;
     self->report = report;
     self->grace = launch->grace;
     self->deadline = launch->timeout > 0 ? started + launch->timeout : NEVER;
     self->next_maintenance = started + FIRST_MAINTENANCE;
+    ration_begin(&self->ration, &launch->watched, started);
     while (self->phase != PHASE_OVER)
         handle_next_event(self);
     kill_tree(self);

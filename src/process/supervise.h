@@ -3,6 +3,7 @@
 #define LUAEXEC_PROCESS_SUPERVISE_H
 
 #include "process/protocol.h"
+#include "process/ration.h"
 #include "sandbox/sandbox.h"
 
 enum phase {
@@ -12,15 +13,21 @@ enum phase {
 };
 
 struct supervisor {
-    int channel;
+    int channel; /* -1 to take no orders */
     int signals;
     struct sandbox *box;
+    /*
+     * Only the first process's group is ended. What a client has set to work is left to its
+     * clean-up, because a container engine loses track of what is killed behind its back.
+     */
+    bool client_only;
 
     enum phase phase;
     pid_t first; /* 0 once it has been reaped */
     int64_t grace;
     int64_t deadline;
     int64_t next_maintenance;
+    struct ration ration;
     struct report *report;
     bool failed;
 };

@@ -105,6 +105,10 @@
 ---@field cpu_time? integer|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false
+---@field watched? TreeLimits those that the keeper enforces itself
+---@field cgroups? { name: string, [integer]: core.Descriptor } below each of these parents
+---@field attachment? string what the command can read from descriptor 3
+---@field cleanup? string[] an argv that the keeper runs in the end, whatever happens
 
 ---See src/process/protocol.h.
 ---@class core.Setup
@@ -122,6 +126,7 @@
 ---@field exit_code? integer
 ---@field signal? integer
 ---@field timed_out? boolean
+---@field limit? string the watched limit that the tree was ended for
 ---@field duration_ms? integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 
@@ -130,7 +135,8 @@
 ---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
----@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill", signal?: integer)
+---@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill"|"clean_up", signal?: integer)
+---@field pid fun(self: core.Keeper): integer
 ---@field descriptor fun(self: core.Keeper): integer what to wait on
 ---@field release fun(self: core.Keeper): boolean whether it has been reaped
 

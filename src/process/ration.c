@@ -1,0 +1,87 @@
+#include "process/ration.h"
+
+#include "base/util.h"
+#include "process/census.h"
+#include "process/descendants.h"
+
+#include <signal.h>
+
+#define SHORTEST_INTERVAL (20 * MILLISECOND)
+#define LONGEST_INTERVAL  (250 * MILLISECOND)
+
+/* As in a cgroup, a tree that has been idle may use this period's allowance in one burst. */
+#define CPU_PERIOD (100 * MILLISECOND)
+
+/* The pause after a look is this many times what the look cost. */
+enum { REST_FACTOR = 10 };
+
+static int64_t at_least(int64_t least, int64_t value)
+{
+    return value > least ? value : least;
+}
+
+static int64_t cpu_allowed_in(const struct ration *self, int64_t time)
+{
+    return (int64_t)((double)time * self->allowance.cpus);
+}
+
+void ration_begin(struct ration *self, const struct allowance *allowance, int64_t now)
+{
+    bool needed = allowance->memory > 0 || allowance->pids > 0 || allowance->cpus > 0;
+
+    *self = (struct ration){.allowance = *allowance, .last_look = now};
+    self->next_look = needed ? now + SHORTEST_INTERVAL : NEVER;
+    self->cpu_debt = -cpu_allowed_in(self, CPU_PERIOD);
+}
+
+/* The total falls when a process ends that nobody waits for, and that is no refund. */
+static void charge_cpu(struct ration *self, int64_t total, int64_t now)
+{
+    int64_t used = at_least(0, total - self->cpu_time);
+    int64_t debt = self->cpu_debt + used - cpu_allowed_in(self, now - self->last_look);
+
+    self->cpu_debt = at_least(-cpu_allowed_in(self, CPU_PERIOD), debt);
+    self->cpu_time = total;
+    self->last_look = now;
+}
+
+static enum excess find_excess(const struct allowance *most, const struct census *census)
+{
+    if (most->memory > 0 && census->resident > most->memory && census_memory() > most->memory)
+        return EXCESS_MEMORY;
+    return most->pids > 0 && census->tasks > most->pids ? EXCESS_PIDS : EXCESS_NONE;
+}
+
+enum excess ration_look(struct ration *self)
+{
+    int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct census census = census_take();
+    enum excess excess = find_excess(&self->allowance, &census);
+    int64_t rest = REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before);
+
+    charge_cpu(self, census.cpu_time, now_ns());
+    rest = rest < LONGEST_INTERVAL ? rest : LONGEST_INTERVAL;
+    self->next_look = self->last_look + at_least(SHORTEST_INTERVAL, rest);
+    return excess;
+}
+
+static void continue_unless_first(const struct descendant *process, void *first)
+{
+    if (process->pid != *(pid_t *)first)
+        descendant_signal(process, SIGCONT);
+}
+
+/* The first process stops first and goes on last, so that a shell never sees its jobs stopped. */
+void ration_throttle(struct ration *self, pid_t first)
+{
+    bool in_debt = self->allowance.cpus > 0 && self->cpu_debt > 0;
+
+    if (in_debt) {
+        kill(first, SIGSTOP);
+        descendants_signal(SIGSTOP); /* at every look, for any that has been started or woken */
+    } else if (self->paused) {
+        descendants_visit(continue_unless_first, &first);
+        kill(first, SIGCONT);
+    }
+    self->paused = in_debt;
+}
