@@ -18,6 +18,16 @@ local MEANINGS = {
   tmp = "TMPDIR names a private folder, and /tmp is the host's",
 }
 
+local WATCHED = {
+  cpus = "watched: the tree is stopped and continued to keep its average down",
+  memory = "watched: the tree is killed once it is seen to use more",
+  pids = "watched: the tree is killed once it is seen to have more",
+}
+
+local CGROUP_REMEDY = "run luaexec in a systemd user session with Delegate=cpu memory pids on "
+  .. "user@.service, alone in a cgroup v2 that is delegated to you, or as root with /sys/fs/cgroup "
+  .. "writable"
+
 -- A setting that keeps user namespaces from working, its value then, and the remedy.
 local OBSTACLES = {
   { "user/max_user_namespaces", "0", "run `sysctl -w user.max_user_namespaces=15000` as root" },
@@ -73,6 +83,40 @@ local function examine(engine)
   return { available = false, problem = problem, remedy = remedy(engine) }
 end
 
+---@return { available: boolean, methods: table<string, string>, problem: string?, remedy: string? }
+local function examine_limits()
+  local process <close>, problem = primitives.spawn({
+    argv = { "/bin/sh", "-c", ":" },
+    limits = { memory = "64m", cpus = 1, pids = 16 },
+    cwd = "/",
+    timeout = 10,
+  })
+  local degraded = not process or process:wait().sandbox.degraded[1]
+  local escort = process and process.escort --[[@as LimitsEscort?]]
+  local methods = escort and escort:methods() or {}
+  return {
+    available = not degraded,
+    methods = methods,
+    problem = problem,
+    remedy = degraded and CGROUP_REMEDY or nil,
+  }
+end
+
+---@param limits table
+---@return string[]
+local function describe_limits(limits)
+  local verdict = limits.problem and "do not work: " .. limits.problem
+    or limits.available and "enforced by the kernel"
+    or "degraded"
+  local lines = { "", "limits: " .. verdict }
+  for _, name in ipairs(tables.sorted_keys(limits.methods)) do
+    local method = limits.methods[name]
+    lines[#lines + 1] = ("  %-6s %s"):format(name, method == "watch" and WATCHED[name] or method)
+  end
+  lines[#lines + 1] = limits.remedy and "  to get a cgroup: " .. limits.remedy
+  return lines
+end
+
 ---@param report table
 ---@return string
 local function describe(report)
@@ -95,6 +139,7 @@ local function describe(report)
       lines[#lines + 1] = ("  degraded %-9s %s"):format(what, MEANINGS[what])
     end
   end
+  tables.append(lines, describe_limits(report.limits))
   return table.concat(lines, "\n") .. "\n"
 end
 
@@ -110,6 +155,7 @@ return function(parsed)
     report.engines[name] = examine(name)
     report.engine = report.engine or report.engines[name].available and name or nil
   end
+  report.limits = examine_limits()
   if parsed.json then
     output.json(report)
   else

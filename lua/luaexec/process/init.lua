@@ -4,7 +4,12 @@ local loop = require "luaexec.base.loop"
 local start = require "luaexec.process.start"
 local streams = require "luaexec.process.streams"
 
----@class Limits
+---@class TreeLimits
+---@field memory? integer|false
+---@field cpus? number|false
+---@field pids? integer|false
+
+---@class Limits: TreeLimits
 ---@field cpu_time? number|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false
@@ -41,6 +46,7 @@ local streams = require "luaexec.process.streams"
 ---@field spec ProcessSpec
 ---@field keeper Keeper
 ---@field box Sandbox?
+---@field escort Escort?
 ---@field streams Streams
 ---@field tampering Tampering?
 ---@field stopped_for "idle"|"cancel"|nil
@@ -120,10 +126,15 @@ function Process:outcome(report, failure)
   local stopped_for = self.stopped_for
   outcome.timed_out = outcome.timed_out and "total" or stopped_for == "idle" and "idle" or nil
   outcome.cancelled = stopped_for == "cancel" and not outcome.timed_out or nil
-  outcome.limit = report and not outcome.timed_out and limit_hit(outcome, self.spec.limits) or nil
+  if report and not outcome.timed_out then
+    outcome.limit = outcome.limit or limit_hit(outcome, self.spec.limits)
+  end
   outcome.sandbox = self.box and self.box:report()
     or { engine = "none", degraded = core.json.list() }
   outcome.tampered = self.tampering and self.tampering.paths
+  if self.escort then
+    self.escort:annotate(outcome)
+  end
   return outcome
 end
 
@@ -132,6 +143,10 @@ function Process:supervise()
   local _ <close> = self.streams
   local report, failure = self:await_exit()
   self.exited:set()
+  if self.escort then
+    local ended_itself = report ~= nil and not report.timed_out and not self.stopped_for
+    self.escort:conclude(self.keeper, ended_itself)
+  end
   self.keeper:dismiss()
   if self.box then
     self.tampering = self.box:put_back()
@@ -144,9 +159,9 @@ end
 local process = {}
 
 ---@param spec ProcessSpec
----@return Process? process nil if the command did not start
+---@return Process?
 ---@return core.Failure?
-function process.spawn(spec)
+local function begin(spec)
   local io = streams.open(spec)
   local started, failure = start.command(spec, io.theirs)
   if not started then
@@ -154,14 +169,34 @@ function process.spawn(spec)
     return nil, failure
   end
   local self = setmetatable({ spec = spec, keeper = started.keeper, box = started.box }, Process)
-  self.streams, self.exited = io, loop.latch()
+  self.escort, self.streams, self.exited = started.escort, io, loop.latch()
   io:start(spec, started.terminal)
   self.supervisor = loop.spawn(self.supervise, self)
+  return self
+end
+
+---@param spec ProcessSpec
+---@return Process? process nil if the command did not start
+---@return core.Failure?
+function process.spawn(spec)
+  local self, failure = begin(spec)
   local task = loop.current()
-  if task and task.job then
+  if self and task and task.job then
     task.job:adopt(self)
   end
-  return self
+  return self, failure
+end
+
+---Runs a program for luaexec's own ends: unconfined, and no part of any request.
+---@param argv string[]
+---@param timeout number
+---@return string? stdout if it succeeded
+function process.errand(argv, timeout)
+  local output = require("luaexec.process.capture").new({ limit = 16 << 20, keep = "head" })
+  local spec = { argv = argv, cwd = "/", env = core.environment(), stdout = output }
+  spec.limits, spec.timeout, spec.grace = {}, timeout, 0
+  local running <close> = begin(spec)
+  return running and running:wait().exit_code == 0 and output:text() or nil
 end
 
 return process

@@ -29,7 +29,15 @@ settings.grace = shape.either(shape.duration, {
   end,
 })
 
+-- The kernel's smallest quota is a hundredth of its period.
+local CORES = shape.positive(function(value)
+  return type(value) == "number" and value >= 0.01 and value <= 65536 and value or nil
+end, "a number of cores from 0.01 to 65536, such as 2 or 0.25")
+
 settings.limits = shape.record({
+  memory = shape.or_false(shape.size),
+  cpus = shape.or_false(CORES),
+  pids = shape.or_false(shape.count),
   cpu_time = settings.time,
   file_size = shape.or_false(shape.size),
   open_files = shape.or_false(shape.count),

@@ -6,12 +6,22 @@ local tables = require "luaexec.base.tables"
 ---@class Needs
 ---@field sandbox? SandboxSettings|false
 ---@field tty? any
+---@field limits? Limits
 ---@field logs? table<string, true> protected files that luaexec itself appends to
+
+---What goes with a command that needs more than a keeper: its tree's limits, or its container.
+---@class Escort
+---@field amend fun(self: Escort, launch: core.Launch)
+---@field conclude fun(self: Escort, keeper: Keeper, ended_itself: boolean) before the keeper goes
+---@field annotate fun(self: Escort, outcome: Outcome)
+---@field abandon fun(self: Escort, failure: core.Failure?) the command did not start
 
 ---A keeper that has been told what sandbox to build.
 ---@class Prepared
 ---@field keeper? Keeper
 ---@field box? Sandbox
+---@field escort? Escort
+---@field waits_inside? boolean the first process is confined already
 ---@field failure? core.Failure
 ---@field terminal? core.Descriptor
 ---@field taken? boolean a process has taken it over, or it has been given up
@@ -24,9 +34,20 @@ local start = {}
 ---@type string?
 local no_namespaces
 
+local CONTAINER_ENGINES = { docker = true, podman = true }
+
+---@param limits Limits?
+---@return boolean
+local function limits_tree(limits)
+  return limits and (limits.memory or limits.cpus or limits.pids) and true or false
+end
+
 function Prepared:__close()
   if not self.taken then
     self.taken = true
+    if self.escort then
+      self.escort:abandon(self.failure)
+    end
     if self.keeper then
       self.keeper:dismiss()
     end
@@ -60,8 +81,9 @@ end
 ---@return core.Failure?
 function Prepared:set_up(needs, early)
   local settings = needs.sandbox
-  if not settings then
+  if not settings or CONTAINER_ENGINES[settings.engine] then
     return self:hire({ namespaces = false }, function()
+      self.box = settings and require("luaexec.container.box")(settings, needs.logs) or nil
       return {}
     end)
   end
@@ -71,7 +93,8 @@ function Prepared:set_up(needs, early)
   return self:hire(sandbox.engine(engine).isolation(settings), function()
     self.box = sandbox.open(settings, engine, why, needs.logs)
     local can_wait_inside = engine == "namespaces" and not settings.syscalls.deny[1]
-    return { layout = self.box.layout, enter_early = early and can_wait_inside }
+    self.waits_inside = early and can_wait_inside
+    return { layout = self.box.layout, enter_early = self.waits_inside }
   end)
 end
 
@@ -108,11 +131,25 @@ local function launch_for(spec, streams, box)
 end
 
 ---@param spec ProcessSpec
+---@return Escort?
+function Prepared:escort_for(spec)
+  if self.box and CONTAINER_ENGINES[self.box.engine] then
+    return require("luaexec.container").escort(spec, self.box)
+  elseif limits_tree(spec.limits) then
+    return require("luaexec.limits").escort(spec.limits, assert(self.keeper))
+  end
+end
+
+---@param spec ProcessSpec
 ---@param streams table<string, core.Stream>
 ---@return core.Failure?
 function Prepared:launch(spec, streams)
-  local keeper = assert(self.keeper)
-  local _, failure = keeper.process:launch(launch_for(spec, streams, self.box))
+  local keeper, launch = assert(self.keeper), launch_for(spec, streams, self.box)
+  self.escort = self:escort_for(spec)
+  if self.escort then
+    self.escort:amend(launch)
+  end
+  local _, failure = keeper.process:launch(launch)
   keeper.ready:join()
   if failure or keeper.failure then
     return failure or keeper.failure
@@ -138,7 +175,7 @@ end
 ---@param needs Needs
 ---@return Prepared
 function start.ahead(needs)
-  return prepare(needs, not needs.tty)
+  return prepare(needs, not needs.tty and not limits_tree(needs.limits))
 end
 
 ---Only a failure that no plan could have caused leads to the weaker engine.
@@ -147,6 +184,9 @@ end
 ---@return Prepared? running
 ---@return core.Failure?
 function start.command(spec, streams)
+  if spec.ahead and spec.ahead.waits_inside and limits_tree(spec.limits) then
+    spec.ahead:__close() -- from in there, no cgroup can be joined
+  end
   local self <close> = spec.ahead and not spec.ahead.taken and spec.ahead
     or prepare(spec --[[@as Needs]], false)
   self:attempt(self.launch, spec, streams)

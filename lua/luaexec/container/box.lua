@@ -1,0 +1,89 @@
+-- A sandbox whose walls a container engine builds: what it shows, and what it cannot honour.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local mounts = require "luaexec.sandbox.mounts"
+local paths = require "luaexec.base.paths"
+local sandbox = require "luaexec.sandbox"
+local tables = require "luaexec.base.tables"
+
+-- What the image and the engine provide. The host's own would break the image's programs.
+local SYSTEM =
+  { "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/proc", "/sbin", "/sys", "/usr" }
+
+local engine = {}
+
+---The image stands for the system, so of `read = { "/" }` only the workspace is left.
+---@param view View
+---@return string[]
+local function host_trees(view)
+  local workspace, trees = view.settings.workspace, {}
+  local function is_system(path)
+    return path == "/" or tables.contains(SYSTEM, path)
+  end
+  for _, path in ipairs(tables.append({ view:granted(workspace) and workspace or nil }, view.read)) do
+    local in_project = not is_system(workspace) and paths.within(path, workspace)
+    trees[#trees + 1] = (in_project or path ~= "/" and not paths.holder(path, SYSTEM)) and path
+      or nil
+  end
+  return trees
+end
+
+---@param box Sandbox
+local function check_settings(box)
+  local settings = box.view.settings
+  if settings.transaction then
+    fail("sandbox.transaction needs the namespaces engine, not %s", box.engine)
+  elseif tables.contains(box.view.write, "/") then
+    fail("sandbox.write: %s cannot put the host's / in a container; name folders", box.engine)
+  end
+  if type(settings.network) == "table" then
+    box:go_without({ "network" }, box.engine .. " cannot enforce a network allow-list")
+  end
+  if settings.syscalls.deny[1] then
+    box:go_without({ "syscalls" }, box.engine .. " cannot add to its filter of system calls")
+  end
+  box:degrade("syscalls", settings.syscalls.allow[1])
+  box:degrade("loopback", settings.loopback == "shared" and not settings.network)
+  box:degrade("tmp_size", settings.tmp_size and box.view.tmp ~= "private")
+  box:degrade("sockets", settings.network) -- the abstract ones belong to the network
+end
+
+---Nothing can be mounted on a link, nor on a missing path without creating it in the user's folder.
+---@param box Sandbox
+---@param cover Cover
+local function guard(box, cover)
+  box.guarded[#box.guarded + 1] = cover.tree and not cover.type and cover or nil
+  for _, link in ipairs(cover.links or {}) do
+    local tree = paths.holder(link.path, box.view.write)
+    box:degrade("protect", tree)
+    box.guarded[#box.guarded + 1] = tree and { kind = "protect", path = link.path, tree = tree }
+  end
+end
+
+---@param box Sandbox
+function engine.lay_out(box)
+  local view = box.view
+  check_settings(box)
+  view.read, box.tmp = host_trees(view), "/tmp"
+  if view.tmp == "workspace" then
+    disk.make_folders(box:hold_state() .. "/tmp")
+  end
+  box.layout = { landlock_abi = 0, mounts = mounts(view, {}), grants = {}, filters = {} }
+  for _, tree in ipairs(tables.append(tables.copy(view.read), view.write)) do
+    box:degrade("sockets", core.files.type(tree) == "directory") -- any that lie in it work
+  end
+  for _, cover in ipairs(view.covers) do
+    guard(box, cover)
+  end
+end
+
+-- Where sandbox.open() looks for an engine.
+package.loaded["luaexec.sandbox.docker"], package.loaded["luaexec.sandbox.podman"] = engine, engine
+
+---@param settings SandboxSettings
+---@param logs table<string, true>?
+---@return Sandbox
+return function(settings, logs)
+  return sandbox.open(settings, settings.engine, nil, logs)
+end
