@@ -20,10 +20,11 @@ local IMAGE = "localhost/luaexec-test"
 local BUILD_IMAGE = [[
 mkdir -p image/usr/bin image/usr/lib image/etc image/tmp && cd image
 ln -s usr/bin bin && cp "$(command -v busybox)" usr/bin/
-for name in $(usr/bin/busybox --list); do [ -e "usr/bin/$name" ] || ln -s busybox "usr/bin/$name"; done
+for name in $(usr/bin/busybox --list | grep -vx busybox); do ln -s busybox "usr/bin/$name"; done
 cp -L /usr/bin/python3 usr/bin/
 library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
-tar -C / -ch --exclude=test --exclude='config-*' --exclude='*-packages' --ignore-failed-read "${library#/}" | tar -x
+tar -C / -ch --exclude=test --exclude='config-*' --exclude='*-packages' \
+  --ignore-failed-read "${library#/}" | tar -x
 ldd usr/bin/python3 usr/bin/busybox | grep -o '/[^ :]*lib[^ :]*' | xargs cp -L --parents -t .
 chmod -R a+rX . && tar -c . | ../bin/podman import --quiet - "$0"
 cd .. && rm -rf image

@@ -18,13 +18,12 @@ local engine = {}
 ---@return string[]
 local function host_trees(view)
   local workspace, trees = view.settings.workspace, {}
-  local function is_system(path)
-    return path == "/" or tables.contains(SYSTEM, path)
-  end
-  for _, path in ipairs(tables.append({ view:granted(workspace) and workspace or nil }, view.read)) do
-    local in_project = not is_system(workspace) and paths.within(path, workspace)
-    trees[#trees + 1] = (in_project or path ~= "/" and not paths.holder(path, SYSTEM)) and path
-      or nil
+  local is_project = workspace ~= "/" and not tables.contains(SYSTEM, workspace)
+  trees[1] = is_project and view:granted(workspace) and workspace or nil
+  for _, path in ipairs(view.read) do
+    local of_system = path == "/" or paths.holder(path, SYSTEM)
+    local in_project = is_project and paths.within(path, workspace)
+    trees[#trees + 1] = (in_project or not of_system) and path or nil
   end
   return trees
 end

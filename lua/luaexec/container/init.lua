@@ -5,7 +5,10 @@
 local argv = require "luaexec.container.argv"
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local paths = require "luaexec.base.paths"
 local process = require "luaexec.process"
+local state = require "luaexec.sandbox.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 local variables = require "luaexec.container.variables"
@@ -25,11 +28,27 @@ local ENGINE_STATUSES = { [125] = true, [126] = true, [127] = true }
 ---@field spec ProcessSpec
 ---@field box Sandbox
 ---@field name string
+---@field scratch? string the client's working folder
 ---@field ended_itself? boolean
+---@field out_of_memory? boolean
 ---@field inspection? Inspection
 ---@field removed? boolean
 local Escort = {}
 Escort.__index = Escort
+
+---podman's monitor leaves files where it was started. The state's sweep knows this kind of name.
+---@param box Sandbox
+---@param name string
+---@return string
+local function make_scratch(box, name)
+  local folder = paths.parent(box.view.state) .. "/once-" .. name
+  local lock = state.hold(folder)
+  box:defer(function()
+    disk.remove_tree(folder)
+    lock:close()
+  end)
+  return folder
+end
 
 ---A client in raw mode would pass on the end of a text as just another key.
 ---@param launch core.Launch
@@ -52,7 +71,8 @@ function Escort:amend(launch)
     options = tables.append(options, self:stream_options(launch)),
   })
   launch.attachment, launch.cleanup = file, argv.remove(box.engine, self.name)
-  launch.cwd = box:hold_state() -- podman's monitor leaves files where it was started
+  self.scratch = make_scratch(box, self.name)
+  launch.cwd = self.scratch
   launch.cpu_time, launch.file_size, launch.open_files = nil, nil, nil
   launch.env = {}
   for name, value in pairs(own) do
@@ -82,6 +102,9 @@ end
 ---@param ended_itself boolean
 function Escort:conclude(keeper, ended_itself)
   self.ended_itself, self.inspection = ended_itself, ended_itself and self:inspect() or nil
+  -- Some versions of podman overlook their own monitor's note.
+  self.out_of_memory = self.inspection and self.inspection.State.OOMKilled
+    or core.files.type(self.scratch .. "/oom") ~= nil
   keeper.process:order("clean_up")
   local report = keeper:report()
   self.removed = report ~= nil and report.exit_code == 0
@@ -102,16 +125,16 @@ end
 ---@param outcome Outcome
 ---@return string? what the engine has failed to do
 function Escort:engine_failure(outcome)
-  local state, status = self.inspection and self.inspection.State, outcome.exit_code
-  if not state then
+  local record, status = self.inspection and self.inspection.State, outcome.exit_code
+  if not record then
     -- With --rm in extra_args, or after a success, a missing record is no sign of failure.
     local removes_itself = tables.contains(self.box.view.settings.extra_args or {}, "--rm")
     local failed = status ~= 0 and (not removes_itself or ENGINE_STATUSES[status])
     return failed and "could not run the container" or nil
-  elseif (state.StartedAt or "0001"):find("^0001") then
+  elseif (record.StartedAt or "0001"):find("^0001") then
     return "could not start the container"
   end
-  return (state.Running or state.ExitCode ~= status) and "lost hold of the container" or nil
+  return (record.Running or record.ExitCode ~= status) and "lost hold of the container" or nil
 end
 
 ---An engine with no cgroups to use drops these limits, with no more than a warning.
@@ -143,7 +166,7 @@ function Escort:annotate(outcome)
     )
   end
   box:degrade("limits", self:limits_dropped())
-  outcome.limit = self.inspection and self.inspection.State.OOMKilled and "memory" or outcome.limit
+  outcome.limit = self.out_of_memory and self.spec.limits.memory and "memory" or outcome.limit
   outcome.sandbox, outcome.usage = box:report(), nil -- what was measured is the client
 end
 
