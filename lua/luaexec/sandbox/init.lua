@@ -12,6 +12,7 @@ local view = require "luaexec.sandbox.view"
 ---@field view View
 ---@field layout core.Layout
 ---@field tmp string the writable temporary folder, as the command sees it
+---@field tmp_name? string a shorter path to it
 ---@field variables table<string, string> that the engine needs the command to have
 ---@field degraded table<string, true>
 ---@field warnings string[] about what `on_unavailable = "warn"` let pass
@@ -117,7 +118,8 @@ function Sandbox:environment(env)
   local wanted, changes = env.TMPDIR, tables.overlay(self.variables)
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
   local usable = real and paths.holder(real, tables.append({ self.view.cache }, self.view.write))
-  changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and self.tmp or nil
+  changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
+    or nil
   return next(changes) and tables.overlay(env, changes) or env
 end
 

@@ -8,6 +8,8 @@ local tables = require "luaexec.base.tables"
 
 local landlock = {}
 
+local LONGEST_TMPDIR = 70
+
 local DEVICES = { "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty" }
 
 ---@return core.Isolation
@@ -95,6 +97,31 @@ local function all_grants(box)
   return grants
 end
 
+local function remove_stale_links()
+  for name, type in pairs(core.files.list("/tmp") or {}) do
+    local link = type == "link" and name:find("^luaexec%-%x+$") and "/tmp/" .. name
+    if link and select(2, core.files.type(core.files.read_link(link) or "/")) == core.ENOENT then
+      core.files.remove(link)
+    end
+  end
+end
+
+---Programs put Unix sockets in TMPDIR, and a socket's whole path has to fit in 107 bytes.
+---@param folder string
+---@return string path the folder, or a link to it in /tmp
+local function short_name(folder)
+  if #folder <= LONGEST_TMPDIR then
+    return folder
+  end
+  local link = "/tmp/luaexec-" .. state.key(folder)
+  if core.files.make_link(link, folder) then
+    remove_stale_links()
+  end
+  local found = core.files.stat(link)
+  local ours = found and found.uid == core.identity() and core.files.read_link(link) == folder
+  return ours and link or folder
+end
+
 ---@param box Sandbox
 local function make_tmp(box)
   local view = box.view
@@ -102,11 +129,14 @@ local function make_tmp(box)
     box.tmp = "/tmp"
   elseif view.tmp == "workspace" then
     box.tmp = disk.make_folders(box:hold_state() .. "/tmp")
+    box.tmp_name = short_name(box.tmp)
   else
     local folder = ("%s/once-%08x"):format(paths.parent(view.state), math.random(0) >> 32)
     local lock = state.hold(folder)
     box.tmp, view.state_cover.type = folder, "directory"
+    box.tmp_name = short_name(folder)
     box:defer(function()
+      core.files.remove(box.tmp_name)
       disk.remove_tree(folder)
       lock:close()
     end)
