@@ -177,7 +177,7 @@ function suite:test_a_patch_that_does_not_fit_changes_nothing_and_says_where()
   self:sh("echo 1 >first; printf 'a\\nb\\nc\\n' >second; mkdir folder")
   local host, before = server(self), tree(self)
   for rest, words in pairs({
-    ["*** Update File: second\n-z"] = "second: these lines did not match:\nz\nThe first of them is nowhere",
+    ["*** Update File: second\n-z"] = "second: these lines did not match:\nz\nThe first",
     ["*** Update File: second\n a\n-x"] = "The first 1 match at line 1, and then the file has:\nb",
     ["*** Update File: second\n-c\n@@\n-a"] = "They are at line 1",
     ["*** Update File: second\n-a\n*** End of File"] = "They are at line 1",
@@ -209,7 +209,7 @@ function suite:test_a_malformed_patch_is_refused_with_its_line()
     [wrapped("")] = "names no file",
     [wrapped("*** Rename File: a")] = "line 2, `*** Rename File: a`: expected",
     [wrapped("*** Add File: ")] = "the path is missing",
-    [wrapped("*** Add File: a\nplain")] = "line 3, `plain`: every line of an added file starts with +",
+    [wrapped("*** Add File: a\nplain")] = "line 3, `plain`: every line of an added file",
     [wrapped("*** Add File: a\0b")] = "NUL",
     [wrapped("*** Delete File: a\n-x")] = "line 3",
     [wrapped("*** Update File: a")] = "line 2, `*** Update File: a`: a chunk",

@@ -72,7 +72,9 @@ end
 function suite:test_options_are_defaults_for_every_request()
   self:write("sub/file", "")
   local policy = [[{ seed = true,
-    after = function(result, request) result.data, request.meta.a = request.meta.a .. request.meta.b, "spoilt" end }]]
+    after = function(result, request)
+      result.data, request.meta.a = request.meta.a .. request.meta.b, "spoilt"
+    end }]]
   local flags = { "--cwd", "sub", "--env", "A=1", "--env", "B=2", "--set", "a=x", "--set", "b=y" }
   local server = serve(self, policy, { flags = flags })
   local result = server:run("echo $A$B; ls")

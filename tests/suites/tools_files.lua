@@ -234,7 +234,9 @@ function suite:test_the_policy_sees_real_paths_however_they_are_spelt()
   local server = serve(
     self,
     [[{ sandbox = { write = { "." } }, decide = function(request)
-    if request.paths[#request.paths]:find("^docs/") then return "ask", request.kind .. " in docs" end
+    if request.paths[#request.paths]:find("^docs/") then
+      return "ask", request.kind .. " in docs"
+    end
   end }]]
   )
   for _, path in ipairs({ "docs/a", "./x/../docs/a", "alias/a", self.workspace .. "/docs/a" }) do

@@ -128,8 +128,16 @@ function Server:footprint()
     local parent = name:find("^%d+$") and slurp("/proc/" .. name .. "/stat"):match(".*%) . (%d+)")
     children = children + (tonumber(parent) == pid and 1 or 0)
   end
+  local descriptors, namespaces = 0, 0
+  for name in pairs(assert(core.files.list(folder .. "/fd"))) do
+    local target = core.files.read_link(folder .. "/fd/" .. name) or ""
+    local is_namespace = target:find("^user:") or target:find("^net:")
+    namespaces = namespaces + (is_namespace and 1 or 0)
+    descriptors = descriptors + (is_namespace and 0 or 1)
+  end
   return {
-    descriptors = #tables.sorted_keys(assert(core.files.list(folder .. "/fd"))),
+    descriptors = descriptors,
+    namespaces = namespaces,
     children = children,
     mounts = select(2, slurp(folder .. "/mountinfo"):gsub("\n", "")),
     memory = tonumber(status:match("VmRSS:%s*(%d+)")),
@@ -137,12 +145,26 @@ function Server:footprint()
   }
 end
 
--- Waits until the server holds no more than it did. A keeper is reaped after its reply is sent.
+-- The footprint once it has stopped changing: a keeper is reaped after its reply is sent.
+function Server:at_rest()
+  self:call("cancel", { id = "nothing" })
+  local now = self:footprint()
+  for _ = 1, 150 do
+    local before = now
+    loop.sleep(0.2)
+    now = self:footprint()
+    if now.descriptors == before.descriptors and now.children <= 1 then
+      return now
+    end
+  end
+  lu.fail("the server never came to rest: " .. json.encode(now))
+end
+
+-- The one keeper that is kept ready has two namespaces, once the kernel has made them.
 function Server:returns_to(before)
-  scene.eventually("the server lets go of its descriptors and processes", function()
-    local now = self:footprint()
-    return now.descriptors <= before.descriptors and now.children <= before.children
-  end)
+  local now = self:at_rest()
+  lu.assertEquals({ now.descriptors, now.children }, { before.descriptors, before.children })
+  lu.assertTrue(now.namespaces <= 2)
 end
 
 -- `options` may have door, flags, env, `prelude` (shell text) and `program` (an argv).

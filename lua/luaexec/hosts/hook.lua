@@ -41,7 +41,13 @@ end
 local function before_tool(decision, reason, input)
   local rewriting = input
     and { hookEventName = "BeforeTool", tool_input = { command = input.command } }
-  return { decision = decision, reason = reason, hookSpecificOutput = rewriting }
+  local shown = decision == "ask" and reason or nil -- its prompt has this, not the reason
+  return {
+    decision = decision,
+    reason = reason,
+    systemMessage = shown,
+    hookSpecificOutput = rewriting,
+  }
 end
 
 ---@type table<string, HookHost>
