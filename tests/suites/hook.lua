@@ -208,6 +208,29 @@ function suite:test_other_tools_and_events_get_no_opinion()
   end
 end
 
+function suite:test_the_manuals_entries_work_and_block_if_luaexec_is_missing()
+  local manual, path =
+    self:read(scene.source .. "/docs/agents.md"), scene.build .. ":" .. self.env.PATH
+  for _, host in ipairs(HOSTS) do
+    local input = event(self, host, "sudo id")
+    local entries
+    for block in manual:gmatch("```json\n(.-)```") do
+      entries = block:find("hook " .. host) and lx.json.decode(block).hooks or entries
+    end
+    local entry = entries[input.hook_event_name][1]
+    lu.assertEquals(entry.matcher, input.tool_name)
+    local argv, stdin = { "/bin/sh", "-c", entry.hooks[1].command }, lx.json.encode(input)
+    lu.assertStrContains(
+      self:spawn(argv, { stdin = stdin, env = { PATH = path } }).wait().stdout,
+      '"deny"'
+    )
+    lu.assertEquals(
+      self:spawn(argv, { stdin = stdin, env = { PATH = self.outside } }).wait().exit_code,
+      2
+    )
+  end
+end
+
 local function assert_blocks(outcome, words)
   lu.assertEquals({ outcome.exit_code, outcome.stdout }, { 2, "" }, outcome.stderr)
   lu.assertStrContains(outcome.stderr, words)

@@ -104,6 +104,8 @@ function suite:test_a_link_is_followed_by_an_update_and_removed_by_a_delete()
   self:sh("echo 1 >real; ln -s real kept; ln -s real gone; ln -s real replaced")
   server(self):uses("apply_patch", wrapped("*** Update File: kept\n-1\n+2\n*** Delete File: gone"))
   lu.assertEquals(self:sh("ls -A; readlink kept; cat real"), "kept\nreal\nreplaced\nreal\n2\n")
+  server(self):uses("apply_patch", wrapped("*** Delete File: replaced\n*** Add File: replaced\n+3"))
+  lu.assertEquals({ self:read("real"), self:read("replaced") }, { "2\n", "3\n" })
 end
 
 function suite:test_a_patch_may_have_crlf_padding_and_a_here_document_around_it()
@@ -207,6 +209,7 @@ function suite:test_a_malformed_patch_is_refused_with_its_line()
     [{ patch = "*** Begin Patch" }] = "the last line must be *** End Patch",
     [{ patch = "*** Begin Patch\n*** Add File: a\n+cut" }] = "line 3, `+cut`: the last line",
     [wrapped("")] = "names no file",
+    [wrapped("*** Add File: a\n+" .. ("x"):rep(8 << 20))] = "8 MiB at most",
     [wrapped("*** Rename File: a")] = "line 2, `*** Rename File: a`: expected",
     [wrapped("*** Add File: ")] = "the path is missing",
     [wrapped("*** Add File: a\nplain")] = "line 3, `plain`: every line of an added file",
@@ -233,6 +236,21 @@ function suite:test_patches_to_one_file_at_once_all_land()
     lu.assertTrue(host:result(id).ok)
   end
   lu.assertEquals(self:read("file"), self:sh("seq 20"))
+end
+
+function suite:test_a_patch_that_is_cancelled_midway_is_finished_and_says_so()
+  local host, sections = server(self), {}
+  for index = 1, 2000 do
+    sections[index] = ("*** Add File: many/%d\n+x"):format(index)
+  end
+  local arguments = wrapped(table.concat(sections, "\n"))
+  local id = host:send("tool", { name = "apply_patch", arguments = arguments })
+  scene.eventually("the first change", function()
+    return self:exists("many")
+  end)
+  host:call("cancel", { id = id })
+  lu.assertTrue(host:result(id).ok)
+  lu.assertEquals(self:sh("ls -A many | sort -n"), self:sh("seq 2000"))
 end
 
 -- Few different lines, so that most chunks could match in several places.

@@ -168,9 +168,8 @@ function suite:test_a_server_whose_replies_nobody_takes_still_ends()
 end
 
 function suite:test_requests_past_the_limit_wait_their_turn_and_can_be_cancelled()
-  local server, marker =
-    serve(self, '{ sandbox = false, timeout = "5m" }', { prelude = "ulimit -Sn hard" }),
-    scene.marker()
+  self:needs_namespaces() -- without them, ending this many trees at once takes a minute
+  local server, marker = serve(self, WRITABLE, { prelude = "ulimit -Sn hard" }), scene.marker()
   for _ = 1, 512 do
     server:send("run", { argv = { "sleep", marker } })
   end

@@ -21,14 +21,17 @@ local GROUPS =
 local latest = loop.latch()
 latest:set()
 
----Lists the paths for the policy, and notes in each edit where its own are.
+---Lists the paths for the policy, and notes in each edit where its own are. A link stands for what
+---it leads to, until the patch removes it.
 ---@param edits Edit[]
 ---@param request table
 ---@return string[]
 local function list_paths(edits, request)
-  local listed, places = {}, {}
-  local function place(written, itself)
-    local path = confine.path(request, written, itself)
+  local listed, places, removed = {}, {}, {}
+  local function place(written, removes)
+    local entry = confine.path(request, written, true)
+    removed[entry] = removed[entry] or removes
+    local path = removed[entry] and entry or confine.path(request, written)
     places[path] = places[path] or #listed + 1
     listed[places[path]] = path
     return places[path]

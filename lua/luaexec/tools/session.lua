@@ -75,7 +75,7 @@ end
 ---@param chars string
 ---@param caller Job
 function Session:type(chars, caller)
-  local terminal, written = self.process.streams.input, 0
+  local terminal, written = assert(self.process.streams.input), 0
   while written < #chars and not self.process.exited.is_set and not caller.cancelled.is_set do
     local count, problem = core.write(terminal, chars, written)
     if problem then

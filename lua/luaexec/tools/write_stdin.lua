@@ -40,7 +40,7 @@ function tool.call(arguments, context)
   local since, job = core.now(), context.job
   local session
   function job.action(case)
-    local id = case.request.session
+    local id = case.request.session or arguments.session_id
     local found = context.sessions:use(id)
       or fail("unknown session ID %s: it has ended, or never existed", id)
     found:send(case.request.chars or "", job)

@@ -9,7 +9,7 @@ local paths = require "luaexec.base.paths"
 ---@field read string[]
 ---@field write string[]
 ---@field hidden string[]
----@field protected string[]
+---@field frozen string[] what is protected, and the links that lead to any cover
 ---@field own string[] the cache and the lasting tmp, which lie in a hidden folder
 
 local bounds = {}
@@ -21,10 +21,10 @@ local READ_ONLY = 30 -- EROFS
 ---@return Bounds
 function bounds.of(sandbox)
   local view = require("luaexec.sandbox.view").of(sandbox)
-  local protected = view.frozen
+  local frozen = view.frozen
   for _, cover in ipairs(view.covers) do
     for _, link in ipairs(cover.links or {}) do
-      protected[#protected + 1] = link.path
+      frozen[#frozen + 1] = link.path
     end
   end
   local own = { view.cache or view.state .. "/tmp", view.state .. "/tmp" }
@@ -32,7 +32,7 @@ function bounds.of(sandbox)
     read = view.read,
     write = view.write,
     hidden = view.hidden,
-    protected = protected,
+    frozen = frozen,
     own = own,
   }
 end
@@ -59,7 +59,7 @@ function bounds.check(self, real, shown, use)
     return
   elseif paths.holder(real, self.hidden) then
     fail("%s is hidden by sandbox.hide", shown)
-  elseif use == "write" and paths.holder(real, self.protected) then
+  elseif use == "write" and paths.holder(real, self.frozen) then
     fail("%s is read-only, by sandbox.protect", shown)
   end
 end

@@ -31,7 +31,7 @@ function read.status(limits, real, shown)
   local status, problem, errno = core.files.stat(real)
   status = status or refuse(limits, real, shown, problem, errno)
   if status.type ~= "file" then
-    fail("%s is %s, not a file", shown, KINDS[status.type] or "a " .. status.type)
+    fail("%s is %s, not a file", shown, KINDS[status.type] or ("a " .. status.type))
   end
   return status
 end

@@ -24,6 +24,9 @@ local text = require "luaexec.base.text"
 local Reader = {}
 Reader.__index = Reader
 
+-- A server does nothing else while it reads a patch.
+local MAX_SIZE = 8 << 20
+
 local BEGIN, END, END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of File"
 local KINDS = { Add = "add", Delete = "delete", Update = "update" }
 
@@ -196,6 +199,9 @@ end
 ---@param patch string
 ---@return Edit[]
 return function(patch)
+  if #patch > MAX_SIZE then
+    fail("a patch may be %d MiB at most; split it", MAX_SIZE >> 20)
+  end
   patch = text.without_bom(patch)
   if patch:find("^[^\n]*\r\n") then
     patch = patch:gsub("\r\n", "\n")

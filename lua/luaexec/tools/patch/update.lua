@@ -95,7 +95,7 @@ end
 
 ---@param chunk Chunk
 ---@param from integer
----@return integer? start
+---@return integer start
 function Update:locate(chunk, from)
   local old = old_lines(chunk.lines)
   if not old[1] then
