@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -79,12 +80,23 @@ static int creation_mask(lua_State *L)
     return 1;
 }
 
+/* Once it has seen large blocks, glibc keeps them when they are freed. */
+static int return_free_memory(lua_State *L)
+{
+    (void)L;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    return 0;
+}
+
 int open_toolkit(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"base64", base64},
         {"copy_program", copy_program},
         {"creation_mask", creation_mask},
+        {"return_free_memory", return_free_memory},
         {NULL, NULL},
     };
 

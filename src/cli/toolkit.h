@@ -1,4 +1,4 @@
-/* What the file tools need of C, as the Lua module "luaexec.toolkit". */
+/* What the servers and their tools need of C, as the Lua module "luaexec.toolkit". */
 #ifndef LUAEXEC_CLI_TOOLKIT_H
 #define LUAEXEC_CLI_TOOLKIT_H
 

@@ -86,6 +86,17 @@ function suite:test_10000_requests_leave_nothing_behind()
   assert_memory_below(self, after.memory, before.memory + 2048)
 end
 
+function suite:test_large_messages_leave_no_memory_behind()
+  local server = serve(self, "{}")
+  local before = server:at_rest()
+  self:write("a.gif", "GIF89a" .. ("x"):rep(14 << 20))
+  for _ = 1, 2 do
+    server:run("true", { stdin = ("x"):rep(20 << 20) })
+    server:uses("view_image", { path = "a.gif" })
+  end
+  assert_memory_below(self, server:at_rest().memory, before.memory + 8192)
+end
+
 function suite:test_600_terminal_sessions_leave_no_descriptor_behind()
   local server, marker = serve(self, "{ tools = { max_sessions = 100 } }"), scene.marker()
   local call = { name = "exec_command" }

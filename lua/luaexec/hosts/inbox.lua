@@ -10,6 +10,7 @@ local EDGE = 256
 ---@field fd core.Readable
 ---@field chunk string the latest read
 ---@field at integer where its unread part starts
+---@field total integer bytes read so far
 local Inbox = {}
 Inbox.__index = Inbox
 
@@ -19,6 +20,7 @@ Inbox.__index = Inbox
 function Inbox:piece()
   if self.at > #self.chunk then
     self.chunk, self.at = loop.read(self.fd) or "", 1
+    self.total = self.total + #self.chunk
     if self.chunk == "" then
       return nil
     end
@@ -48,5 +50,5 @@ end
 ---@param fd core.Readable
 ---@return Inbox
 return function(fd)
-  return setmetatable({ fd = fd, chunk = "", at = 1 }, Inbox)
+  return setmetatable({ fd = fd, chunk = "", at = 1, total = 0 }, Inbox)
 end

@@ -10,6 +10,7 @@ local CONGESTED = 1 << 20
 ---@field fd core.Readable
 ---@field lines Queue
 ---@field backlog integer bytes that the peer has yet to take
+---@field total integer bytes that it has taken
 ---@field writing boolean
 ---@field progress Latch set, and replaced, whenever the peer takes something
 ---@field broken Latch set once the peer can take no more
@@ -18,7 +19,7 @@ Outbox.__index = Outbox
 
 ---@param count integer bytes that have left
 function Outbox:advance(count)
-  self.backlog = self.backlog - count
+  self.backlog, self.total = self.backlog - count, self.total + count
   self.progress:set()
   self.progress = loop.latch()
 end
@@ -85,7 +86,7 @@ end
 ---@param fd core.Readable that does not block
 ---@return Outbox
 return function(fd)
-  local self = { fd = fd, lines = new_queue(), backlog = 0, writing = false }
+  local self = { fd = fd, lines = new_queue(), backlog = 0, total = 0, writing = false }
   self.progress, self.broken = loop.latch(), loop.latch()
   return setmetatable(self, Outbox)
 end

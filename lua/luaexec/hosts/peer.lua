@@ -1,8 +1,8 @@
 -- One JSON-RPC conversation. Each call runs in a task of its own, and whatever the other side
 -- sends or fails to read, what is held for it has a bound.
-local keepers = require "luaexec.process.keepers"
 local loop = require "luaexec.base.loop"
 local message = require "luaexec.hosts.message"
+local new_housekeeper = require "luaexec.hosts.housekeeper"
 local new_inbox = require "luaexec.hosts.inbox"
 local new_job = require "luaexec.pipeline.job"
 local new_outbox = require "luaexec.hosts.outbox"
@@ -18,9 +18,6 @@ local CALL_OVERHEAD = 4096
 
 -- How long a peer that has hung up may keep its last replies waiting.
 local PATIENCE = 5
-
--- Garbage that is worth a full collection before the next keeper is forked, in KiB.
-local WORTH_COLLECTING = 4096
 
 ---@class Call
 ---@field id? MessageId
@@ -47,10 +44,9 @@ local WORTH_COLLECTING = 4096
 ---@field admitting boolean
 ---@field running integer
 ---@field held integer bytes of the calls
----@field progress Latch set, and replaced, whenever a call ends
+---@field progress Latch set, and replaced, whenever a call ends or a line is rejected
 ---@field questions table<MessageId, fun(response: Message)>
 ---@field asked integer
----@field live number KiB of the heap after the last full collection
 ---@field ended Latch
 local Peer = {}
 Peer.__index = Peer
@@ -80,13 +76,25 @@ function Peer:forget(id)
   self.questions[id] = nil
 end
 
----A keeper is a fork, so it is cheapest to make from a small heap, and while nobody waits.
-function Peer:tidy()
-  if collectgarbage("count") > self.live + WORTH_COLLECTING then
-    collectgarbage()
-    self.live = collectgarbage("count")
+function Peer:note_progress()
+  self.progress:set()
+  self.progress = loop.latch()
+end
+
+---Waits until a call ends or, while replies are unsent, until the other side takes some.
+function Peer:await_progress()
+  (self.outbox.backlog > 0 and self.outbox.progress or self.progress):wait()
+end
+
+---Tidies up whenever nobody is waiting.
+function Peer:keep_house()
+  local tidy = new_housekeeper()
+  while true do
+    if not next(self.calls) and self.outbox.backlog == 0 then
+      tidy(self.inbox.total + self.outbox.total)
+    end
+    self:await_progress()
   end
-  keepers.prepare()
 end
 
 ---@param call Call
@@ -117,11 +125,7 @@ function Peer:run(call)
   self.calls[call], self.running, self.held = nil, self.running - 1, self.held - call.size
   call.params = {}
   call.done:set()
-  self.progress:set()
-  self.progress = loop.latch()
-  if not next(self.calls) and not self.ended.is_set then
-    self:tidy()
-  end
+  self:note_progress()
 end
 
 ---@param call Call
@@ -167,6 +171,7 @@ function Peer:receive()
   local received, fault = message.parse(line, problem)
   if fault then
     self.outbox:post(message.error_reply(received.id, fault))
+    self:note_progress()
   elseif received.method then
     self:accept(received, #line)
   elseif self.questions[received.id] then
@@ -178,7 +183,7 @@ end
 function Peer:listen()
   while self:receive() do
     while self.held + self.outbox.backlog > MAX_HELD do
-      (self.outbox.backlog > 0 and self.outbox.progress or self.progress):wait()
+      self:await_progress()
     end
   end
 end
@@ -218,7 +223,7 @@ end
 ---@param service Service
 function Peer:serve(service)
   self.service = service
-  self:tidy()
+  local housekeeper = loop.spawn(self.keep_house, self)
   local _ <close> = loop.spawn(function()
     self.outbox.broken:wait()
     self.ended:set()
@@ -230,6 +235,7 @@ function Peer:serve(service)
   end)
   self.ended:wait()
   listener:stop()
+  housekeeper:stop()
   self:wind_up()
   assert(not problem, problem)
 end
@@ -240,7 +246,7 @@ end
 return function(input, output)
   local self = { inbox = new_inbox(input), outbox = new_outbox(output), waiting = new_queue() }
   self.calls, self.running, self.held, self.admitting = {}, 0, 0, false
-  self.questions, self.asked, self.live = {}, 0, 0
+  self.questions, self.asked = {}, 0
   self.progress, self.ended = loop.latch(), loop.latch()
   return setmetatable(self, Peer)
 end

@@ -11,7 +11,7 @@ local units = require "luaexec.base.units"
 local catalog = {}
 
 -- Clients cut a description short at about 2,000 characters.
-local MAX_LIST = 400
+local MAX_RULES, MAX_PATHS = 800, 200
 
 local PURPOSES = {
   exec_command = "Runs a shell command in the workspace and returns its output, stderr merged. "
@@ -42,12 +42,13 @@ Chunks go in the file's order. Paths are relative to the workspace.]],
 }
 
 ---@param items string[]
+---@param room integer
 ---@return string
-local function listing(items)
+local function listing(items, room)
   local shown, size = {}, 0
   for _, item in ipairs(items) do
     size = size + #item + 4
-    shown[#shown + 1] = size <= MAX_LIST and ("`%s`"):format(item) or nil
+    shown[#shown + 1] = size <= room and ("`%s`"):format(item) or nil
   end
   return table.concat(shown, ", ")
     .. (#shown < #items and (" and %d more"):format(#items - #shown) or "")
@@ -56,8 +57,9 @@ end
 ---@param lines string[]
 ---@param sentence string with a place for the items
 ---@param items string[]
-local function mention(lines, sentence, items)
-  lines[#lines + 1] = items[1] and sentence:format(listing(items)) or nil
+---@param room integer? for them, if they are no paths
+local function mention(lines, sentence, items, room)
+  lines[#lines + 1] = items[1] and sentence:format(listing(items, room or MAX_PATHS)) or nil
 end
 
 ---@param lines string[]
@@ -106,10 +108,10 @@ local function describe_rules(lines, case)
       end
     end
   end
-  mention(lines, "Refused: %s.", patterns.deny)
-  mention(lines, "The user is asked first about: %s.", patterns.ask)
+  mention(lines, "Refused: %s.", patterns.deny, MAX_RULES)
+  mention(lines, "The user is asked first about: %s.", patterns.ask, MAX_RULES)
   if default ~= "allow" then
-    mention(lines, "Allowed: %s.", patterns.allow)
+    mention(lines, "Allowed: %s.", patterns.allow, MAX_RULES)
     lines[#lines + 1] = default == "deny" and "Any other command is refused."
       or "Any other command needs approval."
   end

@@ -1,0 +1,25 @@
+-- What a server does while it is idle. Every keeper is a fork of it, so it has to stay small.
+local keepers = require "luaexec.process.keepers"
+local toolkit = require "luaexec.toolkit"
+
+-- Bytes of growth, or of messages, that are worth a full collection.
+local WORTH_COLLECTING = 4 << 20
+
+---@return number bytes
+local function heap_size()
+  return collectgarbage("count") * 1024
+end
+
+---@return fun(traffic: integer) tidy takes the bytes that have come and gone so far
+return function()
+  local tidied = heap_size()
+  return function(traffic)
+    if heap_size() + traffic > tidied + WORTH_COLLECTING then
+      collectgarbage()
+      collectgarbage() -- what has a finalizer, a long string buffer too, takes two rounds
+      toolkit.return_free_memory()
+      tidied = heap_size() + traffic
+    end
+    keepers.prepare()
+  end
+end
