@@ -13,7 +13,7 @@ local FILE_MODE, FOLDER_MODE = tonumber("666", 8), tonumber("777", 8)
 
 ---@class Commit
 ---@field bounds? Bounds
----@field change Change the one in hand
+---@field change FileChange the one in hand
 ---@field undo { shown: string, step: fun(): any }[]
 ---@field displaced string[]
 local Commit = {}
@@ -87,7 +87,7 @@ function Commit:move_aside(path)
 end
 
 ---Writes the new version beside the old one.
----@param change Change
+---@param change FileChange
 ---@return string? draft nil if the file can only be written in place
 function Commit:stage(change)
   local old = files.stat(change.path)
@@ -110,14 +110,14 @@ function Commit:stage(change)
   return draft
 end
 
----@param change Change
+---@param change FileChange
 function Commit:write_in_place(change)
   local file <close> = self:must(io.open(change.path, "rb"))
   self:on_failure(overwrite, change.path, self:must(file:read("a")))
   self:must(overwrite(change.path, change.contents))
 end
 
----@param change Change
+---@param change FileChange
 ---@param draft string
 function Commit:install(change, draft)
   if files.type(change.path) then
@@ -128,7 +128,7 @@ function Commit:install(change, draft)
 end
 
 ---Deletions go first, as a new folder may take a file's name. What can fill the disk goes next.
----@param changes Change[]
+---@param changes FileChange[]
 function Commit:apply(changes)
   local written, drafts = {}, {}
   for _, change in ipairs(changes) do
@@ -164,7 +164,7 @@ function Commit:roll_back()
 end
 
 ---Raises if the changes were not made. From here on, no signal that can wait ends the process.
----@param changes Change[]
+---@param changes FileChange[]
 ---@param limits Bounds?
 return function(changes, limits)
   assert(console.catch_signals(core.SIGTERM, core.SIGINT, core.SIGHUP, core.SIGXCPU, core.SIGXFSZ))

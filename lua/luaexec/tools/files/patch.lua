@@ -11,7 +11,7 @@ local update = require "luaexec.tools.patch.update"
 ---@field paths string[] absolute
 
 ---What one path is to become.
----@class Change
+---@class FileChange
 ---@field path string real
 ---@field shown string
 ---@field contents? string nil if it is to go
@@ -22,12 +22,12 @@ local MAX_FILE = 256 << 20
 ---The files as the edits so far have left them.
 ---@class Draft
 ---@field bounds? Bounds
----@field changes Change[]
----@field by_path table<string, Change>
+---@field changes FileChange[]
+---@field by_path table<string, FileChange>
 local Draft = {}
 Draft.__index = Draft
 
----@param change Change
+---@param change FileChange
 function Draft:record(change)
   bounds.check(self.bounds, change.path, change.shown, "write")
   local earlier = self.by_path[change.path]
@@ -99,7 +99,7 @@ function Draft:update(edit, source, target)
 end
 
 ---@param order PatchOrder
----@return Change[]
+---@return FileChange[]
 local function changes_of(order)
   local draft = setmetatable({ bounds = order.bounds, changes = {}, by_path = {} }, Draft)
   for _, edit in ipairs(order.edits) do
