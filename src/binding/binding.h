@@ -29,6 +29,8 @@ void bind_meter(lua_State *L);
 void bind_system(lua_State *L);
 
 /* Opens "luaexec.socket", which only the proxy needs. */
+int open_witness(lua_State *L);
+int open_layers(lua_State *L);
 int open_socket(lua_State *L);
 
 /* Registers a userdata type whose methods, metamethods included, are `methods`. */

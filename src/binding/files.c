@@ -109,7 +109,8 @@ static void add_entries(lua_State *L, const char *entries, ssize_t size)
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         set_text(L, entry->d_name,
-                 entry->d_type == DT_UNKNOWN ? "unknown" : type_name(DTTOIF(entry->d_type)));
+                 entry->d_type == DT_UNKNOWN ? "unknown"
+                                             : type_name((mode_t)DTTOIF(entry->d_type)));
     }
 }
 

@@ -42,18 +42,25 @@ static int open_core(lua_State *L)
 
 static int search_embedded(lua_State *L)
 {
+    static const luaL_Reg in_c[] = {
+        {"luaexec.core", open_core},
+        {"luaexec.layers", open_layers},
+        {"luaexec.socket", open_socket},
+        {"luaexec.witness", open_witness},
+        {NULL, NULL},
+    };
     const char *name = luaL_checkstring(L, 1);
     const struct embedded *file = strncmp(name, "luaexec.", 8) == 0 ? find_embedded(name) : NULL;
 
-    if (strcmp(name, "luaexec.core") == 0)
-        lua_pushcfunction(L, open_core);
-    else if (strcmp(name, "luaexec.socket") == 0)
-        lua_pushcfunction(L, open_socket);
-    else if (!file)
-        return 0;
-    else if (luaL_loadbufferx(L, (const char *)file->data, file->size, name, "b") != LUA_OK)
+    for (const luaL_Reg *module = in_c; !file && module->name; module++) {
+        if (strcmp(name, module->name) == 0) {
+            lua_pushcfunction(L, module->func);
+            return 1;
+        }
+    }
+    if (file && luaL_loadbufferx(L, (const char *)file->data, file->size, name, "b") != LUA_OK)
         return lua_error(L);
-    return 1;
+    return file != NULL;
 }
 
 /* Second only to package.preload, so that no file in the current folder stands in for a module. */

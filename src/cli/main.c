@@ -8,6 +8,7 @@
 #include <lualib.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { EXIT_ERROR = 125 };
@@ -81,6 +82,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     fill_standard_streams();
+    prctl(PR_SET_NAME, "luaexec"); /* the library starts it from a descriptor */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
     int status = run_lua(argv);

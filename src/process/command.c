@@ -151,7 +151,7 @@ static int take_attachment(const struct records *records, struct error *err)
 }
 
 /* Only ever lowers the hard limit. `slack` leaves room for the soft limit's own signal. */
-static int lower_limit(int resource, uint64_t value, uint64_t slack)
+static int lower_limit(unsigned resource, uint64_t value, uint64_t slack)
 {
     struct rlimit limit;
 

@@ -43,11 +43,12 @@ function disk.write_all(file, contents)
   end
 end
 
----Replaces a file in one step.
+---Replaces a file in one step. Writers have to take turns.
 ---@param path string
 ---@param contents string
 function disk.write(path, contents)
-  local draft = ("%s.%x"):format(path, math.random(0))
+  local draft = path .. ".draft"
+  files.remove(draft)
   local file <close> = assert(files.open(draft, "create"))
   disk.write_all(file, contents)
   assert(files.rename(draft, path))

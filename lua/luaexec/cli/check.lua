@@ -99,7 +99,7 @@ end
 ---@return integer status
 return function(parsed)
   local policy = options.policy(parsed)
-  local job = new_job({ no_seeds = parsed.no_seeds })
+  local job = new_job({ no_seeds = parsed.no_seeds, dry_run = parsed.dry_run })
   local check = pipeline.check(policy, options.request(parsed, policy), job)
   if parsed.json then
     output.json(check)

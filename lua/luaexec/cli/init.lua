@@ -20,7 +20,7 @@ local function dispatch(words)
   elseif name == "hook" then
     return require("luaexec.cli.hook")(words) -- even its usage errors have a status of their own
   end
-  local options = require("luaexec.cli.options").parse(words)
+  local options = require("luaexec.cli.options").parse(words, name == "run" or name == "check")
   if options.help or options.version then
     return require("luaexec.cli.help")(options)
   end

@@ -6,6 +6,7 @@ local fail = require "luaexec.base.fail"
 ---@field operands string[] from POLICY on
 ---@field json? boolean
 ---@field no_seeds? boolean
+---@field dry_run? boolean
 ---@field help? boolean
 ---@field version? boolean
 
@@ -14,6 +15,7 @@ local options = {}
 local SWITCHES = {
   ["--json"] = "json",
   ["--no-seed-commands"] = "no_seeds",
+  ["--dry-run"] = "dry_run",
   ["--help"] = "help",
   ["-h"] = "help",
   ["--version"] = "version",
@@ -53,8 +55,9 @@ local function set_value(request, name, value)
 end
 
 ---@param words string[]
+---@param is_one_command boolean?
 ---@return Options
-function options.parse(words)
+function options.parse(words, is_one_command)
   local at = 1
   ---@type table<string, any>
   local parsed = { request = {} }
@@ -72,6 +75,9 @@ function options.parse(words)
       reject(name or word)
     end
     at = at + 1
+  end
+  if parsed.dry_run and not is_one_command then
+    fail("--dry-run is for a single command; here, set sandbox.transaction in the policy")
   end
   parsed.operands = table.move(words, words[at] == "--" and at + 1 or at, #words, 1, {})
   return parsed

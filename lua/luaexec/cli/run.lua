@@ -42,6 +42,7 @@ local function run(parsed, job)
     return on_terminal and require("luaexec.cli.prompt")(job, verdict, asked) or false
   end
   job.on_output = not parsed.json and output.write or nil
+  job.on_review = job.dry_run and not parsed.json and require "luaexec.cli.diff" or nil
   if job.on_output and console.in_foreground(STDIN) and console.window_size(STDOUT) then
     request.tty = true
     use_terminal(job)
@@ -86,7 +87,7 @@ end
 ---@param parsed Options
 ---@return integer status
 return function(parsed)
-  local job = new_job({ stdin = STDIN, no_seeds = parsed.no_seeds })
+  local job = new_job({ stdin = STDIN, no_seeds = parsed.no_seeds, dry_run = parsed.dry_run })
   local done, result = pcall(run, parsed, job)
   result = done and result or results.new("error", tostring(result))
   console.release_signals()

@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 local redact = require "luaexec.pipeline.redact"
+local tables = require "luaexec.base.tables"
 
 local FORMAT_VERSION = 1
 
@@ -40,6 +41,16 @@ local function deciding_rule(verdict)
 end
 
 ---@param case Case
+---@return table[]? what went through the allow-list's proxy
+local function connections(case)
+  local all = {}
+  for _, process in ipairs(case.job.processes) do
+    tables.append(all, process.box and process.box.proxy and process.box.proxy.connections)
+  end
+  return all[1] and all
+end
+
+---@param case Case
 ---@param result Result
 ---@return table
 function Log:record(case, result)
@@ -56,6 +67,7 @@ function Log:record(case, result)
     rule = deciding_rule(case.verdict),
     sandbox = result.sandbox,
     result = pick(result, outcome),
+    connections = connections(case),
   }
   -- A failed seed's message goes on to quote its output, and the log holds no output.
   record.result.message = result.message and result.message:gsub("; its output was:\n.*", "")

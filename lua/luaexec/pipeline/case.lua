@@ -14,6 +14,7 @@ local resolve = require "luaexec.policy.resolve"
 ---@field resolving table<string, boolean>
 ---@field account Account
 ---@field ahead? Prepared
+---@field review? Review
 ---@field known_caller? Caller
 ---@field verdict? Verdict
 ---@field plan? Plan

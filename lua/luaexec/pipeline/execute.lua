@@ -124,7 +124,9 @@ local function collect(case, plan, running)
   end
   if running.box then
     tables.append(result.hints, running.box.warnings)
-    tables.append(result.hints, running.box.proxy and running.box.proxy.hints)
+    for _, hint in ipairs(running.box.proxy and running.box.proxy.hints or {}) do
+      table.insert(result.hints, capture.redact(hint, case:secrets(plan.env)))
+    end
   end
   if running.box and (not result.ok or result.stderr ~= "") then
     tables.append(result.hints, require("luaexec.pipeline.hints")(running.box, plan, result))

@@ -121,6 +121,20 @@ local function network_hint(box, lowered)
   end
 end
 
+---@param box Sandbox
+---@param lowered string
+---@return string?
+local function transaction_hint(box, lowered)
+  if not box.view.settings.transaction then
+    return nil
+  elseif lowered:find("cross-device link", 1, true) then
+    return "in a transaction, a folder that already exists probably cannot be renamed; mv copies it"
+  end
+  return lowered:find("value too large", 1, true)
+      and "in a transaction, a file of another owner or group probably cannot be changed"
+    or nil
+end
+
 ---@param lowered string
 ---@param failed boolean
 ---@return string?
@@ -143,7 +157,9 @@ return function(box, plan, result)
     local lowered = #line <= MAX_LINE and line:lower() or ""
     local complaint = examined < MAX_LINES and complaint_in(lowered, not result.ok)
     examined = examined + (complaint and 1 or 0)
-    local hint = complaint and path_hint(box, plan, line, complaint) or network_hint(box, lowered)
+    local hint = transaction_hint(box, lowered)
+      or complaint and path_hint(box, plan, line, complaint)
+      or network_hint(box, lowered)
     if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
       hints[#hints + 1] = hint
     end

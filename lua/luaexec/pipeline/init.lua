@@ -1,4 +1,5 @@
 -- The one path that every request takes:  before, decide, plan, run, success, after.
+local core = require "luaexec.core"
 local decide = require "luaexec.pipeline.decide"
 local fail = require "luaexec.base.fail"
 local judge = require "luaexec.pipeline.judge"
@@ -7,6 +8,7 @@ local new_job = require "luaexec.pipeline.job"
 local plans = require "luaexec.pipeline.plan"
 local requests = require "luaexec.pipeline.request"
 local results = require "luaexec.pipeline.result"
+local state = require "luaexec.sandbox.state"
 
 local pipeline = {}
 
@@ -41,6 +43,7 @@ local function run_command(case)
   end
   -- The sandbox goes first, so that the kernel builds it while the rest is planned.
   local needs = { sandbox = sandbox, tty = case.request.tty, logs = case:logs() }
+  needs.limits = case.settings.limits
   local ahead <close> = require("luaexec.process.start").ahead(needs)
   case.ahead, case.plan = ahead, plans.make(case, sandbox)
   return require("luaexec.pipeline.execute")(case, case.plan)
@@ -55,6 +58,53 @@ local function attempt(result, step, case)
   if not done then
     results.settle(result, "error", tostring(problem))
   end
+end
+
+---@param workspace string
+---@return string? note
+local function recover_landing(workspace)
+  local folder = state.folder(state.roots()[1], workspace)
+  return core.files.type(folder .. "/journal")
+    and require("luaexec.transaction.journal").recover(folder)
+end
+
+---@param case Case
+---@param result Result
+local function list_changes(case, result)
+  case.job:end_processes()
+  case.review = require("luaexec.transaction.review")(case.job.transaction)
+  result.changes = case.review:changes()
+end
+
+---@param case Case
+---@param result Result
+local function end_transaction(case, result)
+  local job = case.job
+  if result.ok and job.cancelled.is_set then
+    results.settle(result, "cancelled", "the request was cancelled before its changes landed")
+  end
+  case.review:conclude(result, job.dry_run)
+  if job.on_review then
+    job.on_review(case.review, case:secrets())
+  end
+end
+
+---@param case Case
+---@return Result
+local function run_and_judge(case)
+  local note = recover_landing(case.request.workspace)
+  local ran, result = pcall(case.job.action or run_command, case)
+  result = ran and result or results.new("error", tostring(result))
+  result.hints[#result.hints + 1] = note
+  if case.job.transaction then
+    attempt(result, list_changes, case)
+  end
+  attempt(result, judge.success, case)
+  judge.enforce(case, result)
+  if case.review then
+    attempt(result, end_transaction, case)
+  end
+  return result
 end
 
 ---@param case Case
@@ -74,11 +124,7 @@ local function carry_out(case, fields)
   if not decide.permits(case) then
     return decide.refusal(case)
   end
-  local ran, result = pcall(case.job.action or run_command, case)
-  result = ran and result or results.new("error", tostring(result))
-  attempt(result, judge.success, case)
-  judge.enforce(case, result)
-  return result
+  return run_and_judge(case)
 end
 
 ---@param case Case

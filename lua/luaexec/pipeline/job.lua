@@ -9,6 +9,8 @@ local loop = require "luaexec.base.loop"
 ---@field on_start? fun(process: Process)
 ---@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
 ---@field no_seeds? boolean
+---@field dry_run? boolean run in a transaction, and discard it
+---@field on_review? fun(review: Review, secrets: core.Secrets?) sees a transaction before it ends
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
 ---@field action? fun(case: Case): Result what to do in place of running a command
 
@@ -16,6 +18,8 @@ local loop = require "luaexec.base.loop"
 ---@field processes Process[]
 ---@field parent? Job
 ---@field workspace? string
+---@field state_roots? string[]
+---@field transaction? Transaction
 ---@field cancelled Latch
 ---@field streamed? boolean the output went to on_output
 ---@field exec_errno? integer why the request's own program did not start
@@ -54,10 +58,17 @@ function Job:signal(signal)
   end
 end
 
----Nothing outlives its request.
-function Job:__close()
+function Job:end_processes()
   for _, process in ipairs(self.processes) do
     process:close()
+  end
+end
+
+---Nothing outlives its request.
+function Job:__close()
+  self:end_processes()
+  if self.transaction then
+    self.transaction:close()
   end
 end
 

@@ -10,8 +10,8 @@ local judge = {}
 ---@param case Case
 ---@param result Result
 local function note_tampering(case, result)
+  case.job:end_processes()
   for _, process in ipairs(case.job.processes) do
-    process:close()
     local tampering = process.tampering
     if tampering then
       local message = results.describe_tampering(tampering)

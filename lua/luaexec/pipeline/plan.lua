@@ -51,6 +51,19 @@ local function bind_allow(case, network)
   end
 end
 
+---A dry run is a transaction, whatever the policy says.
+---@param sandbox SandboxSettings|false
+---@param job Job
+---@return SandboxSettings|false
+function plan.for_job(sandbox, job)
+  if job.dry_run and not sandbox then
+    fail("--dry-run needs a sandbox, and this policy has none")
+  elseif job.dry_run then
+    sandbox.transaction = true
+  end
+  return sandbox
+end
+
 ---@param case Case
 ---@return SandboxSettings|false
 function plan.sandbox(case)
@@ -61,7 +74,7 @@ function plan.sandbox(case)
     tables.append(sandbox.protect, case.policy.files)
     tables.append(sandbox.protect, { case.settings.audit or nil })
   end
-  return sandbox
+  return plan.for_job(sandbox, case.job)
 end
 
 ---@param sandbox SandboxSettings
@@ -131,6 +144,7 @@ function plan.make(case, sandbox)
   local cwd = working_folder(case, sandbox)
   local place = { cwd = cwd, cache = cache_folder(sandbox, request.workspace) }
   local capture = tables.overlay(settings.capture, request.kind == "seed" and SEED_CAPTURE or nil)
+  capture.merge = capture.merge or case.job.is_session or false
   return {
     argv = argv,
     cwd = cwd,

@@ -22,6 +22,7 @@ local shape = require "luaexec.base.shape"
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
 ---@field hints string[]
+---@field changes? Change[]
 ---@field data? any
 
 local result = {}

@@ -5,6 +5,7 @@ local execute = require "luaexec.pipeline.execute"
 local fail = require "luaexec.base.fail"
 local meter = require "luaexec.base.meter"
 local paths = require "luaexec.base.paths"
+local plans = require "luaexec.pipeline.plan"
 local process = require "luaexec.process.settings"
 local results = require "luaexec.pipeline.result"
 local sandbox = require "luaexec.sandbox.settings"
@@ -68,6 +69,7 @@ local function checked_plan(case, given, planned, where)
   local plan = tables.overlay(planned, shape.check(PLAN, given, "plan", { source = where }))
   plan.capture = tables.overlay(planned.capture, plan.capture)
   plan.sandbox = plan.sandbox and sandbox.complete(plan.sandbox, case.request.workspace)
+  plan.sandbox = plans.for_job(plan.sandbox, case.job)
   plan.cwd = paths.folder(plan.cwd, case.request.workspace, "the working folder")
   return plan
 end

@@ -112,7 +112,9 @@ function secrets.of(name, value)
     return nil
   end
   texts[#texts + 1] = value:match("^.*%S") or value
-  if find(value, "\n.") then -- as a terminal prints it
+  if find(value, "^[%w._-]+$") and value:lower() ~= value then -- as a host's name is reported
+    table.insert(texts, 1, value:lower())
+  elseif find(value, "\n.") then -- as a terminal prints it
     texts[#texts + 1] = texts[#texts]:gsub("\n", "\r\n")
   end
   return texts

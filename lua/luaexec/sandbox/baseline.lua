@@ -5,6 +5,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local loop = require "luaexec.base.loop"
+local serial = require "luaexec.base.serial"
 local state = require "luaexec.sandbox.state"
 
 local files = core.files
@@ -83,25 +84,11 @@ local function scan(path, store, used)
   return node
 end
 
----As Lua source, since JSON cannot hold every file name.
----@param value any
----@return string
-local function serialise(value)
-  if type(value) ~= "table" then
-    return ("%q"):format(value)
-  end
-  local fields = {}
-  for key, field in pairs(value) do
-    fields[#fields + 1] = ("[%q]=%s"):format(key, serialise(field))
-  end
-  return "{" .. table.concat(fields, ",") .. "}"
-end
-
 ---@param path string
 ---@param store string
 local function renew(path, store)
   local used = { baseline = true }
-  disk.write(store .. "/baseline", "return " .. serialise(scan(path, store, used)))
+  serial.write(store .. "/baseline", scan(path, store, used))
   for name in pairs(assert(files.list(store))) do
     if not used[name] then
       files.remove(store .. "/" .. name)
@@ -128,7 +115,7 @@ function baseline.take(box, cover, is_log)
   while lock:lock("shared") == false do
     loop.sleep(0.005)
   end
-  local node = assert(load(assert(disk.read(store .. "/baseline")), "=baseline", "t", {}))()
+  local node = serial.read(store .. "/baseline")
   return { path = cover.path, tree = cover.tree, node = node, store = store }
 end
 

@@ -149,6 +149,9 @@ local function build(box, logs)
   if settings.engine == "namespaces" and box.engine ~= "namespaces" then
     box:go_without({ "engine" }, "the namespaces engine does not work here")
   end
+  if settings.transaction and box.engine ~= "namespaces" then
+    fail("a transaction needs the namespaces engine%s", box.why and ": " .. box.why or "")
+  end
   if box.view.cache then
     box:hold_state()
     disk.make_folders(box.view.cache)

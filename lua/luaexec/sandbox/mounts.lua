@@ -11,7 +11,8 @@ local within = paths.within
 ---@field hides? boolean it stands for a hidden folder
 
 -- Of several steps at one path, the first in this order stands.
-local RANK = { own = "1", hide = "2", protect = "3", write = "4", read = "5", link = "6" }
+local RANK =
+  { own = "1", hide = "2", protect = "3", overlay = "4", write = "5", read = "6", link = "7" }
 
 ---@param steps MountStep[]
 ---@param kind string
@@ -100,11 +101,12 @@ local function is_needed(step, outer)
   elseif step.kind == "hide" then
     return not outer.own or outer.kind == "proc" or outer.kind == "dev"
   elseif step.kind == "protect" then
-    return outer.kind == "write" and not outer.own
+    return (outer.kind == "write" or outer.kind == "overlay") and not outer.own
   elseif outer.own then
     return outer.kind ~= "proc"
   end
-  return step.kind == "write" and (outer.kind == "read" or step.forced == true)
+  return step.kind == "overlay"
+    or step.kind == "write" and (outer.kind == "read" or step.forced == true)
 end
 
 ---@param sorted MountStep[]

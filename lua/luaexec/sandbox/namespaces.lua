@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local mounts = require "luaexec.sandbox.mounts"
+local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
 local namespaces = {}
@@ -30,7 +31,7 @@ end
 local function grants(view, steps)
   local list = { { access = "read", path = "/" }, { access = "device", path = "/dev" } }
   for _, step in ipairs(steps) do
-    if step.kind == "write" or step.kind == "tmpfs" then
+    if step.kind == "write" or step.kind == "tmpfs" or step.kind == "overlay" then
       list[#list + 1] = { access = "write", path = step.path }
     end
   end
@@ -64,7 +65,9 @@ function namespaces.lay_out(box)
     box:degrade("loopback", view.settings.loopback == "shared")
   end
 
-  local steps = mounts(view, abi < 9 and require("luaexec.sandbox.masks")(view) or {})
+  local extra = abi < 9 and require("luaexec.sandbox.masks")(view) or {}
+  local overlays = view.settings.transaction and require("luaexec.transaction")(box) or {}
+  local steps = mounts(view, tables.append(extra, overlays))
   box.layout = {
     landlock_abi = abi,
     mounts = steps,
@@ -73,7 +76,8 @@ function namespaces.lay_out(box)
   }
   for _, cover in ipairs(view.covers) do
     -- Nothing can be mounted on a missing path without creating it in the user's folder.
-    tables.append(box.guarded, cover.tree and not cover.type and { cover } or nil)
+    local held_back = overlays[1] and paths.within(cover.path, view.settings.workspace)
+    box.guarded[#box.guarded + 1] = cover.tree and not cover.type and not held_back and cover or nil
   end
 end
 

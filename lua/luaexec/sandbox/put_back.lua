@@ -3,6 +3,7 @@ local baseline = require "luaexec.sandbox.baseline"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
+local state = require "luaexec.sandbox.state"
 local tables = require "luaexec.base.tables"
 
 local files = core.files
@@ -42,8 +43,7 @@ function Repair:displace(path)
   self.changed[path] = true
   while_open(paths.parent(path), function()
     local kept = pcall(function()
-      local name = ("%s-%04x"):format(os.date("!%Y%m%dT%H%M%SZ"), math.random(0, 0xffff))
-      self.displaced = self.displaced or self.box:hold_state() .. "/displaced/" .. name
+      self.displaced = self.displaced or state.displaced(self.box:hold_state())
       disk.make_folders(paths.parent(self.displaced .. path))
       disk.move(path, self.displaced .. path)
     end)

@@ -1,10 +1,11 @@
 -- The state folder: what lasts from one command to the next, private to each workspace.
 --
---     ROOT/KEY/tmp  cache/NAME  kept/  displaced/     KEY stands for one workspace
+--     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  journal     KEY is one workspace
 --     ROOT/once-ID                                     one command's tmp, without namespaces
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 
 local files = core.files
@@ -26,9 +27,8 @@ function state.key(path)
   return ("%016x"):format(hash)
 end
 
----Every place where this user's state may be, the one to use first. None is created.
 ---@return string[]
-function state.roots()
+local function find_roots()
   local uid = core.identity()
   local usual = paths.resolve(paths.home() .. "/.local/state/luaexec")
   local homeless = paths.resolve("/var/tmp/luaexec-" .. uid)
@@ -39,6 +39,15 @@ function state.roots()
   local nearest = files.stat(usual) or files.stat(paths.existing(usual))
   local has_home = nearest and nearest.uid == uid and files.type((paths.resolve(paths.home())))
   return has_home and { usual, homeless } or { homeless, usual }
+end
+
+---Every place where this user's state may be, the one to use first. None is created.
+---@return string[]
+function state.roots()
+  local task = loop.current()
+  local job = task and task.job or {}
+  job.state_roots = job.state_roots or find_roots()
+  return job.state_roots
 end
 
 ---@param root string
@@ -56,6 +65,13 @@ function state.cache(root, workspace, name)
   return ("%s/cache/%s"):format(state.folder(root, workspace), name == true and "default" or name)
 end
 
+---A new place for versions that had to make way.
+---@param folder string the workspace's
+---@return string
+function state.displaced(folder)
+  return ("%s/displaced/%s-%04x"):format(folder, os.date("!%Y%m%dT%H%M%SZ"), math.random(0, 0xffff))
+end
+
 ---Removes what has been idle for too long. A folder in use is locked.
 ---@param root string
 local function sweep(root)
@@ -65,7 +81,7 @@ local function sweep(root)
     local idle = status and core.wall_clock() - status.modified or 0
     if idle > (name:find("^once%-") and HOUR or EXPIRY) then
       local folder <close> = files.open(path, "read")
-      if folder and folder:lock("exclusive") then
+      if folder and folder:lock("exclusive") and not files.type(path .. "/journal") then
         disk.remove_tree(path)
       end
     end

@@ -116,6 +116,11 @@ function View:add_covers(roots)
   for _, path in ipairs(self.settings.protect) do
     self:cover("protect", paths.absolute(path, workspace))
   end
+  if self.settings.transaction then -- a commit there would not be held back
+    for _, path in ipairs(require("luaexec.sandbox.git")(workspace).write) do
+      self:cover("protect", path)
+    end
+  end
 end
 
 ---What is hidden or protected stays so, whatever is granted at or below it.

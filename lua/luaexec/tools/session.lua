@@ -4,15 +4,11 @@ local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local new_unread = require "luaexec.tools.unread"
 local pipeline = require "luaexec.pipeline"
-local tables = require "luaexec.base.tables"
 
 local INTERRUPT = "\3"
 
 -- How long a terminal may take no input before the rest is given up.
 local INPUT_PATIENCE = 2
-
--- The last word on any policy. Only one pipe for both streams keeps their order.
-local MERGED = { file = "exec_command", values = { capture = { merge = true } } }
 
 ---@class Session
 ---@field id? integer once it has outlived a call
@@ -25,13 +21,6 @@ local MERGED = { file = "exec_command", values = { capture = { merge = true } } 
 ---@field ended Latch
 local Session = {}
 Session.__index = Session
-
----@param policy Policy
----@return Policy
-local function with_merged_output(policy)
-  local layers = tables.append(tables.copy(policy.layers), { MERGED })
-  return setmetatable(tables.overlay(policy, { layers = layers }), getmetatable(policy))
-end
 
 ---@param policy Policy
 ---@return boolean
@@ -48,7 +37,7 @@ end
 ---@param policy Policy
 ---@param request table
 function Session:run(policy, request)
-  local result = pipeline.run(with_merged_output(policy), request, self.job)
+  local result = pipeline.run(policy, request, self.job)
   if not self.job.streamed or not self.id and may_rewrite_output(policy) then
     self.unread:discard()
     self.unread = new_unread()

@@ -1,0 +1,149 @@
+-- Holds a request's writes to the workspace in overlays, until the policy has judged them.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local journal = require "luaexec.transaction.journal"
+local loop = require "luaexec.base.loop"
+local paths = require "luaexec.base.paths"
+local state = require "luaexec.sandbox.state"
+local tables = require "luaexec.base.tables"
+
+local files = core.files
+
+---@class Transaction
+---@field workspace string
+---@field state string the workspace's folder in the state
+---@field folder string this transaction's own, in there
+---@field locks core.Descriptor[]
+---@field began integer a real file with a later change time has been changed by somebody else
+---@field layers table<string, string> for each writable tree, the folder of its overlay
+---@field covered table<string, true>
+local Transaction = {}
+Transaction.__index = Transaction
+
+---Removes what a luaexec that was killed had held back.
+---@param held string
+local function sweep(held)
+  for name in pairs(files.list(held) or {}) do
+    local folder <close> = files.open(held .. "/" .. name, "read")
+    if folder and folder:lock("exclusive") then
+      disk.remove_tree(held .. "/" .. name)
+    end
+  end
+end
+
+---Files are dated by a coarse clock, so this waits until that has passed the moment it returns.
+---@param folder string
+---@return integer
+local function mark_time(folder)
+  local now = core.wall_clock()
+  for _ = 1, 20 do
+    if assert(files.stat(folder)).changed > now then
+      break
+    end
+    files.set_time(folder, now)
+    loop.sleep(assert(files.stat(folder)).changed > now and 0 or 0.001)
+  end
+  return now
+end
+
+---@param workspace string
+---@param state_folder string
+---@return Transaction
+local function begin(workspace, state_folder)
+  local self = setmetatable({ workspace = workspace, state = state_folder }, Transaction)
+  self.layers, self.covered, self.locks = {}, {}, { state.hold(state_folder) }
+  local _ <close> = journal.lock(state_folder)
+  sweep(state_folder .. "/held")
+  self.folder = disk.make_folders(("%s/held/%x"):format(state_folder, math.random(0)))
+  self.locks[2] = assert(files.open(self.folder, "read"))
+  self.locks[2]:lock("exclusive")
+  self.began = mark_time(self.folder)
+  return self
+end
+
+---@param tree string
+---@return string folder
+function Transaction:add_layer(tree)
+  local status, folder = assert(files.stat(tree)), self.folder .. "/" .. state.key(tree)
+  if status.type ~= "directory" or status.uid ~= core.identity() then
+    fail("a transaction can hold back writes only in a folder of your own, and %s is none", tree)
+  end
+  for other in pairs(self.layers) do
+    if paths.within(other, tree) or paths.within(tree, other) then
+      fail("one transaction cannot write both %s and %s", other, tree)
+    end
+  end
+  disk.make_folders(folder .. "/work")
+  local upper = disk.make_folders(folder .. "/upper") -- the overlay's root takes after it
+  assert(files.set_mode(upper, status.mode))
+  assert(files.set_time(upper, status.modified))
+  self.layers[tree] = folder
+  return folder
+end
+
+---@param view View
+---@return string[] the largest writable trees in the workspace
+local function writable_trees(view)
+  local workspace, trees = view.settings.workspace, {}
+  if paths.holder(workspace, view.write) then
+    return { workspace }
+  end
+  table.sort(view.write)
+  for _, tree in ipairs(view.write) do
+    trees[#trees + 1] = paths.within(tree, workspace) and not paths.holder(tree, trees) and tree
+      or nil
+  end
+  return trees
+end
+
+---@param view View
+---@return MountStep[]
+function Transaction:overlays(view)
+  if view.settings.workspace ~= self.workspace then
+    fail("one transaction cannot span two workspaces")
+  end
+  for _, cover in ipairs(view.covers) do
+    self.covered[cover.path] = paths.within(cover.path, self.workspace) or nil
+    for _, link in ipairs(cover.links or {}) do
+      self.covered[link.path] = true
+    end
+  end
+  local steps = {}
+  for index, tree in ipairs(writable_trees(view)) do
+    steps[index] =
+      { kind = "overlay", path = tree, source = self.layers[tree] or self:add_layer(tree) }
+  end
+  return steps
+end
+
+---@return Entry[] one for each tree
+function Transaction:survey()
+  local tops = {}
+  for index, tree in ipairs(tables.sorted_keys(self.layers)) do
+    tops[index] = require("luaexec.transaction.survey")(tree, self.layers[tree] .. "/upper")
+  end
+  return tops
+end
+
+---Discards whatever has not landed.
+function Transaction:close()
+  disk.remove_tree(self.folder)
+  for _, lock in ipairs(self.locks) do
+    lock:close()
+  end
+end
+
+---The mounts that put a sandbox into its request's transaction, which begins with the first.
+---@param box Sandbox
+---@return MountStep[]
+return function(box)
+  local task = loop.current()
+  local job = task and task.job
+  if not job then
+    return fail("a transaction needs a policy to judge it; use lx.load(...):run")
+  end
+  job.transaction = job.transaction or begin(box.view.settings.workspace, box:hold_state())
+  box:hold_state()
+  return job.transaction:overlays(box.view)
+end
