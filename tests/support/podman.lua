@@ -26,7 +26,7 @@ library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
 tar -C / -ch --exclude=test --exclude='config-*' --exclude='*-packages' \
   --ignore-failed-read "${library#/}" | tar -x
 ldd usr/bin/python3 usr/bin/busybox | grep -o '/[^ :]*lib[^ :]*' | xargs cp -L --parents -t .
-chmod -R a+rX . && tar -c . | ../bin/podman import --quiet - "$0"
+chmod -R a+rX . && chmod 1777 tmp && tar -c . | ../bin/podman import --quiet - "$0"
 cd .. && rm -rf image
 ]]
 

@@ -61,7 +61,7 @@ end
 ---@return string[]
 function argv.run(box, run)
   local settings = box.view.settings
-  local words = { box.engine, "run", "--name=" .. run.name, "--workdir=" .. run.cwd }
+  local words = { box.engine, "run", "--workdir=" .. run.cwd, "--name=" .. run.name }
   words[#words + 1] = settings.network and "--network=host" or "--network=none"
   words[#words + 1] = settings.drop_capabilities ~= false and "--cap-drop=ALL" or nil
   for _, more in ipairs({
