@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -90,9 +91,24 @@ static int return_free_memory(lua_State *L)
     return 0;
 }
 
+/* Each running command takes several. Commands inherit this, so it stays modest. */
+static int allow_more_descriptors(lua_State *L)
+{
+    const rlim_t wanted = 16384;
+    struct rlimit limit;
+
+    (void)L;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    return 0;
+}
+
 int open_toolkit(lua_State *L)
 {
     static const luaL_Reg functions[] = {
+        {"allow_more_descriptors", allow_more_descriptors},
         {"base64", base64},
         {"copy_program", copy_program},
         {"creation_mask", creation_mask},

@@ -163,7 +163,12 @@ end
 -- The one keeper that is kept ready has two namespaces, once the kernel has made them.
 function Server:returns_to(before)
   local now = self:at_rest()
-  lu.assertEquals({ now.descriptors, now.children }, { before.descriptors, before.children })
+  -- Beyond what it had, it may hold one sandbox: a keeper, its socket and pidfd, and a lock.
+  local standing_by = now.children - before.children
+  lu.assertTrue(
+    now.descriptors <= before.descriptors + 3 * math.max(standing_by, 0),
+    json.encode({ before, now })
+  )
   lu.assertTrue(now.namespaces <= 2)
 end
 

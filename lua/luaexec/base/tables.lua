@@ -38,6 +38,26 @@ function tables.deep_copy(value)
   return setmetatable(copy, getmetatable(value))
 end
 
+---@param a any
+---@param b any
+---@return boolean
+function tables.equal(a, b)
+  if a == b or type(a) ~= "table" or type(b) ~= "table" then
+    return a == b
+  end
+  for key, value in pairs(a) do
+    if value ~= b[key] and not tables.equal(value, b[key]) then
+      return false
+    end
+  end
+  for key in pairs(b) do
+    if a[key] == nil then
+      return false
+    end
+  end
+  return true
+end
+
 ---@generic T
 ---@param list T[]
 ---@param more T[]?

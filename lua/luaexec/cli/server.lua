@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local new_engine = require "luaexec.hosts.engine"
 local new_peer = require "luaexec.hosts.peer"
 local signals = require "luaexec.cli.signals"
+local toolkit = require "luaexec.toolkit"
 
 local STDIN, STDOUT = 0, 1
 
@@ -15,6 +16,7 @@ return function(name, parsed)
   if #parsed.operands ~= 1 then
     fail("usage: luaexec %s [OPTIONS] POLICY; see --help", name)
   end
+  toolkit.allow_more_descriptors()
   local engine = new_engine(parsed.operands[1], parsed.request, parsed.no_seeds)
   local peer, status = new_peer(STDIN, console.reopen(STDOUT)), 0
   local _ <close> = signals.listen({ core.SIGINT, core.SIGTERM, core.SIGHUP }, function(signal)

@@ -1,5 +1,5 @@
 -- What a server does while it is idle. Every keeper is a fork of it, so it has to stay small.
-local keepers = require "luaexec.process.keepers"
+local start = require "luaexec.process.start"
 local toolkit = require "luaexec.toolkit"
 
 -- Bytes of growth, or of messages, that are worth a full collection.
@@ -13,6 +13,7 @@ end
 ---@return fun(traffic: integer) tidy takes the bytes that have come and gone so far
 return function()
   local tidied = heap_size()
+  start.anticipate()
   return function(traffic)
     if heap_size() + traffic > tidied + WORTH_COLLECTING then
       collectgarbage()
@@ -20,6 +21,6 @@ return function()
       toolkit.return_free_memory()
       tidied = heap_size() + traffic
     end
-    keepers.prepare()
+    start.anticipate()
   end
 end

@@ -19,6 +19,9 @@ local CALL_OVERHEAD = 4096
 -- How long a peer that has hung up may keep its last replies waiting.
 local PATIENCE = 5
 
+-- Before tidying up: the other side may be waiting for this CPU to read its reply.
+local BREATH = 0.001
+
 ---@class Call
 ---@field id? MessageId
 ---@field method string
@@ -86,11 +89,19 @@ function Peer:await_progress()
   (self.outbox.backlog > 0 and self.outbox.progress or self.progress):wait()
 end
 
+---@return boolean
+function Peer:is_idle()
+  return not next(self.calls) and self.outbox.backlog == 0
+end
+
 ---Tidies up whenever nobody is waiting.
 function Peer:keep_house()
   local tidy = new_housekeeper()
   while true do
-    if not next(self.calls) and self.outbox.backlog == 0 then
+    if self:is_idle() then
+      loop.sleep(BREATH)
+    end
+    if self:is_idle() then
       tidy(self.inbox.total + self.outbox.total)
     end
     self:await_progress()

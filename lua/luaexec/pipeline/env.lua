@@ -13,13 +13,19 @@ local CORE = { "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "TMPDIR
 ---@field variables table<string, string>
 ---@field secrets table<string, string[]>
 
+---@type Caller
+local last = { variables = {}, secrets = {} }
+
 ---@return Caller
 function env.caller()
-  local caller = { variables = core.environment(), secrets = {} }
-  for name, value in pairs(caller.variables) do
-    caller.secrets[name] = secrets.of(name, value)
+  local variables = core.environment()
+  if not tables.equal(variables, last.variables) then
+    last = { variables = variables, secrets = {} }
+    for name, value in pairs(variables) do
+      last.secrets[name] = secrets.of(name, value)
+    end
   end
-  return caller
+  return last
 end
 
 ---@param variables table<string, string>

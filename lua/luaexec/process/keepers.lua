@@ -19,6 +19,9 @@ Keeper.__index = Keeper
 
 local keepers = {}
 
+-- Joining a network namespace is far cheaper than making one, and the next command is often near.
+local LOOPBACK_LINGER = 0.05
+
 ---@type Keeper?
 local spare
 ---@type table<string, Loopback>
@@ -35,6 +38,14 @@ end
 function Keeper:await_ready()
   local handles, failure = self:report()
   self.handles, self.failure = handles or {}, failure
+end
+
+---Whether it has nothing to report, as a keeper that is waiting for its launch has not.
+---@return boolean
+function Keeper:is_quiet()
+  local channel = { fd = self.process:descriptor() }
+  core.poll({ channel }, 0)
+  return not self.failure and not (self.ready.done.is_set and channel.ready)
 end
 
 function Keeper:close_handles()
@@ -60,10 +71,13 @@ end
 
 function Keeper:reap()
   self.ready:join()
-  self:leave_loopback()
   while not self.process:release() do
     loop.wait({ fd = self.process:descriptor() })
   end
+  if self.loopback then
+    loop.sleep(LOOPBACK_LINGER)
+  end
+  self:leave_loopback()
 end
 
 ---Lets the keeper go. Nobody waits for the kernel to take its namespaces down.

@@ -171,11 +171,26 @@ local function prepare(needs, early)
   return self
 end
 
+---@param needs Needs
+---@return Prepared
+local function prepare_early(needs)
+  return prepare(needs, not needs.tty and not limits_tree(needs.limits))
+end
+
+---@type Standby?
+local standby
+
 ---Has a sandbox built for a command whose output will be captured. Close it if it is not used.
 ---@param needs Needs
 ---@return Prepared
 function start.ahead(needs)
-  return prepare(needs, not needs.tty and not limits_tree(needs.limits))
+  return standby and standby:take(needs) or prepare_early(needs)
+end
+
+---For a server to call when it is idle.
+function start.anticipate()
+  standby = standby or require("luaexec.process.standby")(prepare_early)
+  standby:refill()
 end
 
 ---Only a failure that no plan could have caused leads to the weaker engine.

@@ -28,6 +28,8 @@ local holder, within = paths.holder, paths.within
 ---@field state string the workspace's folder in the state root
 ---@field state_cover Cover the one that hides that root
 ---@field cache string?
+---@field consulted string[] the real paths and the links that all this was worked out from
+---@field searched? boolean a glob was expanded, so it also rests on what folders held
 local View = {}
 View.__index = View
 
@@ -36,13 +38,25 @@ View.__index = View
 ---@field path string
 ---@field links Link[]?
 
+---Resolves a path, and notes that the view rests on the answer.
+---@param absolute string
+---@return string, FileType?, Link[]?
+function View:resolve(absolute)
+  local path, type, links = paths.resolve(absolute)
+  local consulted = self.consulted
+  consulted[#consulted + 1] = path
+  for index = 1, links and #links or 0 do
+    consulted[#consulted + 1] = assert(links)[index].path
+  end
+  return path, type, links
+end
+
 ---@param list string[]
----@param workspace string
 ---@return Grant[]
-local function resolve_grants(list, workspace)
+function View:grants(list)
   local grants = {}
   for _, written in ipairs(list) do
-    local path, type, links = paths.resolve(paths.absolute(written, workspace))
+    local path, type, links = self:resolve(paths.absolute(written, self.settings.workspace))
     grants[#grants + 1] = type and { written = written, path = path, links = links }
   end
   return grants
@@ -86,7 +100,7 @@ end
 ---@param kind "hide"|"protect"
 ---@param absolute string
 function View:cover(kind, absolute)
-  local path, type, links = paths.resolve(absolute)
+  local path, type, links = self:resolve(absolute)
   local tree = holder(path, self.write)
   if tree and not type and select(2, core.files.type(path)) == core.EACCES then
     -- The command could open up the folder that is in the way, so cover that.
@@ -102,6 +116,7 @@ function View:add_covers(roots)
   local workspace = self.settings.workspace
   for _, pattern in ipairs(self.settings.hide) do
     if not pattern:find("^[^*?[]*$") then
+      self.searched = true
       for _, match in ipairs(require("luaexec.sandbox.expand")(pattern, workspace)) do
         self:cover("hide", match)
       end
@@ -178,21 +193,21 @@ local view = {}
 ---@return View
 function view.of(settings)
   local workspace, roots = settings.workspace, state.roots()
-  local self = setmetatable({ settings = settings, tmp = settings.tmp }, View)
+  local self = setmetatable({ settings = settings, tmp = settings.tmp, consulted = {} }, View)
   self.links, self.covers, self.hidden, self.frozen = {}, {}, {}, {}
   self.state = state.folder(roots[1], workspace)
   self.cache = settings.cache and state.cache(roots[1], workspace, settings.cache) or nil
 
-  local write, writable = resolve_grants(settings.write, workspace), { workspace }
-  write[#write + 1] = settings.tmp == "host" and resolve_grants({ "/tmp" }, "/")[1] or nil
+  local write, writable = self:grants(settings.write), { workspace }
+  write[#write + 1] = settings.tmp == "host" and self:grants({ "/tmp" })[1] or nil
   for _, grant in ipairs(write) do
     writable[#writable + 1] = grant.path
     self.tmp = grant.path == "/tmp" and "host" or self.tmp
   end
   self.tmp = workspace == "/tmp" and "host" or self.tmp
   self.write = self:trusted("write", write, writable)
-  self.read = self:trusted("read", resolve_grants(settings.read, workspace), writable)
-  self.sockets = self:trusted("sockets", resolve_grants(settings.sockets, workspace), writable)
+  self.read = self:trusted("read", self:grants(settings.read), writable)
+  self.sockets = self:trusted("sockets", self:grants(settings.sockets), writable)
   self:add_covers(roots)
   self:narrow_grants()
   return self

@@ -1,0 +1,105 @@
+-- What rules, containers, transactions and the proxy cost.
+local lx = require "luaexec"
+local scene = require "support.scene"
+
+local core = require "luaexec.core"
+
+local measures = {}
+
+local PROGRAM = scene.program
+
+local function median(list)
+  table.sort(list)
+  return list[(#list + 1) // 2]
+end
+
+local function time_verdicts(lines)
+  local verdicts, times = require "support.shell_verdicts", {}
+  local policy = verdicts.policy({ { deny = "git stash" } })
+  for index, line in ipairs(lines) do
+    local start = core.now()
+    verdicts.judge(policy, line)
+    times[index] = core.now() - start
+  end
+  return median(times)
+end
+
+local function repeated(line, count)
+  return { line:rep(count), line:rep(count), line:rep(count), line:rep(count), line:rep(count) }
+end
+
+function measures.rules(self)
+  local corpus <close>, lines = io.open(scene.source .. "/corpus.jsonl"), {}
+  for record in corpus and corpus:lines() or next, {} do
+    lines[#lines + 1] = lx.json.decode(record).command
+  end
+  if lines[1] then
+    self.ratio(
+      "deciding the median corpus line, to spawning /bin/true",
+      time_verdicts(lines),
+      self:race(200, { "/bin/true" })
+    )
+  else
+    self.figure("deciding the median corpus line", "skipped: LUAEXEC_CORPUS is not set")
+  end
+  local line = 'cd "$dir" && grep -r x $(ls | head) >out; '
+  self.ratio(
+    "deciding a line ten times as long",
+    time_verdicts(repeated(line, 1000)),
+    time_verdicts(repeated(line, 100))
+  )
+end
+
+function measures.container(self)
+  local podman = require "support.podman"
+  if podman.obstacle() then
+    return self.figure("`container` on podman", "skipped: " .. podman.obstacle())
+  end
+  local engine = podman.set_up(self.outside)
+  self:defer(function()
+    engine:tear_down()
+  end)
+  self.env.PATH = engine.env.PATH
+  local on_podman = self:policy(('{ extends = "container", sandbox = %s }'):format(engine.sandbox))
+  self.ratio(
+    "`container` on podman, to its own sandbox",
+    self:race(15, { PROGRAM, on_podman, "pass" }, { PROGRAM, "container", "pass" })
+  )
+end
+
+function measures.transaction(self)
+  local policy, commands =
+    self:policy('{ extends = "workspace", sandbox = { transaction = true } }'), {}
+  for index, folders in ipairs({ 1000, 1 }) do
+    self:sh(
+      ("mkdir ../w%d; cd ../w%d; for d in {1..%d}; do mkdir $d; touch $d/{1..100}; done; sync"):format(
+        index,
+        index,
+        folders
+      )
+    )
+    commands[index] = { PROGRAM, "-C", "../w" .. index, policy, "echo $RANDOM >>1/1" }
+  end
+  self.ratio(
+    "landing one file among 100,000, to one among 100",
+    self:race(200, table.unpack(commands))
+  )
+end
+
+function measures.proxy(self)
+  local server <close>, speeds = require("support.web_server").start(), { {}, {} }
+  for round = 1, 7 do
+    for index, network in ipairs({ '{ allow = { "127.0.0.1" } }', "true" }) do
+      local policy = ("{ sandbox = { network = %s } }"):format(network)
+      speeds[index][round] = tonumber((self:succeeds(policy, server:download(1 << 30)))) / 1e6
+    end
+  end
+  self.ratio(
+    "download speed through the proxy, to direct",
+    median(speeds[1]),
+    median(speeds[2]),
+    "MB/s"
+  )
+end
+
+return measures
