@@ -49,7 +49,7 @@ local function limit_options(limits)
   return options
 end
 
----@class Run
+---@class ContainerRun
 ---@field name string of the container
 ---@field argv string[] the command's
 ---@field cwd string inside
@@ -57,7 +57,7 @@ end
 ---@field options string[] for its variables and streams
 
 ---@param box Sandbox
----@param run Run
+---@param run ContainerRun
 ---@return string[]
 function argv.run(box, run)
   local settings = box.view.settings

@@ -8,7 +8,7 @@ local cgroupfs = {}
 ---@alias Controller "memory"|"cpu"|"pids"
 
 ---A cgroup that others may be made below.
----@class Place
+---@class CgroupPlace
 ---@field path string
 ---@field version 1|2
 
@@ -87,7 +87,7 @@ end
 
 ---@param membership string as /proc/PID/cgroup has it
 ---@param mountinfo string
----@return table<Controller, Place>
+---@return table<Controller, CgroupPlace>
 function cgroupfs.places(membership, mountinfo)
   local places, mounts = {}, mounts_in(mountinfo)
   for _, controller in ipairs({ "memory", "cpu", "pids" }) do
@@ -108,7 +108,7 @@ end
 
 ---The cgroups that a process is in now.
 ---@param pid integer|"self"
----@return table<Controller, Place>
+---@return table<Controller, CgroupPlace>
 function cgroupfs.places_of(pid)
   local membership = cgroupfs.read(("/proc/%s/cgroup"):format(pid))
   return cgroupfs.places(membership or "", cgroupfs.read("/proc/self/mountinfo") or "")

@@ -4,13 +4,13 @@ local core = require "luaexec.core"
 
 local files = core.files
 
----@class Group
+---@class Cgroup
 ---@field path string
 ---@field version 1|2
 ---@field parent core.Descriptor
 ---@field lock core.Descriptor? held so that nobody takes the group for abandoned
-local Group = {}
-Group.__index = Group
+local Cgroup = {}
+Cgroup.__index = Cgroup
 
 local CPU_PERIOD = 100000 -- microseconds
 local MOST_PIDS = 1 << 22
@@ -26,7 +26,7 @@ local EVENTS = {
 ---@param file string
 ---@param value string|integer
 ---@return boolean?, string?, integer?
-function Group:set(file, value)
+function Cgroup:set(file, value)
   return cgroupfs.write(self.path .. "/" .. file, value)
 end
 
@@ -36,7 +36,7 @@ local function machine_swaps()
 end
 
 ---Each of these returns whether the kernel now enforces the limit in full.
----@type table<string, fun(self: Group, amount: any): boolean?>
+---@type table<string, fun(self: Cgroup, amount: any): boolean?>
 local SETTERS = {}
 
 function SETTERS.memory(self, bytes)
@@ -65,19 +65,19 @@ end
 ---@param limit "memory"|"cpus"|"pids"
 ---@param amount number
 ---@return boolean enforced
-function Group:impose(limit, amount)
+function Cgroup:impose(limit, amount)
   return SETTERS[limit](self, amount) or false
 end
 
 ---@param limit "memory"|"pids"
 ---@return boolean
-function Group:was_hit(limit)
+function Cgroup:was_hit(limit)
   local file, counter = table.unpack(EVENTS[limit][self.version])
   local events = "\n" .. (cgroupfs.read(self.path .. "/" .. file) or "")
   return events:find("\n" .. counter .. " [1-9]") ~= nil
 end
 
-function Group:remove()
+function Cgroup:remove()
   cgroupfs.persist(function()
     return cgroupfs.remove(self.path)
   end)
@@ -114,9 +114,9 @@ function group.name()
   return ("luaexec-%d-%08x"):format(select(3, core.identity()), math.random(0) >> 32)
 end
 
----@param place Place
+---@param place CgroupPlace
 ---@param name string
----@return Group?
+---@return Cgroup?
 function group.make(place, name)
   local path, parent = place.path .. "/" .. name, files.open(place.path, "read")
   if not parent or not files.make_folder(path) then
@@ -127,7 +127,10 @@ function group.make(place, name)
     lock:lock("shared")
   end
   sweep(place.path)
-  return setmetatable({ path = path, version = place.version, parent = parent, lock = lock }, Group)
+  return setmetatable(
+    { path = path, version = place.version, parent = parent, lock = lock },
+    Cgroup
+  )
 end
 
 return group

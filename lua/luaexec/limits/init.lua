@@ -7,17 +7,17 @@ local CONTROLLERS = { memory = "memory", cpus = "cpu", pids = "pids" }
 
 ---@class LimitsEscort: Escort
 ---@field name string of its cgroups
----@field groups table<string, Group> by the path of the parent
----@field enforcers table<string, Group> by limit
+---@field groups table<string, Cgroup> by the path of the parent
+---@field enforcers table<string, Cgroup> by limit
 ---@field watched TreeLimits
----@field room Room|false|nil in cgroup v2, once it has been looked for
+---@field room CgroupRoom|false|nil in cgroup v2, once it has been looked for
 ---@field hit string?
 local Escort = {}
 Escort.__index = Escort
 
----@param own Place? luaexec's cgroup for some controller
+---@param own CgroupPlace? luaexec's cgroup for some controller
 ---@param keeper Keeper
----@return Group?
+---@return Cgroup?
 function Escort:group_near(own, keeper)
   if own and own.version == 2 and self.room == nil then
     self.room = require("luaexec.limits.unified").room(own, keeper) or false

@@ -10,7 +10,7 @@ local LEAF = "/luaexec-self"
 local MAX_DEPTH = 4096
 
 ---A cgroup that limited ones can be made below, until it is released.
----@class Room: Place
+---@class CgroupRoom: CgroupPlace
 ---@field release fun()
 
 ---The cgroup that luaexec has left for a leaf, while any command needs that.
@@ -106,7 +106,7 @@ end
 local function nothing() end
 
 ---@param own string luaexec's cgroup
----@return Room?
+---@return CgroupRoom?
 local function room_below(own)
   if not vacated and not core.files.type(own .. "/cgroup.type") then -- the root is exempt
     switch_controllers(own, "+")
@@ -125,9 +125,9 @@ local function room_below(own)
   return { path = vacated.path, version = 2, release = release_vacated }
 end
 
----@param own Place
+---@param own CgroupPlace
 ---@param keeper Keeper
----@return Room?
+---@return CgroupRoom?
 function unified.room(own, keeper)
   local room = room_below(own.path)
   if room then
