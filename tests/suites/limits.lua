@@ -28,6 +28,11 @@ local function flood(count, seconds)
   )
 end
 
+function suite:setUp()
+  getmetatable(self).setUp(self)
+  self.env.XDG_RUNTIME_DIR = os.getenv("XDG_RUNTIME_DIR") -- the way to a user's systemd
+end
+
 local methods
 
 -- "cgroup v1", "cgroup v2" or "watch". Other tests hold the doctor to its word.
@@ -109,7 +114,8 @@ end
 
 function suite:test_address_space_that_is_only_reserved_is_free()
   self:needs("python3")
-  local code = "import mmap, time; kept = mmap.mmap(-1, 8 << 30, prot=0); time.sleep(0.1)"
+  local code =
+    "import mmap, time; kept = mmap.mmap(-1, 8 << 30, mmap.MAP_PRIVATE, 0); time.sleep(0.1)"
   self:succeeds(limited('memory = "48m"'), { "python3", "-c", code })
 end
 
