@@ -36,30 +36,31 @@ local function machine_swaps()
 end
 
 ---Each of these returns whether the kernel now enforces the limit in full.
----@type table<string, fun(self: Cgroup, amount: any): boolean?>
+---@type table<string, fun(cgroup: Cgroup, amount: any): boolean?>
 local SETTERS = {}
 
-function SETTERS.memory(self, bytes)
-  if self.version == 2 then
-    return self:set("memory.max", bytes) and (self:set("memory.swap.max", 0) or not machine_swaps())
+function SETTERS.memory(cgroup, bytes)
+  if cgroup.version == 2 then
+    return cgroup:set("memory.max", bytes)
+      and (cgroup:set("memory.swap.max", 0) or not machine_swaps())
   end
-  self:set("memory.oom_control", 0) -- the parent's choice to hang rather than kill is inherited
-  return self:set("memory.limit_in_bytes", bytes)
-    and (self:set("memory.memsw.limit_in_bytes", bytes) or self:set("memory.swappiness", 0))
+  cgroup:set("memory.oom_control", 0) -- the parent's choice to hang rather than kill is inherited
+  return cgroup:set("memory.limit_in_bytes", bytes)
+    and (cgroup:set("memory.memsw.limit_in_bytes", bytes) or cgroup:set("memory.swappiness", 0))
 end
 
-function SETTERS.cpus(self, cores)
+function SETTERS.cpus(cgroup, cores)
   local quota = math.ceil(cores * CPU_PERIOD)
-  if self.version == 2 then
-    return self:set("cpu.max", ("%d %d"):format(quota, CPU_PERIOD))
+  if cgroup.version == 2 then
+    return cgroup:set("cpu.max", ("%d %d"):format(quota, CPU_PERIOD))
   end
-  self:set("cpu.cfs_period_us", CPU_PERIOD)
-  local written, _, errno = self:set("cpu.cfs_quota_us", quota)
+  cgroup:set("cpu.cfs_period_us", CPU_PERIOD)
+  local written, _, errno = cgroup:set("cpu.cfs_quota_us", quota)
   return written or errno == EINVAL -- a group above allows less, and that holds here too
 end
 
-function SETTERS.pids(self, count)
-  return self:set("pids.max", math.min(count, MOST_PIDS))
+function SETTERS.pids(cgroup, count)
+  return cgroup:set("pids.max", math.min(count, MOST_PIDS))
 end
 
 ---@param limit "memory"|"cpus"|"pids"
