@@ -36,6 +36,25 @@ static int stat_direct(const char *path, struct stat *status)
     return fd < 0 ? -1 : fstat(fd, status);
 }
 
+/*
+ * Callers take a failed look at a path to mean that there is nothing to hide or protect there, so a
+ * failure that is not about the path raises.
+ */
+static void check_conclusive(lua_State *L, const char *verb, const char *path)
+{
+    if (errno != ENOMEM && errno != EMFILE && errno != ENFILE && errno != EIO)
+        return;
+    push_errno(L, verb, path);
+    lua_pushvalue(L, -2);
+    lua_error(L);
+}
+
+static int push_failed_look(lua_State *L, const char *verb, const char *path)
+{
+    check_conclusive(L, verb, path);
+    return push_errno(L, verb, path);
+}
+
 static const char *type_name(mode_t mode)
 {
     switch (mode & S_IFMT) {
@@ -57,12 +76,14 @@ static const char *type_name(mode_t mode)
 /* Asked about every path of every plan, most of them missing: so no table and no message. */
 static int file_type(lua_State *L)
 {
+    const char *path = check_text(L, 1);
     struct stat status;
 
-    if (stat_direct(check_text(L, 1), &status) == 0) {
+    if (stat_direct(path, &status) == 0) {
         lua_pushstring(L, type_name(status.st_mode));
         return 1;
     }
+    check_conclusive(L, "examine", path);
     int reason = errno;
     lua_pushnil(L);
     lua_pushinteger(L, reason);
@@ -75,7 +96,7 @@ static int file_stat(lua_State *L)
     struct stat status;
 
     if (stat_direct(path, &status) < 0)
-        return push_errno(L, "examine", path);
+        return push_failed_look(L, "examine", path);
     lua_createtable(L, 0, 8);
     set_text(L, "type", type_name(status.st_mode));
     set_integer(L, "size", status.st_size);
@@ -98,6 +119,8 @@ static int file_open(lua_State *L)
 
     /* Non-blocking, in case a pipe has been left where a file was. */
     *fd = open_direct(AT_FDCWD, path, flags[mode] | O_NONBLOCK | O_NOCTTY, 0600);
+    if (*fd < 0 && flags[mode] == O_RDONLY)
+        check_conclusive(L, "open", path);
     return *fd < 0 ? push_errno(L, "open", path) : 1;
 }
 
@@ -126,7 +149,7 @@ static int file_list(lua_State *L)
     while (*fd >= 0 && (size = getdents64(*fd, entries, sizeof entries)) > 0)
         add_entries(L, entries, size);
     fd_close(fd);
-    return size < 0 ? push_errno(L, "list", path) : 1;
+    return size < 0 ? push_failed_look(L, "list", path) : 1;
 }
 
 static int file_read_link(lua_State *L)
@@ -138,7 +161,7 @@ static int file_read_link(lua_State *L)
 
     fd_close(&fd);
     if (size < 0)
-        return push_errno(L, "read the link", path);
+        return push_failed_look(L, "read the link", path);
     lua_pushlstring(L, target, (size_t)size);
     return 1;
 }

@@ -1,12 +1,17 @@
 -- Covers the host's Unix sockets with mounts, on kernels whose Landlock cannot refuse them.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
 
 ---Every socket in this network namespace, and two that are often bound in another.
 ---@return string[]
 local function known_sockets()
   local sockets = {}
-  local listing <close> = io.open("/proc/net/unix")
-  for path in (listing and listing:read("a") or ""):gmatch(" %d+ (/[^\n]*)") do
+  local listing <close>, problem, reason = io.open("/proc/net/unix")
+  if not listing and reason ~= core.ENOENT and reason ~= core.EACCES then
+    fail("cannot list the sockets to mask: %s", problem)
+  end
+  for path in (listing and assert(listing:read("a")) or ""):gmatch(" %d+ (/[^\n]*)") do
     sockets[#sockets + 1] = path
   end
   for _, name in ipairs({ "SSH_AUTH_SOCK", "DOCKER_HOST" }) do
