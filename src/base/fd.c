@@ -98,6 +98,16 @@ static void attach_fds(struct msghdr *message, union rights *rights, const struc
     message->msg_controllen = CMSG_SPACE(size);
 }
 
+/* A peer would wait for ever for a message that was lost, so it is shown the end instead. */
+static int hang_up(int socket)
+{
+    int saved = errno;
+
+    shutdown(socket, SHUT_WR);
+    errno = saved;
+    return -1;
+}
+
 int send_message(int socket, const void *data, size_t size, const struct fd_list *fds)
 {
     for (size_t done = 0; done < size;) {
@@ -109,7 +119,7 @@ int send_message(int socket, const void *data, size_t size, const struct fd_list
             attach_fds(&message, &rights, fds);
         ssize_t count = sendmsg(socket, &message, MSG_NOSIGNAL);
         if (count < 0 && errno != EINTR)
-            return -1;
+            return hang_up(socket);
         done += count < 0 ? 0 : (size_t)count;
     }
     return 0;

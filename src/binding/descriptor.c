@@ -165,7 +165,9 @@ static int poll_waits(lua_State *L)
         entries[i] = to_pollfd(L, lua_gettop(L));
         lua_pop(L, 1);
     }
-    if (ppoll(entries, (nfds_t)count, time_until(deadline, &timeout), NULL) < 0 && errno != EINTR)
+    /* Every request ends if the loop does, so a kernel that is short of memory is asked again. */
+    if (ppoll(entries, (nfds_t)count, time_until(deadline, &timeout), NULL) < 0 && errno != EINTR &&
+        errno != ENOMEM)
         return push_errno(L, "wait for", "input");
     for (lua_Integer i = 0; i < count; i++) {
         if (!entries[i].revents)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -34,10 +35,19 @@ static int add_rule(scmp_filter_ctx context, const struct filter_rule *rule)
                                   rule->test_count, tests);
 }
 
+/* libseccomp may crash if an allocation fails, so it starts only with room to spare. */
+static bool has_headroom(void)
+{
+    const size_t size = 1 << 20;
+    void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return room != MAP_FAILED && munmap(room, size) == 0;
+}
+
 /* Returns a negated errno, as libseccomp does. */
 static int export_rules(const struct filter_rule *rules, size_t count, int fd)
 {
-    scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
+    scmp_filter_ctx context = has_headroom() ? seccomp_init(SCMP_ACT_ALLOW) : NULL;
 
     if (!context)
         return -ENOMEM;

@@ -132,14 +132,19 @@ local function make_tmp(box)
     box.tmp_name = short_name(box.tmp)
   else
     local folder = ("%s/once-%08x"):format(paths.parent(view.state), math.random(0) >> 32)
-    local lock = state.hold(folder)
+    local lock
+    box:defer(function() -- first, since holding can fail once the folder is there
+      if lock then
+        lock:close()
+      else
+        collectgarbage() -- the hold's descriptor may be the last one, and removing needs it
+      end
+      core.files.remove(box.tmp_name or folder)
+      disk.remove_tree(folder)
+    end)
+    lock = state.hold(folder)
     box.tmp, view.state_cover.type = folder, "directory"
     box.tmp_name = short_name(folder)
-    box:defer(function()
-      core.files.remove(box.tmp_name)
-      disk.remove_tree(folder)
-      lock:close()
-    end)
   end
 end
 
