@@ -123,7 +123,7 @@ function suite:test_sigint_is_the_commands_to_handle()
 end
 
 function suite:test_unread_stdin_is_no_error_and_does_not_hold_up_a_timeout()
-  local policy = '{ before = function(request) request.stdin = ("x"):rep(10 << 20) end }'
+  local policy = '{ before = function(request) request.stdin = ("x"):rep(1024):rep(10 << 10) end }'
   self:succeeds(policy, { "true" })
   lu.assertEquals(self:run(policy, { "sleep", "99" }, within("1s")).status, "timeout")
   lu.assertEquals(self:run(policy, "cat").stdout_bytes, 10 << 20)

@@ -1,0 +1,85 @@
+#!/bin/bash
+# What a guest boots: a kernel, an initramfs that mounts the disk, and the disk. It is sourced.
+# shellcheck disable=SC2154 # the caller sets $root, $arch and $cache
+
+# The -dev packages make the same tree a sysroot for the cross compiler.
+system_packages=(
+    base-files bash dash coreutils diffutils findutils grep sed mawk procps util-linux mount
+    libc-bin busybox-static lua5.4 lua-unit python3 git strace
+    liblua5.4-dev libseccomp-dev libjansson-dev
+)
+modules=(virtio_pci virtio_blk ext4 crc32c overlay)
+
+# cached FOLDER MAKER [ARGUMENT...]  The maker fills a draft, so a broken run leaves no half.
+cached() {
+    [[ ! -e $1 ]] || return 0
+    rm -rf "$1.draft" "$1.draft.debs"
+    update_lists
+    "$2" "$1.draft" "${@:3}"
+    mv "$1.draft" "$1"
+}
+
+# What installing would have done, as far as the tests need it.
+configure_system() {
+    ln -s mawk "$1/usr/bin/awk"
+    printf '%s\n' root:x:0:0::/root:/bin/sh nobody:x:65534:65534::/nonexistent:/bin/sh >"$1/etc/passwd"
+    printf '%s\n' root:x:0: nogroup:x:65534: >"$1/etc/group"
+    echo '127.0.0.1 localhost' >"$1/etc/hosts"
+    chmod 1777 "$1"/{tmp,var/tmp}
+    # Emulated, Python takes seconds to start without bytecode.
+    /usr/bin/python3 -m compileall -q -s "$1" -p / "$1"/usr/lib/python3.* >/dev/null || true
+}
+
+make_system() {
+    local folder packages
+    say "fetching a Debian system for $arch"
+    for folder in bin sbin lib lib64; do
+        mkdir -p "$1/usr/$folder"
+        ln -s "usr/$folder" "$1/$folder"
+    done
+    mapfile -t packages < <(with_dependencies "${system_packages[@]}")
+    unpack "$1" "${packages[@]}"
+    configure_system "$1"
+}
+
+# copy_modules KERNEL_TREE FOLDER  Numbered, so that a glob lists them in the order of loading.
+copy_modules() {
+    local release path count=100
+    release=$(ls "$1/lib/modules")
+    depmod -b "$1" "$release"
+    while read -r path; do
+        count=$((count + 1))
+        xz -dcf "$path" >"$2/$count.ko"
+    done < <(modprobe -C /dev/null -d "$1" -S "$release" --show-depends -a "${modules[@]}" |
+        awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+}
+
+# make_kernel FOLDER PACKAGE
+make_kernel() {
+    say "fetching $2"
+    mkdir -p "$1"/{modules,tree/usr/lib}
+    ln -s usr/lib "$1/tree/lib"
+    unpack "$1/tree" "$2"
+    cp "$1"/tree/boot/vmlinuz-* "$1/vmlinuz"
+    copy_modules "$1/tree" "$1/modules"
+    rm -r "$1/tree"
+}
+
+# make_initramfs FILE SYSTEM KERNEL
+make_initramfs() {
+    mkdir -p "$1.tree"/{dev,disk}
+    cp -r "$2/bin/busybox" "$3/modules" "$root/tests/vm/init" "$1.tree"
+    (cd "$1.tree" && find . | cpio --quiet -o -H newc -R 0:0) >"$1"
+    rm -r "$1.tree"
+}
+
+# make_disk FILE SYSTEM BUILD  The system, with the checkout and its build in /luaexec.
+make_disk() {
+    local copy=$2/luaexec
+    rm -rf "$copy"
+    mkdir -p "$copy/build"
+    tar -C "$root" -c --exclude=node_modules tests lua policies | tar -C "$copy" -x
+    cp "$3"/{luaexec,luaexec.so} "$copy/build"
+    chmod -R a+rX "$copy"
+    quietly mke2fs -F -t ext4 -O ^has_journal -d "$2" "$1" 1G
+}
