@@ -1,0 +1,84 @@
+-- The heads that the proxy reads. Nothing here opens a socket.
+local lu = require "luaunit"
+
+local address = require "luaexec.proxy.address"
+local http = require "luaexec.proxy.http"
+local target = require "luaexec.proxy.target"
+
+-- stylua: ignore
+local HOSTS = {
+  "example.com", "A.Example.test.", "x_y.test:8080", "192.0.2.1:81", "0xc0.0.513",
+  "[2001:db8::1]:443", "[::ffff:192.0.2.1]:80",
+}
+-- stylua: ignore
+local FIELDS = {
+  "Host: other.test", "Content-Length: 12", "content-length:0", "Transfer-Encoding: chunked",
+  "Connection: close, X-Hop", "Connection: Content-Length", "X-Hop: 1", "Accept: */*", "Empty:",
+  "Proxy-Authorization: secret", "Upgrade: h2c",
+}
+local TOKENS =
+  { "\r", "\n", "\r\n", " ", "\t", ":", "@", "/", "#", "?", "[", "]", ".", "\0", "0", "%" }
+
+local function head(random)
+  local host = random:pick(HOSTS)
+  local start = random:one_in(4) and "CONNECT " .. host or ("POST http://%s/a?b"):format(host)
+  local lines = { start .. " HTTP/1.1", table.unpack(random:list(4, FIELDS)) }
+  local ending = random:pick({ "\r\n", "\r\n", "\n" })
+  local text = table.concat(lines, ending) .. ending .. ending
+  return random:one_in(4) and text or random:mutate(text, TOKENS)
+end
+
+-- As the strictest of servers would read it. Each name has a list of values.
+local function strict_fields(text)
+  local rest, fields = assert(text:match("^[^%c ]+ /[^%c ]* HTTP/1%.[01]\r\n(.*)\r\n$"), text), {}
+  rest = rest:gsub("([^%c :]+):[ \t]*([^\0\r\n]*)\r\n", function(name, value)
+    fields[name:lower()] = { value, table.unpack(fields[name:lower()] or {}) }
+    return ""
+  end)
+  lu.assertEquals(rest, "", text)
+  return fields
+end
+
+local properties = {}
+
+function properties.a_head_is_refused_or_forwarded_with_one_meaning(random)
+  local text = head(random)
+  local request, refusal = http.parse_request(text)
+  if not request then
+    return lu.assertStrMatches(http.refusal(refusal), "HTTP/1%.1 4%d%d .*")
+  end
+  lu.assertTrue(request.target.port >= 1 and request.target.port <= 65535, text)
+  if request.method ~= "CONNECT" then
+    local fields, port = strict_fields(http.forwarded_request(request)), request.target.port
+    local lengths = fields["content-length"] or fields["transfer-encoding"] or { "0" }
+    lu.assertEquals(fields.host, { target.format(request.target.host, port ~= 80 and port or nil) })
+    lu.assertEquals(lengths, { tostring(request.body) }, text)
+    lu.assertNil(fields["content-length"] and fields["transfer-encoding"], text)
+    lu.assertNil(fields["proxy-authorization"] or fields.upgrade, text)
+  end
+end
+
+function properties.a_target_has_one_spelling(random)
+  local text = random:mutate(random:pick(HOSTS), TOKENS)
+  local parsed = target.parse(text)
+  if parsed then
+    lu.assertStrMatches(parsed.host, "[a-z0-9_.:-]+", nil, nil, text)
+    lu.assertEquals(target.parse(target.format(parsed.host, parsed.port)), parsed, text)
+  end
+end
+
+function properties.an_address_is_the_same_however_it_is_written(random)
+  local groups = {}
+  for index = 1, 8 do
+    groups[index] = random:pick({ 0, 0, 0, 1, random:number(0xfffe) })
+  end
+  local bytes = string.pack((">I2"):rep(8), table.unpack(groups))
+  local parsed = address.parse(("%04X"):rep(8, ":"):format(table.unpack(groups)))
+  lu.assertEquals({ parsed.bytes, address.parse(parsed.text).bytes }, { bytes, bytes })
+  local number = random:number(1 << 32) - 1
+  for _, form in ipairs({ "%d", "0x%x", "0%o" }) do
+    lu.assertEquals(address.parse(form:format(number)).bytes, string.pack(">I4", number))
+  end
+end
+
+return properties
