@@ -35,8 +35,4 @@ return {
   },
   limits = { memory = "256m", cpus = 1, pids = 128 },
   timeout = 30,
-  -- The source goes to stdin, and on a terminal an interpreter would take it for typing.
-  before = function(request)
-    request.tty = request.tty and not request.command
-  end,
 }

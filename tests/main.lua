@@ -2,10 +2,11 @@
 -- A suite is a file that returns a table of test_* functions, with an optional setUp and tearDown.
 local root = arg[0]:match("^(.*)/tests/main%.lua$") or "."
 local build = os.getenv("LUAEXEC_BUILD") or root .. "/build"
-package.path = ("@/lua/?.lua;@/lua/?/init.lua;@/tests/?.lua;"):gsub("@", root) .. package.path
+package.path = root .. "/tests/?.lua;" .. package.path
 package.cpath = build .. "/?.so"
 
 local lu = require "luaunit"
+require "luaexec" -- from here on, its modules are the ones that were built in
 
 local suites, options = {}, {}
 for _, word in ipairs(arg) do

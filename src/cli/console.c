@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include "base/util.h"
 #include "binding/binding.h"
 
 #include <fcntl.h>
@@ -118,11 +119,23 @@ static int leave_raw_mode(lua_State *L)
     return 0;
 }
 
+/* Those that end a process by default, and that another process has any reason to send. */
+static int fatal_signals(lua_State *L)
+{
+    static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+
+    for (size_t i = 0; i < LENGTH(signals); i++)
+        lua_pushinteger(L, signals[i]);
+    return LENGTH(signals);
+}
+
 int open_console(lua_State *L)
 {
     static const luaL_Reg methods[] = {{"__close", leave_raw_mode}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"catch_signals", catch_signals},
+        {"fatal_signals", fatal_signals},
         {"release_signals", release_signals},
         {"reopen", reopen},
         {"in_foreground", in_foreground},

@@ -115,12 +115,23 @@ static int pin(const struct stage *stage, const struct mount_step *step, struct 
     return 0;
 }
 
+/* The keeper could pass all the same, but the command could not. */
+static void keep_passable(int folder)
+{
+    struct stat status;
+
+    if (fstat(folder, &status) == 0 && !(status.st_mode & S_IXUSR))
+        fchmodat(folder, ".", status.st_mode | S_IRWXU, 0);
+}
+
 /* In a tmp that lasts, an earlier command may have left something else under this name. */
 static int make_entry(int folder, const char *name, mode_t type, const char *link)
 {
     SCOPED int old = open_direct(folder, name, O_PATH, 0);
     mode_t found = old < 0 ? 0 : type_of(old);
 
+    if (found == S_IFDIR && type == S_IFDIR)
+        keep_passable(old);
     if (found == type && type != S_IFLNK)
         return fd_take(&old);
     if (found)

@@ -13,10 +13,11 @@ local function median(list)
   return list[(#list + 1) // 2]
 end
 
-local function time_verdicts(lines)
+local function time_verdicts(lines, with_clean_heap)
   local verdicts, times = require "support.shell_verdicts", {}
   local policy = verdicts.policy({ { deny = "git stash" } })
   for index, line in ipairs(lines) do
+    collectgarbage(with_clean_heap and "collect" or "count")
     local start = core.now()
     verdicts.judge(policy, line)
     times[index] = core.now() - start
@@ -25,7 +26,11 @@ local function time_verdicts(lines)
 end
 
 local function repeated(line, count)
-  return { line:rep(count), line:rep(count), line:rep(count), line:rep(count), line:rep(count) }
+  local lines = {}
+  for index = 1, 51 do
+    lines[index] = line:rep(count)
+  end
+  return lines
 end
 
 function measures.rules(self)
@@ -45,8 +50,8 @@ function measures.rules(self)
   local line = 'cd "$dir" && grep -r x $(ls | head) >out; '
   self.ratio(
     "deciding a line ten times as long",
-    time_verdicts(repeated(line, 1000)),
-    time_verdicts(repeated(line, 100))
+    time_verdicts(repeated(line, 100), true),
+    time_verdicts(repeated(line, 10), true)
   )
 end
 
@@ -55,7 +60,7 @@ function measures.container(self)
   if podman.obstacle() then
     return self.figure("`container` on podman", "skipped: " .. podman.obstacle())
   end
-  local engine = podman.set_up(self.outside)
+  local engine = podman.set_up(self.root .. "/p")
   self:defer(function()
     engine:tear_down()
   end)

@@ -1,5 +1,4 @@
 -- Runs groups of measurements, each in a fresh scene; see docs/performance.md. Use tests/bench/run.
-arg[0] = "./tests/main.lua" -- where the scene looks for the checkout
 package.path = "tests/?.lua;" .. package.path
 package.cpath = os.getenv("LUAEXEC_BUILD") .. "/?.so"
 

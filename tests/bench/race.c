@@ -28,7 +28,7 @@ static int64_t time_once(char **argv)
     posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     nanosleep(&PAUSE, NULL);
     int64_t start = now_ns();
-    if (posix_spawn(&pid, argv[0], &quiet, NULL, argv, environ) == 0)
+    if (argv[0] && posix_spawn(&pid, argv[0], &quiet, NULL, argv, environ) == 0)
         waitpid(pid, &status, 0);
     int64_t elapsed = now_ns() - start;
     posix_spawn_file_actions_destroy(&quiet);

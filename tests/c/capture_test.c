@@ -27,7 +27,7 @@ struct sample {
 static size_t below(uint64_t *state, size_t bound)
 {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (size_t)(*state >> 33) % bound;
+    return bound ? (size_t)(*state >> 33) % bound : 0;
 }
 
 static void append(void *context, const char *data, size_t size)
@@ -53,7 +53,7 @@ static void invent(uint64_t *random, struct sample *sample)
     for (sample->stream.size = 0; sample->stream.size < MAX_TEXT - MAX_SECRET;) {
         struct span piece = sample->secrets[below(random, sample->count)];
         if (below(random, 3) == 0)
-            piece = (struct span){"abc \n" + below(random, 5), 1};
+            piece = (struct span){&"abc \n"[below(random, 5)], 1};
         append(&sample->stream, piece.data,
                below(random, 2) ? piece.size : below(random, piece.size));
     }

@@ -56,7 +56,8 @@ function suite:test_a_planted_link_grants_nothing()
   lu.assertEquals(result.status, "error")
   lu.assertStrContains(result.message, "through the link " .. self:path("build"))
   self:sh("rm build; mkdir real; ln -s real build")
-  self:succeeds(sandbox('write = { "build" }'), "touch build/fine")
+  self:succeeds(policy, "touch build/fine")
+  lu.assertEquals(self:run(sandbox('write = { "build" }'), "touch build/more").status, "error")
 end
 
 function suite:test_modes_outside_are_kept_or_the_result_says_otherwise()

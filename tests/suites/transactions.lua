@@ -185,11 +185,13 @@ end
 
 function suite:test_what_somebody_else_changed_meanwhile_lands_nothing()
   self:project()
+  self:sh("mkdir swap other; echo one >swap/a; echo other >other/a")
   for _, race in ipairs({
     { "echo ours >src/a", "echo theirs >src/a", "src/a" },
     { "rm -r src", "echo theirs >src/deep/new", "src/deep/new" },
     { "echo ours >both", "echo theirs >both", "both" },
     { "echo ours >>keep", "rm keep", "keep" },
+    { "echo ours >>swap/a", "mv swap swapped; mv other swap", "swap/a" },
     { "echo ours >src/deep/c", "mv src/deep moved; ln -s ../../outside src/deep", "src/deep" },
   }) do
     local outcome, theirs =

@@ -7,6 +7,7 @@ local files = core.files
 local disk = {}
 
 local OWNER_ALL = tonumber("700", 8)
+local OTHER_FILE_SYSTEM = 18 -- EXDEV
 local LONG_PATH = 2048
 
 ---A regular file's contents, or its first `limit` bytes or so.
@@ -143,7 +144,9 @@ end
 ---@param from string
 ---@param to string
 function disk.move(from, to)
-  if not files.rename(from, to) then
+  local moved, problem, reason = files.rename(from, to)
+  if not moved then
+    assert(reason == OTHER_FILE_SYSTEM, problem)
     copy_tree(from, to)
     assert(disk.remove_tree(from), "cannot remove " .. from)
   end

@@ -1,6 +1,5 @@
 -- Runs a JSON-RPC service on the standard streams, for `serve` and `mcp`.
 local console = require "luaexec.console"
-local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local new_engine = require "luaexec.hosts.engine"
 local new_peer = require "luaexec.hosts.peer"
@@ -19,7 +18,7 @@ return function(name, parsed)
   toolkit.allow_more_descriptors()
   local engine = new_engine(parsed.operands[1], parsed.request, parsed.no_seeds)
   local peer, status = new_peer(STDIN, console.reopen(STDOUT)), 0
-  local _ <close> = signals.listen({ core.SIGINT, core.SIGTERM, core.SIGHUP }, function(signal)
+  local _ <close> = signals.listen({ console.fatal_signals() }, function(signal)
     status = 128 + signal
     peer.ended:set()
   end)

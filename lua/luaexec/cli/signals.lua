@@ -26,8 +26,7 @@ end
 ---@return table<integer, true> received
 function signals.relay(job)
   local received = {}
-  local numbers = { core.SIGINT, core.SIGQUIT, core.SIGTERM, core.SIGHUP }
-  local task = signals.listen(numbers, function(signal)
+  local task = signals.listen({ console.fatal_signals() }, function(signal)
     local from_keyboard = signal == core.SIGINT or signal == core.SIGQUIT
     if from_keyboard and not received[signal] and job:is_running() then
       job:signal(signal)

@@ -1,10 +1,8 @@
 -- A sandbox whose walls a container engine builds: what it shows, and what it cannot honour.
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local mounts = require "luaexec.sandbox.mounts"
 local paths = require "luaexec.base.paths"
-local sandbox = require "luaexec.sandbox"
 local tables = require "luaexec.base.tables"
 
 -- What the image and the engine provide. The host's own would break the image's programs.
@@ -31,9 +29,7 @@ end
 ---@param box Sandbox
 local function check_settings(box)
   local settings = box.view.settings
-  if settings.transaction then
-    fail("sandbox.transaction needs the namespaces engine, not %s", box.engine)
-  elseif tables.contains(box.view.write, "/") then
+  if tables.contains(box.view.write, "/") then
     fail("sandbox.write: %s cannot put the host's / in a container; name folders", box.engine)
   end
   if type(settings.network) == "table" then
@@ -66,7 +62,7 @@ function engine.lay_out(box)
   check_settings(box)
   view.read, box.tmp = host_trees(view), "/tmp"
   if view.tmp == "workspace" then
-    disk.make_folders(box:hold_state() .. "/tmp")
+    box:lasting_tmp()
   end
   box.layout = { landlock_abi = 0, mounts = mounts(view, {}), grants = {}, filters = {} }
   for _, tree in ipairs(tables.append(tables.copy(view.read), view.write)) do
@@ -77,12 +73,4 @@ function engine.lay_out(box)
   end
 end
 
--- Where sandbox.open() looks for an engine.
-package.loaded["luaexec.sandbox.docker"], package.loaded["luaexec.sandbox.podman"] = engine, engine
-
----@param settings SandboxSettings
----@param logs table<string, true>?
----@return Sandbox
-return function(settings, logs)
-  return sandbox.open(settings, settings.engine, nil, logs)
-end
+return engine

@@ -87,7 +87,7 @@ end
 ---@return string?
 local function status_of(case, plan, outcome)
   if outcome.error then
-    return "error", "the command was ended: " .. outcome.error
+    return "error", outcome.error
   elseif outcome.timed_out then
     return "timeout", explain_timeout(case, plan, outcome.timed_out)
   elseif outcome.cancelled then

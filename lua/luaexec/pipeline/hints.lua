@@ -68,8 +68,10 @@ local function explain(box, path, complaint)
   elseif paths.holder(path, view.write) then
     local protected = complaint ~= "missing" and paths.holder(path, view.frozen)
     return protected and "is read-only in this sandbox, by sandbox.protect" or nil
-  elseif not view:granted(path) then
+  elseif not view:granted(path) and not paths.within(path, box.tmp) then
     return "is probably outside this sandbox; sandbox.read or sandbox.write would allow it"
+  elseif not view:granted(path) then
+    return nil
   elseif complaint == "read-only" then
     return "is " .. explain_write(box, path)
   elseif complaint == "denied" and core.files.type(path) == "socket" then

@@ -120,6 +120,7 @@ end
 ---@param case Case
 ---@return string[] argv
 ---@return string|false|nil stdin
+---@return boolean? is_source the command's text is that stdin
 local function invocation(case)
   local request = case.request
   local stdin = case.settings.stdin and request.stdin
@@ -131,7 +132,7 @@ local function invocation(case)
   if text and stdin then
     fail("this policy's shell reads the command from stdin, so the request cannot have stdin too")
   end
-  return argv, text or stdin
+  return argv, text or stdin, text ~= nil
 end
 
 ---@param case Case
@@ -139,7 +140,7 @@ end
 ---@return Plan
 function plan.make(case, sandbox)
   local request, settings = case.request, case.settings
-  local argv, stdin = invocation(case)
+  local argv, stdin, is_source = invocation(case)
   sandbox = sandbox or plan.sandbox(case)
   local cwd = working_folder(case, sandbox)
   local place = { cwd = cwd, cache = cache_folder(sandbox, request.workspace) }
@@ -150,7 +151,7 @@ function plan.make(case, sandbox)
     cwd = cwd,
     env = require("luaexec.pipeline.env").build(settings.env, case:caller(), place, request.env),
     stdin = stdin,
-    tty = request.tty or false,
+    tty = request.tty and not is_source or false, -- on a terminal, source would be taken for typing
     sandbox = sandbox,
     limits = tables.copy(settings.limits),
     timeout = timeout(case),

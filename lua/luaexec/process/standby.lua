@@ -48,12 +48,13 @@ end
 ---@return Prepared?
 function Standby:take_ready(needs)
   local ready = self.ready
-  local keeper = ready and tables.equal(ready.needs, needs) and ready.prepared.keeper
-  local sound = keeper
-    and keeper:is_quiet()
+  if not ready or not tables.equal(ready.needs, needs) then
+    return nil
+  end
+  local sound = assert(ready.prepared.keeper):is_quiet()
     and not witness.mounts_changed(self.mount_table)
-    and witness.identify(ready.prepared.box.view.consulted) == ready.identities
-  if not ready or not sound then
+    and witness.identify(assert(ready.prepared.box).view.consulted) == ready.identities
+  if not sound then
     return nil
   end
   self.ready = nil

@@ -83,7 +83,9 @@ function Prepared:set_up(needs, early)
   local settings = needs.sandbox
   if not settings or CONTAINER_ENGINES[settings.engine] then
     return self:hire({ namespaces = false }, function()
-      self.box = settings and require("luaexec.container.box")(settings, needs.logs) or nil
+      self.box = settings
+          and require("luaexec.sandbox").open(settings, settings.engine, nil, needs.logs)
+        or nil
       return {}
     end)
   end

@@ -16,6 +16,7 @@ local files = core.files
 ---@field entries? table<string, Node> of a folder
 ---@field source? string of a link
 ---@field copy? string the name of a file's copy
+---@field signature? string of a file that could not be read, and so has none
 ---@field modified? integer
 ---@field inode? integer of a log, which has no copy
 ---@field size? integer
@@ -73,6 +74,7 @@ local function scan(path, store, used)
     node.source = files.read_link(path)
   elseif status.type == "file" then
     node.copy, node.modified = keep_copy(path, status, store), status.modified
+    node.signature = not node.copy and baseline.signature(status) or nil
     used[node.copy or ""] = true
   elseif status.type == "directory" then
     local names = files.list(path)
@@ -117,6 +119,32 @@ function baseline.take(box, cover, is_log)
   end
   local node = serial.read(store .. "/baseline")
   return { path = cover.path, tree = cover.tree, node = node, store = store }
+end
+
+-- Beside displaced versions: a folder that names the paths which should not exist at all.
+local MISSING = "/.missing"
+
+---@param displaced string
+---@param path string
+function baseline.tell_others(displaced, path)
+  disk.make_folders(("%s%s/%s"):format(displaced, MISSING, state.key(path)))
+end
+
+---A path that existed when this command started may have been another command's tampering. If that
+---has been moved aside since, the path should be missing, and no mount protects it any more.
+---@param box Sandbox
+function baseline.learn_from_others(box)
+  local displaced = box.view.state .. "/displaced/"
+  for name in pairs(files.list(displaced:sub(1, -2)) or {}) do
+    local status = files.stat(displaced .. name .. MISSING)
+    local recent = status and status.changed >= box.opened - TICK
+    for _, cover in ipairs(recent and box.view.covers or {}) do
+      local moved = cover.tree
+        and cover.type
+        and files.type(("%s%s%s/%s"):format(displaced, name, MISSING, state.key(cover.path)))
+      box.baselines[#box.baselines + 1] = moved and { path = cover.path, tree = cover.tree } or nil
+    end
+  end
 end
 
 return baseline

@@ -10,12 +10,26 @@ local paths = require "luaexec.base.paths"
 
 local descend
 
+---A folder of one's own that cannot be listed may hold a match, and a command may have made it so.
+---@param search Expansion
+---@param folder string
+---@return table<string, FileType>
+local function list(search, folder)
+  local entries, _, reason = core.files.list(folder)
+  if reason == core.EACCES then
+    local nearest = paths.existing(folder)
+    local owned = assert(core.files.stat(nearest)).uid == core.identity()
+    search.found[#search.found + 1] = owned and nearest or nil
+  end
+  return entries or {}
+end
+
 ---Links are not followed here, so that the search ends and stays in its tree.
 ---@param search Expansion
 ---@param folder string
 ---@param index integer of the `**`
 local function descend_any_depth(search, folder, index)
-  local entries = core.files.list(folder) or {}
+  local entries = list(search, folder)
   descend(search, folder, index + 1, entries)
   for name, type in pairs(entries) do
     if type == "directory" or type == "unknown" then
@@ -31,14 +45,15 @@ end
 function descend(search, path, index, entries)
   local name, matches = search.names[index], search.matchers[index]
   if not name then
-    search.found[#search.found + 1] = core.files.type(path) and path
+    local type, reason = core.files.type(path)
+    search.found[#search.found + 1] = (type or reason == core.EACCES) and path or nil
     return
   end
   path = entries and path or paths.resolve(path)
   if name == "**" then
     descend_any_depth(search, path, index)
   elseif matches then
-    for entry in pairs(entries or core.files.list(path) or {}) do
+    for entry in pairs(entries or list(search, path)) do
       if entry == name or matches(entry) then
         descend(search, paths.join(path, entry), index + 1)
       end

@@ -10,6 +10,9 @@ local files = core.files
 ---@field protect string[]
 ---@field folders string[] `.git` and every git folder that belongs to it
 
+-- Parts of a repository that are searched separately, or need not be.
+local BULKY = { objects = true, refs = true, logs = true, modules = true, worktrees = true }
+
 local CONFIG_LIMIT = 1 << 20
 local MAX_DEPTH = 16 -- of submodules' names, and of configs that include others
 
@@ -43,6 +46,17 @@ local function values(config, key)
   return found
 end
 
+---A hook is often a link to a script in the working tree.
+---@param found GitPaths
+---@param folder string
+local function protect_hooks(found, folder)
+  table.insert(found.protect, folder)
+  local real = paths.resolve(folder)
+  for name, type in pairs(files.list(real) or {}) do
+    found.protect[#found.protect + 1] = type == "link" and real .. "/" .. name or nil
+  end
+end
+
 ---Protects a config file, what it includes, and the hooks that it points to.
 ---@param found GitPaths
 ---@param path string
@@ -55,14 +69,16 @@ local function protect_config(found, path, tree, depth)
   tree = tree or locate(folder, values(config, "worktree")[1])
   for _, hooks in ipairs(values(config, "hookspath")) do
     local place = tree and locate(tree, hooks)
-    found.protect[#found.protect + 1] = place ~= tree and place or nil
+    if tree and place and place ~= tree then
+      protect_hooks(found, paths.absolute(hooks, tree))
+    end
   end
   for _, included in
     ipairs(config:lower():find("[include", 1, true) and values(config, "path") or {})
   do
     local place = depth < MAX_DEPTH and #found.protect < 1000 and locate(folder, included)
     if place then
-      protect_config(found, place, tree, depth + 1)
+      protect_config(found, paths.absolute(included, folder), tree, depth + 1)
     end
   end
   return tree
@@ -77,11 +93,22 @@ local function protect_names(found, folder, names)
   end
 end
 
+---A folder that cannot be looked into may be an earlier command's work, and is protected whole.
+---@param found GitPaths
+---@param folder string
+---@return table<string, FileType>
+local function entries(found, folder)
+  local names, _, reason = files.list(folder)
+  found.protect[#found.protect + 1] = reason == core.EACCES and folder or nil
+  return names or {}
+end
+
+---@param found GitPaths
 ---@param folder string
 ---@return string[]
-local function subfolders(folder)
+local function subfolders(found, folder)
   local list = {}
-  for name, type in pairs(files.type(folder) and files.list(folder) or {}) do
+  for name, type in pairs(entries(found, folder)) do
     list[#list + 1] = (type == "directory" or type == "unknown") and folder .. "/" .. name or nil
   end
   table.sort(list)
@@ -95,10 +122,13 @@ local protect_repository
 ---@param folder string
 ---@param depth integer
 local function protect_submodules(found, folder, depth)
-  for _, child in ipairs(depth < MAX_DEPTH and subfolders(folder) or {}) do
-    if files.type(child .. "/config") == "file" then
+  for _, child in ipairs(depth < MAX_DEPTH and subfolders(found, folder) or {}) do
+    -- A command can make any folder look like a repository, so the search goes on below one.
+    local is_repository = files.type(child .. "/config") == "file"
+    if is_repository then
       protect_repository(found, child)
-    else
+    end
+    if is_repository or not BULKY[child:match("[^/]*$")] or not files.type(folder .. "/config") then
       protect_submodules(found, child, depth + 1)
     end
   end
@@ -109,12 +139,13 @@ end
 ---@param tree string?
 function protect_repository(found, folder, tree)
   -- `commondir` would send git to another folder's config and hooks.
-  protect_names(found, folder, { "hooks", "config.worktree", "commondir" })
+  protect_names(found, folder, { "config.worktree", "commondir" })
+  protect_hooks(found, folder .. "/hooks")
   tree = protect_config(found, folder .. "/config", tree, 0)
   if tree and files.type(tree .. "/.git") == "file" then
     protect_names(found, tree, { ".git" })
   end
-  for _, worktree in ipairs(subfolders(folder .. "/worktrees")) do
+  for _, worktree in ipairs(subfolders(found, folder .. "/worktrees")) do
     protect_names(found, worktree, { "commondir", "gitdir", "config.worktree" })
     protect_submodules(found, worktree .. "/modules", 0)
   end
@@ -151,6 +182,11 @@ return function(workspace)
     if repository then
       found.write[1], found.folders[2] = not inside and repository or nil, repository
       protect_repository(found, repository, workspace)
+    end
+  end
+  if found.protect[1] then -- the user's own config may name hooks in every working tree
+    for _, config in ipairs({ "~/.gitconfig", "~/.config/git/config" }) do
+      protect_config(found, paths.absolute(config), workspace, 0)
     end
   end
   return found

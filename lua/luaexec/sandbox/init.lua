@@ -19,11 +19,15 @@ local view = require "luaexec.sandbox.view"
 ---@field guarded Cover[] what the kernel does not keep from changing
 ---@field baselines Baseline[]
 ---@field cleanups function[]
+---@field opened integer when, in nanoseconds
 ---@field holds_state? boolean
 ---@field proxy? Proxy
 ---@field why? string the reason that a better engine is not used
 local Sandbox = {}
 Sandbox.__index = Sandbox
+
+local OWNER_ALL = tonumber("700", 8)
+local TICK = 20 * 1000000 -- by which a file's time may be early
 
 ---@param what string
 ---@param applies any
@@ -62,14 +66,34 @@ function Sandbox:hold_state()
   return self.view.state
 end
 
+---An earlier command may have taken the folder's permissions away.
+---@param folder string
+---@return string folder
+local function make_usable(folder)
+  local status = core.files.stat(folder)
+  if not status or status.type ~= "directory" then
+    disk.make_folders(folder)
+  elseif status.mode & OWNER_ALL ~= OWNER_ALL then
+    core.files.set_mode(folder, status.mode | OWNER_ALL)
+  end
+  return folder
+end
+
+---@return string folder
+function Sandbox:lasting_tmp()
+  return make_usable(self:hold_state() .. "/tmp")
+end
+
 ---Notes how the guarded paths are before the command starts.
 ---@param logs table<string, true> files that may grow meanwhile
 function Sandbox:remember(logs)
   for _, cover in ipairs(self.guarded) do
     local path = cover.path
-    local baseline = self.engine == "namespaces" and { path = path, tree = cover.tree }
-      or require("luaexec.sandbox.baseline").take(self, cover, logs[path])
-    self.baselines[#self.baselines + 1] = baseline
+    if cover ~= self.view.state_cover then -- which luaexec itself keeps changing
+      self.baselines[#self.baselines + 1] = self.engine == "namespaces"
+          and { path = path, tree = cover.tree }
+        or require("luaexec.sandbox.baseline").take(self, cover, logs[path])
+    end
   end
 end
 
@@ -88,6 +112,10 @@ end
 ---Puts back the guarded paths that changed.
 ---@return Tampering?
 function Sandbox:put_back()
+  local displaced = core.files.stat(self.view.state .. "/displaced")
+  if displaced and displaced.modified >= self.opened - TICK and self.engine ~= "landlock" then
+    require("luaexec.sandbox.baseline").learn_from_others(self)
+  end
   for _, baseline in ipairs(self.baselines) do
     local _, reason = core.files.type(baseline.path)
     if baseline.node or reason ~= core.ENOENT then
@@ -117,7 +145,7 @@ end
 function Sandbox:environment(env)
   local wanted, changes = env.TMPDIR, tables.overlay(self.variables)
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
-  local usable = real and paths.holder(real, tables.append({ self.view.cache }, self.view.write))
+  local usable = real and self.view:writable(real) and core.files.type(real) == "directory"
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
     or nil
   return next(changes) and tables.overlay(env, changes) or env
@@ -136,10 +164,11 @@ end
 
 local sandbox = {}
 
----@param name "namespaces"|"landlock"
+---@param name string
 ---@return { isolation: (fun(settings: SandboxSettings): core.Isolation), lay_out: fun(box: Sandbox) }
 function sandbox.engine(name)
-  return (require("luaexec.sandbox." .. name))
+  local is_own = name == "namespaces" or name == "landlock"
+  return (require(is_own and "luaexec.sandbox." .. name or "luaexec.container.box"))
 end
 
 ---@param box Sandbox
@@ -150,25 +179,31 @@ local function build(box, logs)
     box:go_without({ "engine" }, "the namespaces engine does not work here")
   end
   if settings.transaction and box.engine ~= "namespaces" then
-    fail("a transaction needs the namespaces engine%s", box.why and ": " .. box.why or "")
+    fail(
+      "sandbox.transaction needs the namespaces engine, not %s%s",
+      box.engine,
+      box.why and ": " .. box.why or ""
+    )
+  end
+  if box.view.cache or box.view.state_cover.tree then -- else a command could make its own state
+    box:hold_state()
   end
   if box.view.cache then
-    box:hold_state()
-    disk.make_folders(box.view.cache)
+    make_usable(box.view.cache)
   end
   sandbox.engine(box.engine).lay_out(box)
   box:remember(logs)
 end
 
 ---@param settings SandboxSettings
----@param engine "namespaces"|"landlock"
+---@param engine string
 ---@param why string? the reason that a better engine is not used
 ---@param logs table<string, true>? protected files that luaexec itself appends to
 ---@return Sandbox
 function sandbox.open(settings, engine, why, logs)
   local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
-  box.variables = {}
+  box.variables, box.opened = {}, core.wall_clock()
   local built, problem = pcall(build, box, logs or {})
   if not built then
     box:close()

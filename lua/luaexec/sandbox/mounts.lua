@@ -53,7 +53,7 @@ local function add_landmarks(view, landmarks, steps)
   for _, landmark in ipairs(landmarks) do
     local path, type, links = view:resolve(landmark)
     if type and view:granted(path) then
-      add_binds(steps, "read", { path })
+      add_binds(steps, paths.holder(path, view.write) and "write" or "read", { path })
       tables.append(view.links, links)
     end
   end
@@ -167,8 +167,10 @@ return function(view, extra)
     view.consulted[#view.consulted + 1] = step.forced and step.kind == "write" and step.source
       or nil
   end
+  local seen = {}
   for _, cover in ipairs(view.covers) do -- what is missing now is covered if it appears
-    local watched = not cover.type and (cover.kind == "hide" or cover.tree)
+    local watched = not cover.type and (cover.kind == "hide" or cover.tree) and not seen[cover.path]
+    seen[cover.path] = true -- those that hide come first
     steps[#steps + 1] = watched and { kind = cover.kind, path = cover.path, watch_only = true }
       or nil
   end

@@ -1,6 +1,5 @@
 -- The namespaces engine: mounts make the view, and Landlock and seccomp back them up.
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
 local mounts = require "luaexec.sandbox.mounts"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
@@ -56,7 +55,7 @@ function namespaces.lay_out(box)
   box:degrade("sockets", abi < 9)
   box:degrade("tmp_size", view.settings.tmp_size and view.tmp ~= "private")
   if view.tmp == "workspace" then
-    disk.make_folders(box:hold_state() .. "/tmp")
+    box:lasting_tmp()
   end
   box.tmp = "/tmp"
   if type(view.settings.network) == "table" then

@@ -57,7 +57,9 @@ end
 ---@param path string
 ---@param node Node
 function Repair:recreate(path, node)
-  if node.source then
+  if node.signature then
+    error(path .. " could not be read before the run, so there is no copy of it", 0)
+  elseif node.source then
     assert(files.make_link(path, node.source))
     return
   elseif node.copy then
@@ -82,6 +84,9 @@ function Repair:holds_the_same(path, node, status)
   elseif node.copy then
     local untouched = node.mode & WRITABLE == 0 and node.copy == baseline.signature(status)
     return untouched or disk.same_contents(path, self.baseline.store .. "/" .. node.copy)
+  end
+  if node.signature then
+    return node.signature == baseline.signature(status)
   end
   return node.type ~= "link" or files.read_link(path) == node.source
 end
@@ -145,6 +150,9 @@ function Repair:run()
     self:clear_way(paths.parent(path))
   end
   self:reconcile(path, node)
+  if not node and self.displaced then
+    baseline.tell_others(self.displaced, path)
+  end
 end
 
 ---@param box Sandbox

@@ -29,7 +29,7 @@ local holder, within = paths.holder, paths.within
 ---@field state_cover Cover the one that hides that root
 ---@field cache string?
 ---@field consulted string[] the real paths and the links that all this was worked out from
----@field searched? boolean a glob was expanded, so it also rests on what folders held
+---@field searched? boolean it also rests on what folders held
 local View = {}
 View.__index = View
 
@@ -88,11 +88,10 @@ function View:trusted(field, grants, writable)
   end
   for _, grant in ipairs(doubtful) do
     local link = assert(planted_link(grant, writable)).path
-    if not holder(grant.path, trees) and not within(grant.path, self.settings.workspace) then
+    if not holder(grant.path, trees) then
       local problem = "sandbox.%s: %s leads to %s through the link %s, which a command could have"
       fail(problem .. " made; name the real path", field, grant.written, grant.path, link)
     end
-    trees[#trees + 1] = grant.path
   end
   return trees
 end
@@ -164,6 +163,35 @@ function View:granted(path)
     and not holder(path, self.hidden)
 end
 
+---Whether a command can write there.
+---@param path string real
+---@return boolean
+function View:writable(path)
+  local granted = holder(path, self.write)
+    and not holder(path, self.hidden)
+    and not holder(path, self.frozen)
+  return granted and not self:behind_tmp(path) or self.cache ~= nil and within(path, self.cache)
+end
+
+---A socket is shown wherever it lies, so a folder that could not be seen yields its sockets alone.
+function View:narrow_sockets()
+  local sockets = {}
+  for _, path in ipairs(self.sockets) do
+    local type = core.files.type(path)
+    if type ~= "socket" and type ~= "directory" then
+      fail("sandbox.sockets: %s is neither a socket nor a folder", path)
+    elseif type == "socket" or self:granted(path) then
+      sockets[#sockets + 1] = path
+    else
+      self.searched = true
+      for name, found in pairs(core.files.list(path) or {}) do
+        sockets[#sockets + 1] = found == "socket" and paths.join(path, name) or nil
+      end
+    end
+  end
+  self.sockets = sockets
+end
+
 ---Whether a /tmp of the sandbox's own stands where the host has `path`.
 ---@param path string real
 ---@return boolean
@@ -210,6 +238,7 @@ function view.of(settings)
   self.sockets = self:trusted("sockets", self:grants(settings.sockets), writable)
   self:add_covers(roots)
   self:narrow_grants()
+  self:narrow_sockets()
   return self
 end
 

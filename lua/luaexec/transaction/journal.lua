@@ -13,7 +13,7 @@ local state = require "luaexec.sandbox.state"
 
 local files = core.files
 
----@class Journal
+---@class LandingRecord
 ---@field version integer
 ---@field stages string[]
 ---@field committed boolean
@@ -69,7 +69,7 @@ local function perform(move, keep)
     keep(move.path)
   elseif in_the_way and move.aside then
     journal.make_writable(move.path)
-    assert(files.rename(move.path, move.aside))
+    assert(files.remove(move.path) or files.rename(move.path, move.aside))
   end
   if move.staged then
     disk.make_folders(paths.parent(move.path))
@@ -91,7 +91,7 @@ end
 
 ---Finishes a committed landing, and undoes any other.
 ---@param folder string the workspace's state
----@param record Journal
+---@param record LandingRecord
 ---@param keep fun(path: string)?
 function journal.conclude(folder, record, keep)
   for _, move in ipairs(record.moves) do

@@ -10,7 +10,7 @@ local serial = require "luaexec.base.serial"
 local files = core.files
 
 ---@class Landing
----@field record Journal
+---@field record LandingRecord
 ---@field moves Move[]
 ---@field stage string the one being filled
 ---@field copies table<integer, string> by inode, so that hard links survive a copy
@@ -121,7 +121,7 @@ function Landing:prepare(folder, tops)
   local committed = { version = journal.VERSION, committed = true, moves = self.moves }
   committed.stages, committed.finishes = self.record.stages, self.record.finishes
   serial.write(folder .. "/journal", committed)
-  self.record = committed --[[@as Journal]]
+  self.record = committed --[[@as LandingRecord]]
 end
 
 ---The caller holds the journal's lock.

@@ -47,14 +47,34 @@ local function conflicts(entry, began)
   return entry.old ~= nil or folder and folder.changed > began or false
 end
 
+---Moving a folder into place changes the times of nothing in it. It shows as a folder that has
+---changed with no change to its entries, in a parent that has changed too.
+---@param folder string
+---@param workspace string
+---@param began integer
+---@return boolean
+local function was_swapped(folder, workspace, began)
+  if not paths.within(folder, workspace) then
+    return false
+  end
+  local above = paths.parent(folder)
+  local status, parent = core.files.stat(folder), core.files.stat(above)
+  local moved = status and status.changed > began and status.modified <= began
+  return moved and parent and parent.changed > began
+    or folder ~= "/" and was_swapped(above, workspace, began)
+end
+
 ---The changes to paths that somebody else has changed since the transaction began.
 ---@param changed Entry[]
+---@param workspace string
 ---@param began integer
 ---@return Entry[]
-function objections.conflicting(changed, began)
+function objections.conflicting(changed, workspace, began)
   local found = {}
   for _, entry in ipairs(changed) do
-    found[#found + 1] = conflicts(entry, began) and entry or nil
+    local replaces_a_stranger = entry.old
+      and was_swapped(paths.parent(entry.path), workspace, began)
+    found[#found + 1] = (conflicts(entry, began) or replaces_a_stranger) and entry or nil
   end
   return found
 end

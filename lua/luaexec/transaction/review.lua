@@ -124,7 +124,7 @@ function Review:land(result)
   if core.files.type(transaction.state .. "/journal") then
     fail("nothing landed: another landing in this workspace was interrupted meanwhile")
   end
-  local conflicting = objections.conflicting(self.changed, transaction.began)
+  local conflicting = objections.conflicting(self.changed, transaction.workspace, transaction.began)
   if conflicting[1] then
     results.settle(
       result,

@@ -3,6 +3,7 @@
 
 ---@class console
 ---@field catch_signals fun(...: integer): core.Descriptor?, string? a signalfd
+---@field fatal_signals fun(): integer ...
 ---@field release_signals fun()
 ---@field reopen fun(stream: integer): core.Readable a twin that does not block
 ---@field in_foreground fun(terminal: core.Readable): boolean
