@@ -33,7 +33,7 @@ function suite:test_every_lua_example_is_a_sound_policy_or_a_script_that_runs()
   for name, page in pairs(self:pages()) do
     for code in blocks(page, "lua") do
       count = count + 1
-      if load(as_policy(code)) then
+      if load(as_policy(code)) and not code:find("^lx%.") then
         local outcome =
           self:luaexec({ "check", self:write("p.lua", as_policy(code)), "--", "true" })
         lu.assertTrue(outcome.exit_code ~= 125, name .. ": " .. outcome.stderr)

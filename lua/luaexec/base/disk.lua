@@ -119,6 +119,18 @@ function disk.remove_tree(path)
   return remove(path, path)
 end
 
+---Runs `work` while one's own folder can be read and written, whatever mode a command left it in.
+---@param folder string
+---@param work function
+function disk.while_open(folder, work)
+  local mode = assert(files.stat(folder)).mode
+  local locked = mode & OWNER_ALL ~= OWNER_ALL and files.set_mode(folder, mode | OWNER_ALL)
+  work()
+  if locked then
+    files.set_mode(folder, mode)
+  end
+end
+
 ---Copies folders, files and links. Anything else holds no data.
 ---@param from string
 ---@param to string

@@ -77,11 +77,13 @@ local function scan(path, store, used)
     node.signature = not node.copy and baseline.signature(status) or nil
     used[node.copy or ""] = true
   elseif status.type == "directory" then
-    local names = files.list(path)
-    node.entries = names and {}
-    for name in pairs(names or {}) do
-      node.entries[name] = scan(path .. "/" .. name, store, used)
-    end
+    disk.while_open(path, function()
+      local names = files.list(path)
+      node.entries = names and {}
+      for name in pairs(names or {}) do
+        node.entries[name] = scan(path .. "/" .. name, store, used)
+      end
+    end)
   end
   return node
 end

@@ -25,23 +25,11 @@ local WRITABLE = tonumber("222", 8)
 local Repair = {}
 Repair.__index = Repair
 
----Runs `change` while the folder can be written, whatever mode the command left it in.
----@param folder string
----@param change function
-local function while_open(folder, change)
-  local mode = assert(files.stat(folder)).mode
-  local locked = mode & OWNER_ALL ~= OWNER_ALL and files.set_mode(folder, mode | OWNER_ALL)
-  change()
-  if locked then
-    files.set_mode(folder, mode)
-  end
-end
-
 ---Takes the command's version out of the way, without losing it.
 ---@param path string
 function Repair:displace(path)
   self.changed[path] = true
-  while_open(paths.parent(path), function()
+  disk.while_open(paths.parent(path), function()
     local kept = pcall(function()
       self.displaced = self.displaced or state.displaced(self.box:hold_state())
       disk.make_folders(paths.parent(self.displaced .. path))
@@ -105,13 +93,15 @@ function Repair:reconcile(path, node)
   end
   if node and not status then
     self.changed[path] = true
-    while_open(paths.parent(path), function()
+    disk.while_open(paths.parent(path), function()
       self:recreate(path, node)
     end)
   elseif node and node.entries then
-    for name in pairs(tables.overlay(node.entries, assert(files.list(path)))) do
-      self:reconcile(path .. "/" .. name, node.entries[name])
-    end
+    disk.while_open(path, function()
+      for name in pairs(tables.overlay(node.entries, assert(files.list(path)))) do
+        self:reconcile(path .. "/" .. name, node.entries[name])
+      end
+    end)
   end
 end
 
