@@ -33,7 +33,7 @@ def warm(rounds=300):
     calls = [start_server(), run(["/bin/true"])]
     times = [[], []]
     for _ in range(rounds):
-        for call, taken in zip(calls, times):
+        for call, taken in zip(calls, times, strict=True):
             time.sleep(0.01)
             start = time.perf_counter()
             call()
@@ -59,7 +59,7 @@ def two_at_a_time(sandboxed):
 
 def back_to_back(rounds=3):
     pairs = [(two_at_a_time(True), two_at_a_time(False)) for _ in range(rounds)]
-    return [statistics.median(rates) for rates in zip(*pairs)]
+    return [statistics.median(rates) for rates in zip(*pairs, strict=True)]
 
 
 if __name__ == "__main__":
