@@ -38,6 +38,7 @@ function suite:test_hooks_and_config_survive_every_kind_of_change()
     local result = self:fails("workspace", line)
     lu.assertEquals(self:sh(FINGERPRINT), before, line)
     lu.assertTrue(result.exit_code ~= 0 or #result.tampered > 0, line)
+    self:sh("chmod 755 .git") -- not protected itself, and root puts back without opening it up
   end
   lu.assertEquals(self:sh("ls -A " .. self.outside), "")
   self:succeeds(UNPROTECTED, "echo evil >.git/hooks/pre-commit")
