@@ -42,7 +42,7 @@ static int stat_direct(const char *path, struct stat *status)
  */
 static void check_conclusive(lua_State *L, const char *verb, const char *path)
 {
-    if (errno != ENOMEM && errno != EMFILE && errno != ENFILE && errno != EIO)
+    if (errno != ENOMEM && errno != EMFILE && errno != ENFILE && errno != EIO && errno != EINTR)
         return;
     push_errno(L, verb, path);
     lua_pushvalue(L, -2);

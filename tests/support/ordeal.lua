@@ -90,10 +90,11 @@ end
 ---@param spared table<string, true>
 ---@return Fault[]
 function Ordeal:calls(spared)
-  local calls, counts, in_set_up = {}, {}, true
+  local calls, counts, in_set_up, last = {}, {}, true, nil
   for line in self.log:gmatch("[^\n]+") do
     local process, call = line:match("^(%d+) (.*)$")
-    counts[line], in_set_up = (counts[line] or 0) + 1, in_set_up and line ~= "exec"
+    counts[line], in_set_up = (counts[line] or 0) + 1, in_set_up and last ~= "execve"
+    last = process ~= "0" and call
     if call and not spared[call] then
       calls[#calls + 1] =
         { process = process, call = call, nth = counts[line], in_set_up = in_set_up }
@@ -187,9 +188,10 @@ function Ordeal:judge(label, outcome, killed)
   self:note(label, outcome.log:find("crash") or said:find("Sanitizer"), "crashed: " .. said)
   self:note(label, result.exit_code == 0 and result.stdout:sub(1, 4) ~= "ran\n", "lost the output")
   self:note(label, not killed and not outcome.found.ran and said == "", "failed without a word")
-  -- Tidying up takes memory too. Without any, luaexec can only own up.
-  local starved = not result.exit_code and said:find("not enough memory")
-  self:judge_remains(label, killed or starved, outcome.found.ran)
+  -- With no memory to tidy up in, or no word from the keeper, luaexec can only own up.
+  local helpless = not result.exit_code
+    and (said:find("not enough memory") or said:find("cannot hear from the process"))
+  self:judge_remains(label, killed or helpless, outcome.found.ran)
 end
 
 ---@param fault Fault
