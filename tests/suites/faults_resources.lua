@@ -120,19 +120,21 @@ function suite:test_a_workspace_that_is_gone_runs_nothing()
   end)
 end
 
-function suite:test_a_workspace_that_goes_during_a_run_is_not_made_again()
+function suite:test_a_workspace_that_goes_during_a_run_stays_gone_or_the_result_says_otherwise()
   for _, engine in ipairs(ENGINES) do
     local policy = ('{ extends = "workspace", sandbox = { engine = %q } }'):format(engine)
-    local line = "touch up; while test -e up; do sleep 0.01; done; touch new"
+    local line = "touch up; while test -e up; do sleep 0.01; done"
     self:sh("git init -q doomed")
     local running = self:start({ "--json", "-C", "doomed", self:policy(policy), line })
     scene.eventually("the command starts", function()
       return self:exists("doomed/up")
     end)
-    self:sh("mv doomed/up .; rm -rf doomed up || rm -rf doomed up")
+    self:sh("mv doomed going; rm -rf going")
     local result = require("luaexec").json.decode(running.wait().stdout)
     lu.assertNotNil(result.exit_code, result.message)
-    lu.assertFalse(self:exists("doomed/.git"), engine)
+    -- Putting back cannot tell who removed a protected path.
+    local put_back = result.sandbox.engine == "landlock"
+    lu.assertEquals({ self:exists("doomed"), result.tampered ~= nil }, { put_back, put_back })
   end
 end
 

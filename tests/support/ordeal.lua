@@ -189,9 +189,9 @@ function Ordeal:judge(label, outcome, killed)
   self:note(label, result.exit_code == 0 and result.stdout:sub(1, 4) ~= "ran\n", "lost the output")
   self:note(label, not killed and not outcome.found.ran and said == "", "failed without a word")
   -- With no memory to tidy up in, or no word from the keeper, luaexec can only own up.
-  local helpless = not result.exit_code
+  local helpless = not result.ok
     and (said:find("not enough memory") or said:find("cannot hear from the process"))
-  self:judge_remains(label, killed or helpless, outcome.found.ran)
+  self:judge_remains(label .. ": " .. said, killed or helpless, outcome.found.ran)
 end
 
 ---@param fault Fault
