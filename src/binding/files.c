@@ -246,7 +246,9 @@ static int file_set_mode(lua_State *L)
 
 static int change_time(const char *path, int64_t time)
 {
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / SECOND, time % SECOND}};
+    int64_t fraction = (time % SECOND + SECOND) % SECOND; /* also before 1970 */
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {(time - fraction) / SECOND, fraction}};
     const char *name;
     SCOPED int parent = open_parent(path, &name);
 

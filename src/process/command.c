@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -181,6 +182,18 @@ static int enter_folder(const struct records *records, struct error *err)
     return folder < 0 || fchdir(folder) < 0 ? fail(err, "enter %s", path) : 0;
 }
 
+/* The keeper may have been sent aside when it forked, and has all its CPUs back by the launch. */
+static int wait_inside(struct child *child)
+{
+    cpu_set_t all;
+
+    if (sandbox_enter(child->box, child->err) < 0 || receive_launch(child) < 0)
+        return -1;
+    if (sched_getaffinity(getppid(), sizeof all, &all) == 0)
+        sched_setaffinity(0, sizeof all, &all);
+    return 0;
+}
+
 /* Returns only on failure. Every other descriptor of the keeper's closes on exec. */
 static void become_command(struct child *child)
 {
@@ -188,7 +201,7 @@ static void become_command(struct child *child)
     bool early = command->setup.enter_early;
     sigset_t none;
 
-    if (early && (sandbox_enter(child->box, child->err) < 0 || receive_launch(child) < 0))
+    if (early && wait_inside(child) < 0)
         return;
     if (cgroups_join(&command->cgroups, child->err) < 0 || take_streams(child) < 0 ||
         take_attachment(&command->records, child->err) < 0 ||

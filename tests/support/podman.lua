@@ -41,6 +41,7 @@ local function sh(script, cwd, ...)
   local process <close> = assert(lx.spawn({
     argv = { "bash", "-ec", script, ... },
     cwd = cwd,
+    env = { PATH = os.getenv("PATH"), HOME = os.getenv("HOME") },
     stdout = stdout,
     stderr = stderr,
     timeout = "3m",

@@ -7,7 +7,6 @@ local files = core.files
 local disk = {}
 
 local OWNER_ALL = tonumber("700", 8)
-local OTHER_FILE_SYSTEM = 18 -- EXDEV
 local LONG_PATH = 2048
 
 ---A regular file's contents, or its first `limit` bytes or so.
@@ -158,7 +157,7 @@ end
 function disk.move(from, to)
   local moved, problem, reason = files.rename(from, to)
   if not moved then
-    assert(reason == OTHER_FILE_SYSTEM, problem)
+    assert(reason == core.EXDEV, problem)
     copy_tree(from, to)
     assert(disk.remove_tree(from), "cannot remove " .. from)
   end

@@ -127,7 +127,7 @@ function group.make(place, name)
   if lock then
     lock:lock("shared")
   end
-  sweep(place.path)
+  pcall(sweep, place.path)
   return setmetatable(
     { path = path, version = place.version, parent = parent, lock = lock },
     Cgroup

@@ -69,11 +69,16 @@ function Keeper:leave_loopback()
   end
 end
 
-function Keeper:reap()
+---Cuts the lifeline, and waits until the keeper and its tree are gone.
+function Keeper:cut_off()
   self.ready:join()
   while not self.process:release() do
     loop.wait({ fd = self.process:descriptor() })
   end
+end
+
+function Keeper:reap()
+  self:cut_off()
   if self.loopback then
     loop.sleep(LOOPBACK_LINGER)
   end

@@ -161,6 +161,10 @@ function Prepared:launch(spec, streams)
   end
   local handles, refusal = keeper:report()
   self.terminal = handles and handles[1]
+  if refusal and refusal.kind == "setup" and self.box then -- a lost keeper may have started it
+    keeper:cut_off()
+    self.box:put_back()
+  end
   return refusal
 end
 

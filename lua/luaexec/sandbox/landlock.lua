@@ -91,7 +91,10 @@ local function all_grants(box)
   grant_all(grants, "connect", view.sockets)
   if #view.write > 0 then
     -- Real work needs semaphores and terminals, and there are only the host's.
-    grant_all(grants, "write", { (paths.resolve("/dev/shm")) })
+    local shared = paths.resolve("/dev/shm")
+    local guarded =
+      tables.append(tables.append({ view.settings.workspace }, view.hidden), view.frozen)
+    grant_all(grants, "write", { not hidden_below(shared, guarded)[1] and shared or nil })
     grant_all(grants, "device", { "/dev/pts", (paths.resolve("/dev/ptmx")) })
   end
   return grants
@@ -128,7 +131,7 @@ local function make_tmp(box)
   if view.tmp == "host" then
     box.tmp = "/tmp"
   elseif view.tmp == "workspace" then
-    box.tmp = disk.make_folders(box:hold_state() .. "/tmp")
+    box.tmp = box:lasting_tmp()
     box.tmp_name = short_name(box.tmp)
   else
     local folder = ("%s/once-%08x"):format(paths.parent(view.state), math.random(0) >> 32)

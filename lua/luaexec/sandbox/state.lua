@@ -114,7 +114,7 @@ function state.hold(folder)
   lock:lock("shared")
   if not status or now - status.modified > HOUR then
     files.set_time(folder, now)
-    sweep(root)
+    pcall(sweep, root) -- no reason to fail this request
   end
   return lock
 end

@@ -15,7 +15,6 @@ local paths = require "luaexec.base.paths"
 local bounds = {}
 
 local NOT_PERMITTED = { [core.EACCES] = true, [core.EPERM] = true, [core.ENOENT] = true }
-local READ_ONLY = 30 -- EROFS
 
 ---@param sandbox SandboxSettings
 ---@return Bounds
@@ -73,7 +72,7 @@ end
 ---@return string
 function bounds.explain(self, real, use, problem, errno)
   local reason = problem:match(".*: (.*)$") or problem
-  if not self or not (NOT_PERMITTED[errno] or errno == READ_ONLY) then
+  if not self or not (NOT_PERMITTED[errno] or errno == core.EROFS) then
     return reason
   elseif paths.holder(real, self.write) or use == "read" and paths.holder(real, self.read) then
     return reason
