@@ -15,9 +15,11 @@ local LONG_PATH = 2048
 ---@return string? contents
 ---@return string? problem
 function disk.read(path, limit)
-  local type = files.type(path)
+  local type, reason = files.type(path)
   if type and type ~= "file" then
     return nil, path .. " is not a file"
+  elseif reason == core.ENOENT then
+    return nil, path .. " does not exist"
   end
   local file <close>, problem = files.open(path, "read")
   local chunks, size = {}, 0

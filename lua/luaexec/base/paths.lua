@@ -102,7 +102,7 @@ local function walk(path)
     local step = name == ".." and paths.parent(real)
       or name == "." and real
       or paths.join(real, name)
-    local source = files.read_link(step)
+    local source = files.type(step) == "link" and files.read_link(step)
     if not source then
       real = step
     elseif #links == MAX_LINKS then

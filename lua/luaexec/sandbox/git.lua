@@ -38,6 +38,7 @@ end
 ---@return string[]
 local function values(config, key)
   local found = {}
+  config = config:lower():find(key, 1, true) and config or ""
   for name, text in config:gmatch("%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)") do
     if name:lower() == key then
       found[#found + 1] = text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
@@ -98,6 +99,9 @@ end
 ---@param folder string
 ---@return table<string, FileType>
 local function entries(found, folder)
+  if select(2, files.type(folder)) == core.ENOENT then
+    return {}
+  end
   local names, _, reason = files.list(folder)
   found.protect[#found.protect + 1] = reason == core.EACCES and folder or nil
   return names or {}
