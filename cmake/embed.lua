@@ -44,7 +44,16 @@ files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
 
 -- What every command needs lies together, and so takes few page faults.
 local SELDOM = {
-  "%.rules", "%.shell%.", "%.cli%.[^iors]", "%.container", "%.hosts", "%.limits", "%.proxy", "%.tools", "%.transaction", "^text ",
+  "%.rules",
+  "%.shell%.",
+  "%.cli%.[^iors]",
+  "%.container",
+  "%.hosts",
+  "%.limits",
+  "%.proxy",
+  "%.tools",
+  "%.transaction",
+  "^text ",
 }
 
 ---@param name string

@@ -58,10 +58,9 @@ static int start(lua_State *L)
     return 2;
 }
 
-static int send_aside(lua_State *L)
+void push_keeper(lua_State *L, const struct keeper *keeper)
 {
-    keeper_send_aside(check_keeper(L));
-    return 0;
+    ((struct boxed_keeper *)push_object(L, KEEPER, sizeof(struct boxed_keeper)))->keeper = *keeper;
 }
 
 static int after_sending(lua_State *L, int status, const struct error *err)
@@ -196,11 +195,9 @@ static int collect(lua_State *L)
 void bind_keeper(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"send_aside", send_aside}, {"set_up", set_up},
-        {"launch", launch},         {"report", next_report},
-        {"order", order},           {"descriptor", descriptor},
-        {"release", release},       {"pid", process_id},
-        {"__gc", collect},          {NULL, NULL},
+        {"set_up", set_up},  {"launch", launch},         {"report", next_report},
+        {"order", order},    {"descriptor", descriptor}, {"release", release},
+        {"pid", process_id}, {"__gc", collect},          {NULL, NULL},
     };
 
     define_class(L, KEEPER, methods);

@@ -111,5 +111,6 @@ lua_State *heap_new_state(void)
     if (region.start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
         return luaL_newstate();
     keep_from_children();
+    madvise(region.start, REGION_SIZE, MADV_HUGEPAGE);
     return lua_newstate(allocate, NULL);
 }

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/heap.h"
 #include "cli/toolkit.h"
+#include "process/keeper.h"
 
 #include <fcntl.h>
 #include <lualib.h>
@@ -12,6 +13,24 @@
 #include <unistd.h>
 
 enum { EXIT_ERROR = 125 };
+
+struct start {
+    char **argv;
+    bool has_keeper;
+    struct keeper keeper;
+};
+
+/* The usual kind, first of all: the kernel makes its namespaces while Lua and the policy load. */
+static bool start_keeper_ahead(struct keeper *keeper)
+{
+    struct isolation usual = {.namespaces = true, .uid = geteuid(), .gid = getegid()};
+    struct error ignored; /* whoever needs a keeper will try again, and report */
+
+    if (keeper_start(keeper, &usual, &ignored) < 0)
+        return false;
+    keeper_send_aside(keeper);
+    return true;
+}
 
 /* A stream that the caller closed would be taken by the next descriptor that is opened. */
 static void fill_standard_streams(void)
@@ -42,7 +61,8 @@ static void postpone_collection(lua_State *L)
 
 static int protected_main(lua_State *L)
 {
-    char **argv = lua_touserdata(L, 1);
+    const struct start *start = lua_touserdata(L, 1);
+    char **argv = start->argv;
 
     postpone_collection(L);
     luaL_openlibs(L);
@@ -58,11 +78,13 @@ static int protected_main(lua_State *L)
         lua_pushstring(L, argv[i]);
         lua_seti(L, -2, i);
     }
-    lua_call(L, 1, 1);
+    if (start->has_keeper)
+        push_keeper(L, &start->keeper);
+    lua_call(L, 1 + start->has_keeper, 1);
     return 1;
 }
 
-static int run_lua(char **argv)
+static int run_lua(struct start *start)
 {
     lua_State *L = heap_new_state();
 
@@ -71,7 +93,7 @@ static int run_lua(char **argv)
         return EXIT_ERROR;
     }
     lua_pushcfunction(L, protected_main);
-    lua_pushlightuserdata(L, argv);
+    lua_pushlightuserdata(L, start);
     if (lua_pcall(L, 1, 1, 0) == LUA_OK)
         return (int)lua_tointeger(L, -1);
     (void)fprintf(stderr, "luaexec: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "error");
@@ -80,12 +102,14 @@ static int run_lua(char **argv)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
+    struct start start = {.argv = argv};
+
     fill_standard_streams();
     prctl(PR_SET_NAME, "luaexec"); /* the library starts it from a descriptor */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
-    int status = run_lua(argv);
+    start.has_keeper = argc > 2 && start_keeper_ahead(&start.keeper);
+    int status = run_lua(&start);
     /* Closing the Lua state would only wait for the kernel to take the namespaces down. */
     (void)fflush(NULL);
     _exit(status);

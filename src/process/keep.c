@@ -155,5 +155,7 @@ _Noreturn void keep(int channel, const struct isolation *isolation, const struct
         await_host();
         cgroups_remove(&self.command.cgroups);
     }
+    /* Taking the sandbox down is slow, and the host may need this CPU to pass the result on. */
+    nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
     _exit(0);
 }

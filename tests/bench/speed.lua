@@ -70,7 +70,7 @@ function measures.build(self)
   local line = "rm -rf b && cmake -S . -B b && cmake --build b -j 2 --target luaexec"
   self.ratio(
     "building luaexec inside, to outside",
-    self:race(5, { PROGRAM, "workspace", line }, { "/bin/bash", "-c", line })
+    self:race(3, { PROGRAM, "workspace", line }, { "/bin/bash", "-c", line })
   )
 end
 

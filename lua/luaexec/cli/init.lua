@@ -1,4 +1,6 @@
 -- The command line: picks the subcommand, and turns an error into a message and a status.
+local keepers = require "luaexec.process.keepers"
+
 local MODULES = {
   check = "check",
   test = "test",
@@ -11,13 +13,14 @@ local MODULES = {
 }
 
 ---@param words string[]
+---@param ahead core.Keeper?
 ---@return integer status
-local function dispatch(words)
+local function dispatch(words, ahead)
   local name = MODULES[words[1]] and MODULES[table.remove(words, 1)] or "run"
-  if name == "run" then
-    -- First of all: the kernel makes the namespaces while the rest of luaexec loads.
-    require("luaexec.process.keepers").prepare()
-  elseif name == "hook" then
+  if ahead then
+    keepers.offer(ahead, name == "run")
+  end
+  if name == "hook" then
     return require("luaexec.cli.hook")(words) -- even its usage errors have a status of their own
   end
   local options = require("luaexec.cli.options").parse(words, name == "run" or name == "check")
@@ -28,9 +31,10 @@ local function dispatch(words)
 end
 
 ---@param words string[]
+---@param ahead core.Keeper? of the usual kind, which the program has started already
 ---@return integer status
-return function(words)
-  local done, status = pcall(dispatch, words)
+return function(words, ahead)
+  local done, status = pcall(dispatch, words, ahead)
   if done then
     return status
   end

@@ -90,26 +90,31 @@ function Keeper:dismiss()
   loop.spawn(self.reap, self)
 end
 
+---@param process core.Keeper
+---@return Keeper
+local function adopt(process)
+  local keeper = setmetatable({ process = process, handles = {} }, Keeper)
+  keeper.ready = loop.spawn(keeper.await_ready, keeper)
+  return keeper
+end
+
 ---@param isolation core.Isolation
 ---@param ... core.Descriptor the namespaces to join
 ---@return Keeper?
 ---@return core.Failure?
 local function start(isolation, ...)
   local process, failure = core.start_keeper(isolation, ...)
-  if not process then
-    return nil, failure
-  end
-  local keeper = setmetatable({ process = process, handles = {} }, Keeper)
-  keeper.ready = loop.spawn(keeper.await_ready, keeper)
-  return keeper
+  return process and adopt(process), failure
 end
 
----Starts the kind of keeper that most policies ask for.
-function keepers.prepare()
-  local uid, gid = core.identity()
-  spare = spare or start({ namespaces = true, uid = uid, gid = gid })
-  if spare then
-    spare.process:send_aside()
+---Takes a keeper with the caller's ids and a network of its own, as most policies ask for.
+---@param process core.Keeper
+---@param wanted boolean a command follows at once; later, its copy of the mounts would be stale
+function keepers.offer(process, wanted)
+  if wanted then
+    spare = adopt(process)
+  else
+    adopt(process):dismiss()
   end
 end
 

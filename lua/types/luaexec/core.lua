@@ -131,7 +131,6 @@
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 
 ---@class core.Keeper
----@field send_aside fun(self: core.Keeper) to the other CPUs, until its launch
 ---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
