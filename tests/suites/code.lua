@@ -170,12 +170,14 @@ local function many_nodes(count, body)
 end
 
 function suite:test_a_graph_of_20000_nodes_works()
+  lu.skipIf(scene.sanitized, "a sanitized program is too slow for the policy's one second")
   local nodes = many_nodes(20000, ("a = {'key': a}\\n"):rep(12))
   lu.assertEquals(self:search("[" .. table.concat(nodes, ",") .. "]", "1, 2").stdout, "3\n")
   lu.assertEquals(self:search(table.concat(nodes, "\n"), "1, 2").stdout, "3\n")
 end
 
 function suite:test_a_graph_too_large_for_the_caps_says_what_to_do()
+  lu.skipIf(scene.sanitized, "a sanitized program is too slow for the policy's one second")
   for _, nodes in ipairs({ many_nodes(100000, ""), many_nodes(30, ("#"):rep(1 << 20)) }) do
     assert_refused(self:search("[" .. table.concat(nodes, ",") .. "]"), nil, "too large")
   end

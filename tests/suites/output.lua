@@ -18,6 +18,7 @@ function suite:variables(policy, env, flags)
 end
 
 function suite:test_five_gigabytes_are_counted_in_constant_memory()
+  lu.skipIf(scene.sanitized, "a sanitizer holds on to freed memory")
   local policy = [[{ timeout = "3m", after = function(result)
     result.data = tonumber(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)"))
   end }]]

@@ -42,7 +42,9 @@ function suite:test_a_shared_loopback_joins_one_workspaces_commands()
   local function spawn(workspace, loopback, argv)
     local output = lx.capture()
     local sandbox = { workspace = workspace, loopback = loopback }
-    return assert(lx.spawn({ argv = argv, stdout = output, sandbox = sandbox, timeout = 60 })),
+    return assert(
+      lx.spawn({ argv = argv, env = self.env, stdout = output, sandbox = sandbox, timeout = 60 })
+    ),
       output
   end
   local serve =

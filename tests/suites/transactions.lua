@@ -263,7 +263,7 @@ end
 -- Makes the nth use of each call go wrong, for every n, and lets the next luaexec clear up.
 function suite:break_each_step(calls, fault)
   self:needs("strace")
-  lu.skipIf(os.getenv("ASAN_OPTIONS"), "a sanitized program cannot be traced")
+  lu.skipIf(scene.sanitized, "a sanitized program cannot be traced")
   local line =
     "echo new >src/a; rm -r src/deep keep; mkdir keep; echo x >keep/f; echo y >src/deep; chmod 750 src"
   local reset =

@@ -12,7 +12,7 @@ local tables = require "luaexec.base.tables"
 local ordeal = {}
 
 ordeal.SEED = math.tointeger(os.getenv("LUAEXEC_SEED") or 1)
-ordeal.SANITIZED = (os.getenv("LD_PRELOAD") or ""):find("asan") ~= nil
+ordeal.SANITIZED = scene.sanitized
 
 -- Each word is the one that `degraded` would need to excuse it. The sleep has to be killed.
 local WITNESS = [=[

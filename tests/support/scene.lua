@@ -19,6 +19,8 @@ scene.program = scene.build .. "/luaexec"
 -- The engine that `auto` has to choose in this test bed.
 scene.engine = os.getenv("LUAEXEC_ENGINE") or "namespaces"
 
+scene.sanitized = (os.getenv("LD_PRELOAD") or ""):find("asan") ~= nil
+
 local Scene = {}
 Scene.__index = Scene
 
