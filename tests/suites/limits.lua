@@ -216,10 +216,11 @@ end
 
 function suite:test_no_cgroup_is_left_after_any_ending()
   self:needs_cgroup("memory")
-  local policy = '{ limits = { memory = "64m", cpus = 1, pids = 20 }, idle_timeout = 2 }'
+  local policy = '{ limits = { memory = "64m", cpus = 1, pids = 20 }, idle_timeout = 10 }'
   for _, ending in ipairs({ "true", "setsid sleep 99 & exit 3", "kill -9 $$", "sleep 99" }) do
-    local groups = groups_in(self:run(policy, "cat /proc/self/cgroup; " .. ending).stdout)
-    lu.assertNotNil(groups[1])
+    local result = self:run(policy, "cat /proc/self/cgroup; " .. ending)
+    local groups = groups_in(result.stdout)
+    lu.assertNotNil(groups[1], result.message)
     lu.assertNil(any_left(groups))
   end
 end

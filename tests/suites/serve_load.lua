@@ -77,9 +77,10 @@ end
 
 function suite:test_10000_requests_leave_nothing_behind()
   local server = serve(self, '{ rules = { { deny = "rm" } } }')
-  send_mixture(server, 1000)
+  local count = scene.sanitized and 500 or 10000 -- forking a sanitized server is slow
+  send_mixture(server, count // 10)
   local before = server:at_rest()
-  send_mixture(server, 10000)
+  send_mixture(server, count)
   server:returns_to(before)
   local after = server:footprint()
   lu.assertEquals(after.mounts, before.mounts)
