@@ -120,14 +120,27 @@ function disk.remove_tree(path)
   return remove(path, path)
 end
 
+---Gives a folder's owner back the permissions that a command may have taken away.
+---@param folder string
+---@return integer|false|nil mode what it was, if it has been changed; nil on failure
+---@return string? problem
+function disk.open_up(folder)
+  local status = files.stat(folder)
+  if not status or status.type ~= "directory" or status.mode & OWNER_ALL == OWNER_ALL then
+    return false
+  end
+  local changed, problem = files.set_mode(folder, status.mode | OWNER_ALL)
+  return changed and status.mode, problem
+end
+
 ---Runs `work` while one's own folder can be read and written, whatever mode a command left it in.
 ---@param folder string
 ---@param work function
 function disk.while_open(folder, work)
-  local mode = assert(files.stat(folder)).mode
-  local locked = mode & OWNER_ALL ~= OWNER_ALL and files.set_mode(folder, mode | OWNER_ALL)
+  assert(files.stat(folder))
+  local mode = disk.open_up(folder)
   work()
-  if locked then
+  if mode then
     files.set_mode(folder, mode)
   end
 end

@@ -26,7 +26,6 @@ local view = require "luaexec.sandbox.view"
 local Sandbox = {}
 Sandbox.__index = Sandbox
 
-local OWNER_ALL = tonumber("700", 8)
 local TICK = 20 * 1000000 -- by which a file's time may be early
 
 ---@param what string
@@ -70,12 +69,7 @@ end
 ---@param folder string
 ---@return string folder
 local function make_usable(folder)
-  local status = core.files.stat(folder)
-  if not status or status.type ~= "directory" then
-    disk.make_folders(folder)
-  elseif status.mode & OWNER_ALL ~= OWNER_ALL then
-    core.files.set_mode(folder, status.mode | OWNER_ALL)
-  end
+  disk.open_up(disk.make_folders(folder))
   return folder
 end
 

@@ -8,7 +8,6 @@ local tables = require "luaexec.base.tables"
 
 local files = core.files
 
-local OWNER_ALL = tonumber("700", 8)
 local WRITABLE = tonumber("222", 8)
 
 ---@class Tampering
@@ -113,7 +112,7 @@ function Repair:clear_way(folder)
   end
   local status, needed = files.stat(folder), self.baseline.node ~= nil
   if status and status.type == "directory" then
-    files.set_mode(folder, status.mode | OWNER_ALL)
+    disk.open_up(folder)
     return
   elseif status and (needed or status.type == "link") then
     self:displace(folder)

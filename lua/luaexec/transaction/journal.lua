@@ -35,8 +35,6 @@ local journal = {}
 
 journal.VERSION = 1
 
-local OWNER_ALL = tonumber("700", 8)
-
 ---One landing at a time in a workspace.
 ---@param folder string the workspace's state
 ---@return core.Descriptor
@@ -50,10 +48,8 @@ end
 
 ---@param folder string
 function journal.make_writable(folder)
-  local status = files.stat(folder)
-  if status and status.type == "directory" and status.mode & OWNER_ALL ~= OWNER_ALL then
-    assert(files.set_mode(folder, status.mode | OWNER_ALL))
-  end
+  local _, problem = disk.open_up(folder)
+  assert(not problem, problem)
 end
 
 ---@param move Move
