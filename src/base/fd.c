@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -61,6 +62,20 @@ int open_direct(int folder, const char *path, int flags, mode_t mode)
     };
 
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int open_parent(const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    char parent[PATH_MAX];
+
+    if (!slash || slash - path >= PATH_MAX - 1) {
+        errno = slash ? ENAMETOOLONG : EINVAL;
+        return -1;
+    }
+    *name = slash + 1;
+    *(char *)mempcpy(parent, path, (size_t)(*name - path)) = '\0';
+    return open_direct(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
 }
 
 /* Where vm.memfd_noexec is 1 the flag is needed, and before Linux 6.3 it is unknown. */

@@ -38,6 +38,9 @@ void fd_close_from(int first);
 /* open() that fails with ELOOP rather than pass through a symbolic link. O_PATH may name one. */
 int open_direct(int folder, const char *path, int flags, mode_t mode);
 
+/* As open_direct(), for the folder that `path` lies in. Points `name` at the rest of the path. */
+int open_parent(const char *path, const char **name);
+
 /* A new, empty file that is in no folder, and that can be sealed and executed. */
 int open_program_in_memory(void);
 

@@ -29,10 +29,12 @@ void bind_meter(lua_State *L);
 void bind_paths(lua_State *L);
 void bind_system(lua_State *L);
 void bind_tables(lua_State *L);
+void bind_worker(lua_State *L);
 
 /* Each opens a module of its own, "luaexec.NAME", which most commands never need. */
 int open_layers(lua_State *L);
 int open_socket(lua_State *L);
+int open_storage(lua_State *L);
 int open_witness(lua_State *L);
 
 /* Registers a userdata type whose methods, metamethods included, are `methods`. */
@@ -47,6 +49,9 @@ struct keeper *push_keeper(lua_State *L);
 
 /* Pushes a descriptor that is still closed; the caller stores the number. */
 int *push_descriptor(lua_State *L);
+
+/* Pushes a folder's names, each with its type or its inode, and closes it. Returns -1 on failure. */
+int push_entries(lua_State *L, int *folder, bool inodes);
 
 /* The number of a descriptor, a Lua file or an integer. */
 int check_descriptor(lua_State *L, int index);

@@ -16,20 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int open_parent(const char *path, const char **name)
-{
-    const char *slash = strrchr(path, '/');
-    char parent[PATH_MAX];
-
-    if (!slash || slash - path >= PATH_MAX - 1) {
-        errno = slash ? ENAMETOOLONG : EINVAL;
-        return -1;
-    }
-    *name = slash + 1;
-    *(char *)mempcpy(parent, path, (size_t)(*name - path)) = '\0';
-    return open_direct(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
-}
-
 static int open_to_see(lua_State *L, const char *path, int flags, enum look_depth depth)
 {
     int fd = open_direct(AT_FDCWD, path, flags, 0600);
@@ -112,7 +98,7 @@ static int file_stat(lua_State *L)
 
     if (stat_direct(L, path, &status) < 0)
         return push_failed_look(L, "examine", path);
-    lua_createtable(L, 0, 9);
+    lua_createtable(L, 0, 10);
     set_text(L, "type", type_name(status.st_mode));
     set_integer(L, "size", status.st_size);
     set_integer(L, "mode", status.st_mode & 07777);
@@ -120,6 +106,7 @@ static int file_stat(lua_State *L)
     set_integer(L, "gid", status.st_gid);
     set_integer(L, "device", (lua_Integer)status.st_dev);
     set_integer(L, "inode", (lua_Integer)status.st_ino);
+    set_integer(L, "links", (lua_Integer)status.st_nlink);
     set_integer(L, "modified", file_time(status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
     set_integer(L, "changed", file_time(status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
     return 1;
@@ -127,9 +114,9 @@ static int file_stat(lua_State *L)
 
 static int file_open(lua_State *L)
 {
-    static const char *const names[] = {"read", "folder", "create", "append", NULL};
+    static const char *const names[] = {"read", "folder", "create", "append", "update", NULL};
     static const int flags[] = {O_RDONLY, O_RDONLY | O_DIRECTORY, O_WRONLY | O_CREAT | O_EXCL,
-                                O_RDWR | O_CREAT | O_APPEND};
+                                O_RDWR | O_CREAT | O_APPEND, O_WRONLY};
     int mode = luaL_checkoption(L, 2, NULL, names);
     const char *path = check_text(L, 1);
     int *fd = push_descriptor(L);
@@ -142,32 +129,41 @@ static int file_open(lua_State *L)
     return *fd < 0 ? push_errno(L, "open", path) : 1;
 }
 
-static void add_entries(lua_State *L, const char *entries, ssize_t size)
+static void add_entries(lua_State *L, const char *entries, ssize_t size, bool inodes)
 {
     for (ssize_t offset = 0; offset < size;) {
         const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
         offset += entry->d_reclen;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        set_text(L, entry->d_name,
-                 entry->d_type == DT_UNKNOWN ? "unknown"
-                                             : type_name((mode_t)DTTOIF(entry->d_type)));
+        if (inodes)
+            set_integer(L, entry->d_name, (lua_Integer)entry->d_ino);
+        else if (entry->d_type == DT_UNKNOWN)
+            set_text(L, entry->d_name, "unknown");
+        else
+            set_text(L, entry->d_name, type_name((mode_t)DTTOIF(entry->d_type)));
     }
+}
+
+int push_entries(lua_State *L, int *folder, bool inodes)
+{
+    alignas(struct dirent64) char entries[16384];
+    ssize_t size = -1;
+
+    lua_newtable(L);
+    while (*folder >= 0 && (size = getdents64(*folder, entries, sizeof entries)) > 0)
+        add_entries(L, entries, size, inodes);
+    fd_close(folder);
+    return size < 0 ? -1 : 0;
 }
 
 static int file_list(lua_State *L)
 {
     const char *path = check_text(L, 1);
     int *fd = push_descriptor(L);
-    alignas(struct dirent64) char entries[16384];
-    ssize_t size = -1;
 
     *fd = open_to_see(L, path, O_RDONLY | O_DIRECTORY, LOOK_INTO);
-    lua_newtable(L);
-    while (*fd >= 0 && (size = getdents64(*fd, entries, sizeof entries)) > 0)
-        add_entries(L, entries, size);
-    fd_close(fd);
-    return size < 0 ? push_failed_look(L, "list", path) : 1;
+    return push_entries(L, fd, false) < 0 ? push_failed_look(L, "list", path) : 1;
 }
 
 static int file_read_link(lua_State *L)
@@ -228,21 +224,24 @@ static int file_remove(lua_State *L)
     return push_outcome(L, remove_at(path), "remove", path);
 }
 
-static int rename_at(const char *from, const char *to)
+static int rename_at(const char *from, const char *to, unsigned flags)
 {
     const char *old_name;
     const char *new_name;
     SCOPED int old_parent = open_parent(from, &old_name);
     SCOPED int new_parent = old_parent < 0 ? -1 : open_parent(to, &new_name);
 
-    return new_parent < 0 ? -1 : renameat(old_parent, old_name, new_parent, new_name);
+    return new_parent < 0 ? -1 : renameat2(old_parent, old_name, new_parent, new_name, flags);
 }
 
 static int file_rename(lua_State *L)
 {
+    static const char *const names[] = {"replace", "new", "exchange", NULL};
+    static const unsigned flags[] = {0, RENAME_NOREPLACE, RENAME_EXCHANGE};
     const char *from = check_path_to_change(L);
+    int how = luaL_checkoption(L, 3, "replace", names);
 
-    return push_outcome(L, rename_at(from, check_text(L, 2)), "move", from);
+    return push_outcome(L, rename_at(from, check_text(L, 2), flags[how]), "move", from);
 }
 
 /* Through /proc, since the file may be one that its owner cannot open. */

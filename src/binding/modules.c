@@ -37,6 +37,7 @@ static int open_core(lua_State *L)
     bind_paths(L);
     bind_system(L);
     bind_tables(L);
+    bind_worker(L);
     lua_pushcfunction(L, embedded_contents);
     lua_setfield(L, -2, "embedded");
     return 1;
@@ -48,6 +49,7 @@ static int search_embedded(lua_State *L)
         {"luaexec.core", open_core},
         {"luaexec.layers", open_layers},
         {"luaexec.socket", open_socket},
+        {"luaexec.storage", open_storage},
         {"luaexec.witness", open_witness},
         {NULL, NULL},
     };

@@ -38,12 +38,19 @@ static int catch_signals(lua_State *L)
     return 1;
 }
 
-/* With no command left to pass them to, signals end luaexec as they would any program. */
+/*
+ * With no command left to pass them to, signals end luaexec as they would any program. One that has
+ * come already was meant for the request, and must not cost the caller its result.
+ */
 static int release_signals(lua_State *L)
 {
+    sigset_t caught;
     sigset_t none;
 
     (void)L;
+    sigprocmask(SIG_BLOCK, NULL, &caught);
+    while (sigtimedwait(&caught, NULL, &(struct timespec){0}) > 0)
+        continue;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     return 0;

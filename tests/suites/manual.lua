@@ -57,9 +57,9 @@ end
 
 -- As in docs/architecture.md. A module imports only from its own layer and from earlier ones.
 local LAYERS = {
-  "core layers socket witness console toolkit", -- in C
+  "core layers socket storage witness console toolkit", -- in C
   "base",
-  "sandbox process limits container proxy transaction",
+  "sandbox process limits container proxy transaction writer",
   "shell",
   "rules",
   "policy pipeline",

@@ -229,6 +229,32 @@ function suite:test_a_patch_that_does_not_fit_changes_nothing_and_says_where()
   end
 end
 
+function suite:test_a_file_in_another_encoding_is_not_corrupted()
+  local host, append = server(self), wrapped("*** Update File: file\n+café")
+  for encoding, words in pairs({
+    ["UTF-16"] = "UTF-16",
+    ["UTF-16LE"] = "UTF-16",
+    ["UTF-16BE"] = "UTF-16",
+    ["UTF-32"] = "UTF-32",
+    ["LATIN1"] = "Latin-1",
+  }) do
+    local before = self:sh(("printf 'naïve\\r\\n' | iconv -f UTF-8 -t %s | tee file"):format(encoding))
+    host:refuses("apply_patch", append, words)
+    lu.assertEquals(self:read("file"), before)
+  end
+  self:write("file", "na\xefve\n")
+  host:uses("apply_patch", wrapped("*** Update File: file\n+plain"))
+  lu.assertEquals(self:read("file"), "na\xefve\nplain\n")
+end
+
+function suite:test_new_files_take_their_folders_group()
+  self:sh("mkdir team")
+  lu.skipIf(self:spawn({ "chgrp", "1234", "team" }).wait().exit_code ~= 0, "no other group is ours")
+  self:sh("chmod g+s team")
+  server(self):uses("apply_patch", wrapped("*** Add File: team/a\n*** Add File: team/sub/b"))
+  lu.assertEquals(self:sh("find team -printf '%p %G\\n' | sort | xargs"), "team 1234 team/a 1234 team/sub 1234 team/sub/b 1234\n")
+end
+
 function suite:test_a_malformed_patch_is_refused_with_its_line()
   local host = server(self)
   for arguments, words in pairs({

@@ -198,6 +198,11 @@ function suite:test_a_file_tool_shares_the_temporary_folder_and_cache_of_command
   end
 end
 
+function suite:test_a_patch_that_would_vanish_with_the_sandbox_is_refused()
+  self:needs_namespaces()
+  serve(self, sandboxed()):refuses("apply_patch", add("/tmp/note"), "gone at once")
+end
+
 function suite:test_one_writable_file_is_patched_in_place()
   self:write("file", "old\n")
   self:write("other", "old\n")

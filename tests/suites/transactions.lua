@@ -234,6 +234,8 @@ function suite:test_what_somebody_else_changed_meanwhile_lands_nothing()
     { "echo ours >src/a", "echo theirs >src/a", "src/a" },
     { "rm -r src", "echo theirs >src/deep/new", "src/deep/new" },
     { "echo ours >both", "echo theirs >both", "both" },
+    { "echo same >>both", "echo same >>both", "both" },
+    { "rm both", "rm both", "both" },
     { "echo ours >>keep", "rm keep", "keep" },
     { "echo ours >>swap/a", "mv swap swapped; mv other swap", "swap/a" },
     { "echo ours >src/deep/c", "mv src/deep moved; ln -s ../../outside src/deep", "src/deep" },
@@ -334,97 +336,6 @@ function suite:test_random_operations_land_as_a_plain_run_leaves_them()
       described[name] = self:sh(trees.DESCRIBE, there)
     end
     lu.assertEquals(described.held, described.plain, "seed " .. seed)
-  end
-end
-
--- Makes the nth use of each call go wrong, for every n, and lets the next luaexec clear up.
-function suite:break_each_step(calls, fault)
-  self:needs("strace")
-  lu.skipIf(scene.sanitized, "a sanitized program cannot be traced")
-  local line =
-    "echo new >src/a; rm -r src/deep keep; mkdir keep; echo x >keep/f; echo y >src/deep; chmod 750 src"
-  local reset =
-    "rm -rf ./* ./.[!.]*; mkdir -p src/deep; echo one >src/a; echo two >src/deep/b; echo keep >keep; "
-  local held, before, endings = self:policy(policy()), self:project(), {}
-  self:succeeds(held, line)
-  local after = self:sh(trees.DESCRIBE)
-  for _, call in ipairs(calls) do
-    for nth = 1, math.huge do
-      self:sh(reset .. trees.AGE)
-      local inject = ("inject=?%s:%s:when=%d"):format(call, fault, nth)
-      local trace = self.outside .. "/trace"
-      self
-        :spawn({
-          "strace",
-          "-o",
-          trace,
-          "-e",
-          "trace=?" .. call,
-          "-e",
-          inject,
-          scene.program,
-          held,
-          line,
-        })
-        .wait()
-      if not self:read(trace):find("INJECTED") and not self:read(trace):find("killed by") then
-        break
-      end
-      local note, now = self:run("readonly", "true").hints[1] or "", self:sh(trees.DESCRIBE)
-      local ending = note:match("finished")
-        or note:match("undone")
-        or now == after and "whole"
-        or "none"
-      lu.assertEquals(now, (ending == "finished" or ending == "whole") and after or before, inject)
-      endings[ending] = true
-    end
-  end
-  return endings
-end
-
-function suite:test_a_landing_that_is_killed_at_any_step_is_finished_or_undone()
-  local calls =
-    { "renameat", "renameat2", "mkdirat", "unlinkat", "chmod", "fchmodat", "utimensat", "write" }
-  local endings = self:break_each_step(calls, "signal=KILL")
-  lu.assertTrue(endings.finished and endings.undone)
-end
-
-function suite:test_a_landing_that_finds_the_disk_full_is_finished_or_undone()
-  local endings =
-    self:break_each_step({ "renameat", "renameat2", "mkdirat", "write" }, "error=ENOSPC")
-  lu.assertTrue(endings.finished and endings.none)
-end
-
-function suite:test_a_version_1_journal_is_finished_without_losing_later_work()
-  self:write(".luaexec-landing-1/new-1", "landed")
-  self:write("file", "edited since")
-  self:write("gone", "old")
-  local folder = "~/.local/state/luaexec/" .. require("luaexec.sandbox.state").key(self.workspace)
-  local journal = [[return { version = 1, committed = true, stages = { "@/.luaexec-landing-1" },
-    moves = { { path = "@/file", staged = "@/.luaexec-landing-1/new-1" },
-      { path = "@/gone", aside = "@/.luaexec-landing-1/old-2" } },
-    finishes = { { path = "@/file", mode = 416, modified = 1000000000000 } } }]]
-  self:write(folder .. "/journal", (journal:gsub("@", self.workspace)))
-  local stdout, result = self:succeeds("readonly", "ls -A; cat file; stat -c ' %a %Y' file")
-  lu.assertEquals(stdout, "file\nlanded 640 1000\n")
-  lu.assertEquals(
-    self:read(result.hints[1]:match("is in (.*)") .. self:path("file")),
-    "edited since"
-  )
-end
-
-function suite:test_a_journal_that_cannot_be_followed_stops_requests_and_says_why()
-  local folder = "~/.local/state/luaexec/" .. require("luaexec.sandbox.state").key(self.workspace)
-  for journal, words in pairs({
-    ["return { version = 2 }"] = "is from a newer luaexec",
-    ["return { vers"] = "is damaged",
-    ["\0\0\0"] = "is damaged",
-    [""] = "is damaged",
-  }) do
-    local path = self:write(folder .. "/journal", journal)
-    lu.assertStrContains(self:run("readonly", "true").message, path .. " " .. words)
-    os.remove(path)
-    self:succeeds("readonly", "true")
   end
 end
 

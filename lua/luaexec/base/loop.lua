@@ -8,6 +8,9 @@ local loop = {}
 
 local NEVER = math.huge
 
+-- How long work that calls loop.share() goes on before the other tasks have a turn.
+local SLICE = 0.001
+
 ---@class Wait
 ---@field fd? core.Readable|integer
 ---@field write? boolean wait for room rather than for data
@@ -42,6 +45,8 @@ local due = new_queue()
 
 ---@type Task?
 local current
+
+local slice_end = 0
 
 ---@param task Task
 ---@param ... any
@@ -98,6 +103,7 @@ local function turn()
   if not wait then
     poll()
   elseif wait.task then
+    slice_end = core.now() + SLICE
     resume(wait.task)
   end
 end
@@ -131,6 +137,18 @@ end
 ---@param seconds number
 function loop.sleep(seconds)
   loop.wait({ deadline = core.now() + seconds })
+end
+
+---For long work to call often: once it has had its slice of time, the other tasks get a turn.
+function loop.share()
+  if core.now() > slice_end and current then
+    loop.sleep(0)
+  end
+end
+
+---For a forked worker, in which the other tasks are only copies.
+function loop.abandon_tasks()
+  watched, due, current = {}, new_queue(), nil
 end
 
 ---Writes all of `text` to a descriptor that may have no room.

@@ -1,4 +1,4 @@
--- Plain data in a file, as Lua source: JSON cannot hold every file name.
+-- Plain data as Lua source: JSON cannot hold every file name.
 local disk = require "luaexec.base.disk"
 
 local serial = {}
@@ -16,17 +16,30 @@ local function source_of(value)
   return "{" .. table.concat(fields, ",") .. "}"
 end
 
+---@param value any
+---@return string
+function serial.encode(value)
+  return "return " .. source_of(value) .. "\n"
+end
+
+---@param text string
+---@param name string? where it is from
+---@return any
+function serial.decode(text, name)
+  return assert(load(text, "=" .. (name or "data"), "t", {}))()
+end
+
 ---Replaces the file in one step.
 ---@param path string
 ---@param value any
 function serial.write(path, value)
-  disk.write(path, "return " .. source_of(value) .. "\n")
+  disk.write(path, serial.encode(value))
 end
 
 ---@param path string
 ---@return any
 function serial.read(path)
-  return assert(load(assert(disk.read(path)), "=" .. path, "t", {}))()
+  return serial.decode(assert(disk.read(path)), path)
 end
 
 return serial

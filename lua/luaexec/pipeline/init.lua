@@ -9,6 +9,7 @@ local plans = require "luaexec.pipeline.plan"
 local requests = require "luaexec.pipeline.request"
 local results = require "luaexec.pipeline.result"
 local state = require "luaexec.sandbox.state"
+local tables = require "luaexec.base.tables"
 
 local pipeline = {}
 
@@ -60,12 +61,16 @@ local function attempt(result, step, case)
   end
 end
 
----@param workspace string
----@return string? note
-local function recover_landing(workspace)
-  local folder = state.folder(state.roots()[1], workspace)
-  return core.files.type(folder .. "/journal")
-    and require("luaexec.transaction.journal").recover(folder)
+---Ends a commit that was cut short in the workspace, if there is one and this request may write.
+---@param case Case
+---@param hints string[]
+local function recover_commit(case, hints)
+  local workspace, job = case.request.workspace, case.job
+  if core.files.type(state.folder(state.roots()[1], workspace) .. "/journal") then
+    local trees = job.dry_run and {} or plans.writable_trees(case)
+    local options = { workspace = workspace, trees = trees, cancelled = job.cancelled, hints = hints }
+    require("luaexec.writer").recover(options)
+  end
 end
 
 ---@param case Case
@@ -83,7 +88,7 @@ local function end_transaction(case, result)
   if result.ok and job.cancelled.is_set then
     results.settle(result, "cancelled", "the request was cancelled before its changes landed")
   end
-  case.review:conclude(result, job.dry_run)
+  case.review:conclude(result, job)
   if job.on_review then
     job.on_review(case.review, case:secrets())
   end
@@ -92,13 +97,14 @@ end
 ---@param case Case
 ---@return Result
 local function run_and_judge(case)
-  local note = recover_landing(case.request.workspace)
+  local hints = {}
+  recover_commit(case, hints)
   local ran, result = pcall(case.job.action or run_command, case)
   case.job.acting = false
   if not ran then
     result = results.settle(case.last_run or results.new("error"), "error", tostring(result))
   end
-  result.hints[#result.hints + 1] = note
+  tables.append(result.hints, hints)
   if case.job.transaction then
     attempt(result, list_changes, case)
   end

@@ -18,6 +18,7 @@ local loop = require "luaexec.base.loop"
 ---@class Job: JobOptions
 ---@field processes Process[]
 ---@field parent? Job
+---@field cleanups? function[]
 ---@field case? Case
 ---@field acting? boolean what it starts now stands for the command, and is no mere helper
 ---@field workspace? string
@@ -69,9 +70,18 @@ function Job:end_processes()
   end
 end
 
+---@param cleanup function called when the request ends
+function Job:defer(cleanup)
+  self.cleanups = self.cleanups or {}
+  table.insert(self.cleanups, cleanup)
+end
+
 ---Nothing outlives its request.
 function Job:__close()
   self:end_processes()
+  for _, cleanup in ipairs(self.cleanups or {}) do
+    cleanup()
+  end
   if self.transaction then
     self.transaction:close()
   end

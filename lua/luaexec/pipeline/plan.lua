@@ -64,6 +64,13 @@ function plan.sandbox(case)
   return plan.for_job(sandbox, case.job)
 end
 
+---@param case Case
+---@return string[] real paths
+function plan.writable_trees(case)
+  local sandbox = plan.sandbox(case)
+  return sandbox and require("luaexec.sandbox.view").of(sandbox).write or { "/" }
+end
+
 ---@param sandbox SandboxSettings
 ---@return boolean
 local function shows_workspace(sandbox)

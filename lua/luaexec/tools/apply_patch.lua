@@ -1,8 +1,10 @@
 -- Adds, changes, moves and deletes files: all that a patch asks for, or nothing.
+local apply = require "luaexec.tools.files.apply"
 local confine = require "luaexec.tools.files.confine"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
+local new_turns = require "luaexec.base.turns"
 local parse = require "luaexec.tools.patch.parse"
 local pipeline = require "luaexec.pipeline"
 local replies = require "luaexec.tools.replies"
@@ -18,9 +20,8 @@ tool.parameters = {
 local GROUPS =
   { { "add", "added", "A" }, { "update", "modified", "M" }, { "delete", "deleted", "D" } }
 
--- Set when the latest patch is done. Two at once could each undo the other's change to a file.
-local latest = loop.latch()
-latest:set()
+-- A long patch is read bit by bit, and a later one may build on it.
+local reading = new_turns()
 
 ---Paths are resolved before any edit is made, so this one would land where the link used to lead.
 ---@param request table
@@ -51,6 +52,7 @@ local function list_paths(edits, request)
     return places[path]
   end
   for _, edit in ipairs(edits) do
+    loop.share()
     edit.source = place(edit.path, edit.kind == "delete" or edit.move_to ~= nil)
     edit.target = edit.move_to and place(edit.move_to)
   end
@@ -66,6 +68,7 @@ local function summarise(edits)
     local kind, field, letter = table.unpack(group)
     data[field] = core.json.list()
     for _, edit in ipairs(edits) do
+      loop.share()
       if edit.kind == kind then
         table.insert(data[field], edit.move_to or edit.path)
         lines[#lines + 1] = letter .. " " .. (edit.move_to or edit.path)
@@ -75,27 +78,34 @@ local function summarise(edits)
   return table.concat(lines, "\n") .. "\n", data
 end
 
----@param case Case
----@param order PatchOrder
----@return Result
-local function perform_in_turn(case, order)
-  local before, mine = latest, loop.latch()
-  latest = mine
-  before:wait()
-  local done, result = pcall(confine.perform, case, order)
-  mine:set()
-  return done and result or error(result, 0)
+---@param patch string
+---@param request table
+---@return Edit[]
+---@return string[] paths
+local function read(patch, request)
+  local _ <close> = reading:take()
+  local edits = parse(patch)
+  return edits, list_paths(edits, request)
+end
+
+---@param reply ToolReply
+---@param hints string[] which may say where a version of a file has been kept
+---@return ToolReply
+local function with_hints(reply, hints)
+  reply.data.hints = hints[1] and hints
+  reply.text = replies.with_hints(reply.text, hints)
+  return reply
 end
 
 ---@param arguments table
 ---@param context ToolContext
 ---@return ToolReply
 function tool.call(arguments, context)
-  local edits = parse(arguments.patch)
-  local listed, data = list_paths(edits, context.request), nil
+  local edits, listed = read(arguments.patch, context.request)
+  local data
   function context.job.action(case)
     local order = { work = "patch", edits = edits, paths = confine.approved_paths(case, #listed) }
-    local result = perform_in_turn(case, order)
+    local result = apply(case, order)
     if result.ok then
       result.stdout, data = summarise(edits)
       result.stdout_bytes = #result.stdout
@@ -104,10 +114,12 @@ function tool.call(arguments, context)
   end
   local request = tables.overlay(context.request, { kind = "patch", paths = listed })
   local result = pipeline.run(context.policy, request, context.job)
-  if data and not result.ok then
-    return replies.failure(result.status, "the patch was applied, but " .. tostring(result.message))
-  end
-  return data and { ok = true, text = result.stdout, data = data } or replies.undone(result)
+  local review = context.job.case.review
+  local has_landed = data and (not review or review:has_landed())
+  local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
+    or has_landed and replies.failure(result.status, "the patch was applied, but " .. tostring(result.message))
+    or replies.undone(result)
+  return with_hints(reply, result.hints)
 end
 
 return tool

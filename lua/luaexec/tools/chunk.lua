@@ -1,5 +1,6 @@
 -- What exec_command and write_stdin answer: a session's new output, and how it stands.
 local core = require "luaexec.core"
+local replies = require "luaexec.tools.replies"
 local results = require "luaexec.pipeline.result"
 local tables = require "luaexec.base.tables"
 
@@ -56,10 +57,7 @@ local function render(data)
     "Output:",
     data.output,
   }, "\n")
-  for _, hint in ipairs(data.hints or {}) do
-    text = ("%s%sluaexec: %s\n"):format(text, text:sub(-1) == "\n" and "" or "\n", hint)
-  end
-  return text
+  return replies.with_hints(text, data.hints)
 end
 
 ---Takes the session's unread output.

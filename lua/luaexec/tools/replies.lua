@@ -12,6 +12,16 @@ function replies.failure(status, message)
   return { ok = false, text = (PREFACE[status] or "") .. message, data = data }
 end
 
+---@param text string
+---@param hints string[]?
+---@return string
+function replies.with_hints(text, hints)
+  for _, hint in ipairs(hints or {}) do
+    text = ("%s%sluaexec: %s\n"):format(text, text:sub(-1) == "\n" and "" or "\n", hint)
+  end
+  return text
+end
+
 ---For a request whose work was not done, or that the policy does not accept.
 ---@param result Result
 ---@return ToolReply

@@ -30,8 +30,8 @@ function tool.call(arguments, context)
     local limit = math.min(case.settings.tools.image_limit, context.largest_reply or math.huge)
     local path = confine.approved_paths(case, 1)[1]
     local order = { work = "image", path = path, shown = arguments.path, limit = limit }
-    local result
-    result, image, bytes = confine.perform(case, order, limit)
+    local result, answer, attached = confine.perform(case, order, limit)
+    image, bytes = answer, attached and attached()
     return result
   end
   local request = { kind = "image", paths = { confine.path(context.request, arguments.path) } }

@@ -2,18 +2,17 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
-local journal = require "luaexec.transaction.journal"
 local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.sandbox.state"
 local tables = require "luaexec.base.tables"
+local worker = require "luaexec.base.worker"
 
 local files = core.files
 
 ---@class Transaction
 ---@field workspace string
----@field state string the workspace's folder in the state
----@field folder string this transaction's own, in there
+---@field folder string this transaction's own, in the state
 ---@field locks core.Descriptor[]
 ---@field began integer a real file with a later change time has been changed by somebody else
 ---@field layers table<string, string> for each writable tree, the folder of its overlay
@@ -22,11 +21,13 @@ local files = core.files
 local Transaction = {}
 Transaction.__index = Transaction
 
----Removes what a luaexec that was killed had held back.
----@param held string
-local function sweep(held)
+---Removes this transaction's folder, and what any luaexec that was killed had held back.
+---@param own string
+local function sweep(own)
+  local held = paths.parent(own)
+  disk.remove_tree(own)
   for name in pairs(files.list(held) or {}) do
-    local folder <close> = files.open(held .. "/" .. name, "read")
+    local folder <close> = name:find("^%x+$") and files.open(held .. "/" .. name, "read") or nil
     if folder and folder:lock("exclusive") then
       disk.remove_tree(held .. "/" .. name)
     end
@@ -52,13 +53,13 @@ end
 ---@param state_folder string
 ---@return Transaction
 local function begin(workspace, state_folder)
-  local self = setmetatable({ workspace = workspace, state = state_folder }, Transaction)
+  local self = setmetatable({ workspace = workspace }, Transaction)
   self.layers, self.covered, self.locks = {}, {}, { state.hold(state_folder) }
-  local _ <close> = journal.lock(state_folder)
-  sweep(state_folder .. "/held")
-  self.folder = disk.make_folders(("%s/held/%x"):format(state_folder, math.random(0)))
-  self.locks[2] = assert(files.open(self.folder, "read"))
+  self.folder = ("%s/held/%x"):format(state_folder, math.random(0))
+  local unlocked = disk.make_folders(self.folder .. ".new") -- a name that no sweep takes
+  self.locks[2] = assert(files.open(unlocked, "read"))
   self.locks[2]:lock("exclusive")
+  assert(files.rename(unlocked, self.folder))
   self.began = mark_time(self.folder)
   return self
 end
@@ -133,7 +134,9 @@ end
 
 ---Discards whatever has not landed.
 function Transaction:close()
-  disk.remove_tree(self.folder)
+  pcall(worker.call, function() -- if there is no worker to be had, the next sweep will do it
+    sweep(self.folder)
+  end)
   for _, lock in ipairs(self.locks) do
     lock:close()
   end

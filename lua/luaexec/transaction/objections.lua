@@ -1,5 +1,6 @@
 -- Reasons why a transaction's changes must not land.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 
 local objections = {}
@@ -25,6 +26,7 @@ end
 function objections.forbidden(changed, covered)
   local found = {}
   for _, entry in ipairs(changed) do
+    loop.share()
     for _, path in ipairs(covered) do
       if touches(entry, path) then
         found[#found + 1] = entry
@@ -46,7 +48,7 @@ local function conflicts(entry, began)
   -- Gone from the real tree, though the command's version was copied from there. A file that the
   -- command renamed looks the same, so the folder has to have changed too.
   local folder = entry.copied and core.files.stat(paths.parent(entry.path))
-  return entry.old ~= nil or folder and folder.changed > began or false
+  return entry.old ~= nil or not entry.new or folder and folder.changed > began or false
 end
 
 ---Moving a folder into place changes the times of nothing in it. It shows as a folder that has
@@ -66,17 +68,30 @@ local function was_swapped(folder, workspace, began)
     or folder ~= "/" and was_swapped(above, workspace, began)
 end
 
----The changes to paths that somebody else has changed since the transaction began.
----@param changed Entry[]
+---The paths that the command has written, and somebody else too since the transaction began. Equal
+---contents are no excuse: two commands that each add 1 to a counter write the same.
+---@param tops Entry[]
 ---@param workspace string
 ---@param began integer
----@return Entry[]
-function objections.conflicting(changed, workspace, began)
-  local found = {}
-  for _, entry in ipairs(changed) do
-    local replaces_a_stranger = entry.old
-      and was_swapped(paths.parent(entry.path), workspace, began)
-    found[#found + 1] = (conflicts(entry, began) or replaces_a_stranger) and entry or nil
+---@return string[]
+function objections.conflicting(tops, workspace, began)
+  local found, swapped = {}, {}
+  ---@param entry Entry
+  local function examine(entry)
+    local folder = paths.parent(entry.path)
+    if entry.change or not entry.new or entry.new.type ~= "directory" then
+      if entry.old and swapped[folder] == nil then
+        swapped[folder] = was_swapped(folder, workspace, began)
+      end
+      found[#found + 1] = (conflicts(entry, began) or entry.old and swapped[folder]) and entry.path
+        or nil
+    end
+    for _, child in ipairs(entry.children) do
+      examine(child)
+    end
+  end
+  for _, top in ipairs(tops) do
+    examine(top)
   end
   return found
 end

@@ -1,13 +1,12 @@
--- A finished transaction before its policy: the list of changes, and then landing them or not.
+-- A finished transaction before its policy: the list of changes, and then committing them or not.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
-local journal = require "luaexec.transaction.journal"
-local layers = require "luaexec.layers"
+local loop = require "luaexec.base.loop"
+local notes = require "luaexec.writer.notes"
 local objections = require "luaexec.transaction.objections"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
-local text = require "luaexec.base.text"
 
 ---@class Change
 ---@field path string relative to the workspace
@@ -19,16 +18,15 @@ local text = require "luaexec.base.text"
 ---@field transaction Transaction
 ---@field tops Entry[]
 ---@field changed Entry[] sorted by path
----@field landed? boolean
+---@field ending? Ending of the commit
 local Review = {}
 Review.__index = Review
 
-local MOST_NAMED = 10
-
 ---@param entry Entry
----@param changed Entry[]
+---@param changed table<string, Entry> by path
 local function collect(entry, changed)
-  changed[#changed + 1] = entry.change and entry
+  loop.share()
+  changed[entry.path] = entry.change and entry
   for _, child in ipairs(entry.children) do
     collect(child, changed)
   end
@@ -41,16 +39,6 @@ function Review:name(entry)
   return entry.path == workspace and "." or paths.relative(entry.path, workspace)
 end
 
----@param entries Entry[]
----@return string
-function Review:names(entries)
-  local names = {}
-  for index = 1, math.min(#entries, MOST_NAMED) do
-    names[index] = text.printable(self:name(entries[index]))
-  end
-  return table.concat(names, ", ") .. (#entries > #names and ", ..." or "")
-end
-
 ---@param path string
 ---@param status core.Stat?
 ---@return string? a file's bytes or a link's target
@@ -61,24 +49,33 @@ local function contents(path, status)
   return status and status.type == "file" and assert(disk.read(path)) or nil
 end
 
+---@return boolean
+function Review:has_landed()
+  return self.ending ~= nil and self.ending.status == "done"
+end
+
 ---@return Change[]
 function Review:changes()
   local changes, entries, methods = core.json.list(), {}, {}
   function methods.old(change)
     local entry = entries[change.path]
-    if self.landed and entry.old then
+    if self:has_landed() and entry.old then
       fail("change:old() is gone once the changes have landed; call it in `success`")
     end
     return contents(entry.path, entry.old)
   end
   function methods.new(change)
     local entry = entries[change.path]
-    return contents(self.landed and entry.path or entry.held, entry.new)
+    if self.ending and not self:has_landed() and entry.new and not core.files.type(entry.held) then
+      fail("change:new() is gone with the commit that failed; call it in `success`")
+    end
+    return contents(self:has_landed() and entry.path or entry.held, entry.new)
   end
   local class = { __index = methods }
   for index, entry in ipairs(self.changed) do
     local status, path = assert(entry.new or entry.old), self:name(entry)
     local size = status.type == "directory" and 0 or status.size
+    loop.share()
     entries[path] = entry
     changes[index] =
       setmetatable({ path = path, change = entry.change, type = status.type, size = size }, class)
@@ -87,21 +84,28 @@ function Review:changes()
 end
 
 ---@param result Result
+---@param status Status
 ---@param why string
----@param entries Entry[]
-function Review:refuse(result, why, entries)
-  result.status, result.ok = "failed", false
-  result.message = ("nothing landed: %s: %s"):format(why, self:names(entries))
+function Review:refuse(result, status, why)
+  local outcome = self.ending and self.ending.is_partial and "only part" or "nothing"
+  result.status, result.ok, result.message = status, false, ("%s landed: %s"):format(outcome, why)
+end
+
+---@param list string[] real paths
+---@return string
+function Review:names(list)
+  return notes.names(list, self.transaction.workspace)
 end
 
 ---@param result Result
 function Review:refuse_forbidden(result)
-  local forbidden = objections.forbidden(self.changed, tables.sorted_keys(self.transaction.covered))
-  for _, entry in ipairs(forbidden) do
+  local covered, forbidden = tables.sorted_keys(self.transaction.covered), {}
+  for index, entry in ipairs(objections.forbidden(self.changed, covered)) do
+    forbidden[index] = entry.path
     result.tampered = tables.append(result.tampered or {}, { self:name(entry) })
   end
   if forbidden[1] and (result.ok or result.status == "failed") then
-    self:refuse(result, "protected paths changed", forbidden)
+    self:refuse(result, "failed", "protected paths changed: " .. self:names(forbidden))
   end
 end
 
@@ -110,7 +114,7 @@ function Review:note_broken_links(result)
   local shared = {}
   for _, entry in ipairs(self.changed) do
     local is_file = entry.change == "modified" and entry.old.type == "file"
-    shared[#shared + 1] = is_file and layers.link_count(entry.path) > 1 and entry or nil
+    shared[#shared + 1] = is_file and entry.old.links > 1 and entry.path or nil
   end
   if shared[1] then
     table.insert(
@@ -120,39 +124,53 @@ function Review:note_broken_links(result)
   end
 end
 
----@param result Result
-function Review:land(result)
-  local transaction = self.transaction
-  local _ <close> = journal.lock(transaction.state)
-  if core.files.type(transaction.state .. "/journal") then
-    fail("nothing landed: another landing in this workspace was interrupted meanwhile")
-  end
-  local conflicting = objections.conflicting(self.changed, transaction.workspace, transaction.began)
-  if conflicting[1] then
-    self:refuse(result, "changed meanwhile by somebody else", conflicting)
-    return
-  end
-  self:note_broken_links(result)
-  local touched = {}
+---@return boolean
+function Review:is_empty()
   for _, top in ipairs(self.tops) do
-    touched[#touched + 1] = (top.change or top.children[1]) and top or nil
+    if top.change or top.children[1] then
+      return false
+    end
   end
-  self.landed = true
-  if touched[1] then
-    require("luaexec.transaction.land")(transaction.state, touched)
+  return true
+end
+
+---@param result Result
+---@param cancelled Latch
+function Review:commit(result, cancelled)
+  local workspace, trees = self.transaction.workspace, tables.sorted_keys(self.transaction.layers)
+  local writer <close> = require("luaexec.writer").open({
+    workspace = workspace,
+    trees = trees,
+    cancelled = cancelled,
+    hints = result.hints,
+  })
+  local ending = writer:commit(function()
+    return require("luaexec.transaction.batch")(self.tops, workspace, self.transaction.began)
+  end)
+  self.ending = ending
+  if ending.status == "done" then
+    self:note_broken_links(result)
+  elseif ending.status == "conflict" then
+    self:refuse(result, "failed", "changed meanwhile by somebody else: " .. self:names(ending.paths))
+  elseif ending.status == "cancelled" then
+    self:refuse(result, "cancelled", "the request was cancelled")
+  else
+    self:refuse(result, "error", notes.failure(ending, workspace))
   end
 end
 
----Lands the changes if the result is `ok` and nothing speaks against it.
+---Commits the changes if the result is `ok` and nothing speaks against it.
 ---@param result Result
----@param dry_run boolean?
-function Review:conclude(result, dry_run)
+---@param job Job
+function Review:conclude(result, job)
   self:refuse_forbidden(result)
-  if result.ok and not dry_run then
-    self:land(result)
+  if job.dry_run then
+    return
+  elseif result.ok and not self:is_empty() then
+    self:commit(result, job.cancelled)
   end
   local count = #result.changes
-  if not result.ok and not dry_run and count > 0 then
+  if not result.ok and count > 0 and not (self.ending and self.ending.is_partial) then
     local subject = count == 1 and "1 change was" or count .. " changes were"
     table.insert(result.hints, subject .. " discarded with the transaction")
   end
@@ -161,13 +179,12 @@ end
 ---@param transaction Transaction
 ---@return Review
 return function(transaction)
-  local self =
-    setmetatable({ transaction = transaction, tops = transaction:survey(), changed = {} }, Review)
+  local self, by_path = { transaction = transaction, tops = transaction:survey(), changed = {} }, {}
   for _, top in ipairs(self.tops) do
-    collect(top, self.changed)
+    collect(top, by_path)
   end
-  table.sort(self.changed, function(a, b)
-    return a.path < b.path
-  end)
-  return self
+  for index, path in ipairs(tables.sorted_keys(by_path)) do
+    self.changed[index] = by_path[path]
+  end
+  return setmetatable(self, Review)
 end

@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local layers = require "luaexec.layers"
+local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 
 local files = core.files
@@ -12,7 +13,7 @@ local OWNER_READ, OWNER_ALL = tonumber("400", 8), tonumber("700", 8)
 ---@class Entry
 ---@field path string in the real tree
 ---@field held string in the upper layer
----@field old core.Stat? what the real tree has
+---@field old core.Stat? what the real tree has; with neither, somebody else has deleted it too
 ---@field new core.Stat? what the command left
 ---@field change "added"|"modified"|"deleted"|nil nil if at most its time differs
 ---@field copied boolean? it began as a copy of a real file
@@ -23,6 +24,7 @@ local OWNER_READ, OWNER_ALL = tonumber("400", 8), tonumber("700", 8)
 ---@param old core.Stat
 ---@return Entry
 local function deleted(path, held, old)
+  loop.share()
   local entry = { path = path, held = held, old = old, change = "deleted", children = {} }
   local names = old.type == "directory" and assert(files.list(path)) or {}
   for _, name in ipairs(tables.sorted_keys(names)) do
@@ -68,10 +70,11 @@ end
 ---@param opaque boolean? a folder above it was made anew
 ---@return Entry?
 function survey(path, held, old, modes, opaque)
+  loop.share()
   local new, problem, reason = files.stat(held)
   assert(new or reason == core.ENOENT, problem)
   if not new or new.type == "device" then -- the only device that can be there marks a deletion
-    return old and deleted(path, held, old)
+    return old and deleted(path, held, old) or new and { path = path, held = held, children = {} }
   end
   local needed = new.type == "directory" and OWNER_ALL or new.type == "file" and OWNER_READ or 0
   new.mode = modes[new.inode] or new.mode

@@ -22,6 +22,7 @@
 ---@field gid integer
 ---@field device integer
 ---@field inode integer
+---@field links integer
 ---@field modified integer nanoseconds
 ---@field changed integer
 
@@ -29,13 +30,13 @@
 ---@class core.Files
 ---@field type fun(path: string): FileType?, integer? on failure, only errno
 ---@field stat fun(path: string): core.Stat?, string?, integer?
----@field open fun(path: string, how: "read"|"folder"|"create"|"append"): core.Descriptor?, string?, integer?
+---@field open fun(path: string, how: "read"|"folder"|"create"|"append"|"update"): core.Descriptor?, string?, integer?
 ---@field list fun(path: string): table<string, FileType>?, string?, integer?
 ---@field read_link fun(path: string): string?, string?, integer?
 ---@field make_folder fun(path: string): true?, string?, integer?
 ---@field make_link fun(path: string, source: string): true?, string?, integer?
 ---@field remove fun(path: string): true?, string?, integer?
----@field rename fun(from: string, to: string): true?, string?, integer?
+---@field rename fun(from: string, to: string, how?: "replace"|"new"|"exchange"): true?, string?, integer?
 ---@field set_mode fun(path: string, mode: integer): true?, string?, integer?
 ---@field set_time fun(path: string, nanoseconds: integer): true?, string?, integer?
 
@@ -191,6 +192,8 @@
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field rehearse fun(call: function, ...: any) raises if the call would break the budget
+---@field start_worker fun(work: fun(channel: integer), kept?: core.Descriptor): core.Descriptor?, integer|string then its pid
+---@field reap_worker fun(pid: integer)
 ---@field [string] integer the errno values and signals that src/binding/system.c lists
 local core = {}
 

@@ -17,11 +17,8 @@ local toolkit = require "luaexec.toolkit"
 
 local confine = {}
 
-local MAX_ANSWER = 64 << 20
+local MAX_ANSWER = 1 << 20
 local CONTAINERS = tables.set("docker podman")
-
--- The worker ends at once unless it is changing files, and then it has to be left to finish.
-local GRACE = 10
 
 ---@type core.Descriptor?
 local program
@@ -117,7 +114,7 @@ local function worker_spec(case, order, answer)
     logs = case:logs(),
     limits = tables.copy(case.settings.limits),
     timeout = case.settings.timeout,
-    grace = GRACE,
+    grace = 0,
   }
 end
 
@@ -134,20 +131,23 @@ local function without_answer(outcome)
 end
 
 ---@param outcome Outcome
----@param output string
+---@param output Capture
+---@param first string how that begins
 ---@return Result
 ---@return table? answer
----@return string? bytes
-local function conclude(outcome, output)
-  local newline = output:find("\n", 1, true)
-  local decoded, answer = pcall(core.json.decode, output:sub(1, newline or 0))
-  if not decoded or answer.size ~= #output - newline then
+---@return (fun(): string)? attached
+local function conclude(outcome, output, first)
+  local newline, counts = first:find("\n", 1, true), output:counts()
+  local decoded, answer = pcall(core.json.decode, first:sub(1, newline or 0))
+  if not decoded or counts.truncated or answer.size ~= counts.bytes - newline then
     return without_answer(outcome)
   end
-  local result = results.new(answer.problem and "failed" or "ok", answer.problem)
+  local result = results.new(answer.status or answer.problem and "failed" or "ok", answer.problem)
   result.exit_code, result.sandbox = answer.problem and 1 or 0, outcome.sandbox
   result.duration_ms, result.usage = outcome.duration_ms, outcome.usage
-  return result, result.ok and answer or nil, output:sub(newline + 1)
+  return result, result.ok and answer or nil, function()
+    return output:text():sub(newline + 1)
+  end
 end
 
 ---@param case Case
@@ -155,12 +155,19 @@ end
 ---@param room integer? for the bytes after the answer
 ---@return Result
 ---@return table? answer if the work was done
----@return string? bytes
+---@return (fun(): string)? attached gives those bytes, until the request ends
 function confine.perform(case, order, room)
   if case.job.cancelled.is_set then
     return without_answer({ cancelled = true })
   end
-  local answer = capture.new({ limit = MAX_ANSWER + (room or 0), keep = "head" })
+  local first = ""
+  local function sink(text)
+    first = first:find("\n", 1, true) and first or first .. text
+  end
+  local answer = capture.new({ limit = MAX_ANSWER + (room or 0), keep = "head", sink = sink })
+  case.job:defer(function()
+    answer.buffer:clear()
+  end)
   local worker, failure = process.spawn(worker_spec(case, order, answer))
   if not worker then
     ---@cast failure -nil
@@ -169,9 +176,7 @@ function confine.perform(case, order, room)
   end
   ---@cast worker -nil
   local outcome = worker:wait()
-  local output = answer:text()
-  answer.buffer:clear()
-  return conclude(outcome, output)
+  return conclude(outcome, answer, first)
 end
 
 return confine

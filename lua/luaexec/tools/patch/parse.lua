@@ -1,5 +1,6 @@
 -- Reads the text of a patch.
 local fail = require "luaexec.base.fail"
+local loop = require "luaexec.base.loop"
 local text = require "luaexec.base.text"
 local trim = require "luaexec.tools.patch.trim"
 
@@ -26,7 +27,6 @@ local trim = require "luaexec.tools.patch.trim"
 local Reader = {}
 Reader.__index = Reader
 
--- A server does nothing else while it reads a patch.
 local MAX_SIZE = 8 << 20
 
 local BEGIN, END, END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of File"
@@ -41,6 +41,7 @@ end
 
 ---@return string? line nil at the end marker
 function Reader:peek()
+  loop.share()
   return self.at <= self.last and self.lines[self.at] or nil
 end
 
@@ -116,6 +117,7 @@ local function settle_empty_lines(lines)
     last = last - 1
   end
   for index, line in ipairs(lines) do
+    loop.share()
     only_new = only_new and (index > last or line:find("^%+") ~= nil)
     lines[index] = line == "" and " " or line
   end
@@ -227,6 +229,7 @@ return function(patch)
   end
   local reader, edits = setmetatable({ lines = {}, at = 1 }, Reader), {}
   for line in patch:gmatch("([^\n]*)\n?") do
+    loop.share()
     reader.lines[#reader.lines + 1] = line
   end
   reader.last = #reader.lines

@@ -161,12 +161,53 @@ local function drop_byte_order_marks(chunk)
   end
 end
 
+---@param contents string
+---@return boolean
+local function is_wide(contents)
+  for _, start in ipairs({ "^\xff\xfe", "^\0?\0?\xfe\xff", "^[^\0]\0.\0", "^\0.\0[^\0]" }) do
+    if contents:find(start) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param chunks Chunk[]
+---@return boolean
+local function adds_only_ascii(chunks)
+  for _, chunk in ipairs(chunks) do
+    for _, line in ipairs(chunk.lines) do
+      if line:find("^%+.-[\x80-\xff]") then
+        return false
+      end
+    end
+  end
+  return true
+end
+
+---A patch is UTF-8, and would corrupt a file that spells its characters otherwise. A stray byte
+---among UTF-8 text is no such sign.
+---@param contents string
+---@param chunks Chunk[]
+---@param shown string
+local function check_encoding(contents, chunks, shown)
+  local refusal = "%s is saved as %s, so this patch would corrupt it; convert it to UTF-8 first"
+  if is_wide(contents) then
+    fail(refusal, shown, "UTF-16 or UTF-32")
+  end
+  local _, stray = utf8.len(contents)
+  if stray and stray == contents:find("[\x80-\xff]") and not adds_only_ascii(chunks) then
+    fail(refusal, shown, "Latin-1 or another encoding than UTF-8")
+  end
+end
+
 ---Raises if a chunk does not match.
 ---@param contents string
 ---@param chunks Chunk[]
 ---@param shown string the file's name
 ---@return string
 return function(contents, chunks, shown)
+  check_encoding(contents, chunks, shown)
   local body = text.without_bom(contents)
   local self = setmetatable({ shown = shown, next = 1, named = {}, appended = {} }, Update)
   self.lines, self.endings = split(body)
