@@ -13,6 +13,7 @@ set(LUAEXEC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(SYSTEM REQUIRED libseccomp>=2.5 jansson>=2.14)
+find_package(Threads REQUIRED)
 find_program(LUA_PROGRAM NAMES lua5.4 lua54 lua REQUIRED)
 
 set(CMAKE_C_STANDARD 11)
@@ -56,6 +57,7 @@ add_custom_command(
   VERBATIM)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)
 add_library(luaexec_binding OBJECT ${binding_sources} embedded.c)
+target_link_libraries(luaexec_binding PUBLIC Threads::Threads)
 
 # luaexec.so, for a stock lua5.4, which brings its own Lua.
 add_library(luaexec_module MODULE)

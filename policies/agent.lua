@@ -83,6 +83,12 @@ local function checks_out_a_file(command, request)
   return false
 end
 
+---Whether `git push` may overwrite or delete what the remote has.
+---@param command table
+local function forces_a_push(command)
+  return has(command, "^%-%a*[fd]%a*$", "^%-%-force", "^%-%-mi", "^%-%-de", "^%-%-pru", "^[+:].")
+end
+
 ---Whether exit 1 is a "no" from the line's last program, rather than a failure on the way to it.
 ---@param result Result
 ---@param request Request
@@ -105,24 +111,14 @@ end
 return {
   extends = "workspace",
   seed = true,
+  pipe_hints = true,
 
   -- A bare interactive shell is opaque, and so is asked about, as is `curl ... | sh`.
+  -- Reasons are shown in this order.
   rules = {
     { deny = "sudo|su|doas|pkexec|runuser", reason = "Nothing here needs other privileges." },
     { allow = "source|. *bin/activate" },
-    online("git push|pull|fetch|clone|ls-remote"),
-    online("git submodule|remote update"),
-    online("git lfs pull|fetch|push"),
-    online("npm|pnpm|yarn|bun install|i|ci|add|update|publish"),
-    online("yarn", "^[^-]", "^%-%-?[vh]"), -- which installs when it is told nothing else
-    online("pip|pip3|cargo|go|gem|bundle|poetry install|download|fetch|get|add|update|publish"),
-    online("python|python3|python3.* -m pip install|download"),
-    online("uv add|sync|lock"),
-    online("uv pip|tool|python install"),
-    online("go mod download|tidy"),
-    -- A server that a command has started is on the sandbox's own loopback.
-    online("curl|wget", "^[htps:/]*localhost%f[:/\0]", "^[htps:/]*127%.0%.0%.1%f[:/\0]"),
-    online("ssh|scp|gh"),
+    destructive("git push", forces_a_push),
     destructive("git reset --hard"),
     destructive("git clean -f"),
     destructive("git checkout|switch", function(command)
@@ -138,6 +134,19 @@ return {
     end),
     destructive("git stash drop|clear"),
     destructive("rm", removes_a_tree),
+    online("git push|pull|fetch|clone|ls-remote"),
+    online("git submodule|remote update"),
+    online("git lfs pull|fetch|push"),
+    online("npm|pnpm|yarn|bun install|i|ci|add|update|publish"),
+    online("yarn", "^[^-]", "^%-%-?[vh]"), -- which installs when it is told nothing else
+    online("pip|pip3|cargo|go|gem|bundle|poetry install|download|fetch|get|add|update|publish"),
+    online("python|python3|python3.* -m pip install|download"),
+    online("uv add|sync|lock"),
+    online("uv pip|tool|python install"),
+    online("go mod download|tidy"),
+    -- A server that a command has started is on the sandbox's own loopback.
+    online("curl|wget", "^[htps:/]*localhost%f[:/\0]", "^[htps:/]*127%.0%.0%.1%f[:/\0]"),
+    online("ssh|scp|gh"),
   },
 
   sandbox = {
@@ -163,7 +172,7 @@ return {
 
   success = function(result, request)
     if result.exit_code == 1 and is_an_answer(result, request) then
-      return true
+      return "answer"
     end
   end,
 

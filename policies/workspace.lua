@@ -22,6 +22,7 @@ return {
   extends = "readonly",
   timeout = "10m",
   max_timeout = false,
+  limits = { flood = true },
 
   before = function(request)
     local message = objection(request.workspace)

@@ -1,5 +1,6 @@
 -- What `require "luaexec"` returns, to a policy and to a stock lua5.4 alike.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 local meter = require "luaexec.base.meter"
 
 ---A function of a module that is loaded when it is first called.
@@ -34,7 +35,8 @@ end
 ---@return { path: string, type: FileType, size: integer, mode: integer, modified: number }?
 ---@return string? problem
 local function stat(path)
-  local paths, task = require "luaexec.base.paths", require("luaexec.base.loop").current()
+  loop.share()
+  local paths, task = require "luaexec.base.paths", loop.current()
   local workspace = task and task.job and task.job.workspace
   local real, found, problem = paths.status(paths.absolute(path, workspace))
   if not found then

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
@@ -55,7 +56,7 @@ static int would_block(lua_State *L)
 
 static int descriptor_read(lua_State *L)
 {
-    char data[READ_SIZE];
+    alignas(4096) char data[READ_SIZE]; /* as O_DIRECT needs it */
     size_t wanted = min_size((size_t)luaL_optinteger(L, 2, READ_SIZE), READ_SIZE);
     int fd = check_descriptor(L, 1);
     ssize_t size = lua_isnoneornil(L, 3) ? read(fd, data, wanted)

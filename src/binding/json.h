@@ -2,15 +2,24 @@
 #ifndef LUAEXEC_BINDING_JSON_H
 #define LUAEXEC_BINDING_JSON_H
 
+#include <jansson.h>
 #include <lua.h>
+#include <stdbool.h>
 
 /* The metatable that says a table is a list, even while it is empty. */
 #define JSON_LIST "luaexec.list"
 
+/* Jansson's flags. */
+#define JSON_READING (JSON_DECODE_ANY | JSON_ALLOW_NUL)
+
+/* Pushes what Jansson has read, or raises its error. */
+void push_json(lua_State *L, json_t *document, const json_error_t *error, bool keeps_nulls);
+
 /* Raises if `depth` is too deep, and makes room on the stack for one more level. */
 void check_json_depth(lua_State *L, int depth);
 
-/* Adds the encoders to the table on top of the stack. */
+/* Each adds its functions to the table on top of the stack. */
+void bind_json_thread(lua_State *L);
 void bind_json_writer(lua_State *L);
 
 #endif

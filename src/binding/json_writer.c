@@ -258,6 +258,8 @@ static bool is_marked_as_list(lua_State *L)
 
 static void write_table(struct writer *out, int depth) /* NOLINT(misc-no-recursion) */
 {
+    if (luaL_callmeta(out->L, -1, "__pairs")) /* it may get its members only on demand */
+        lua_pop(out->L, 1);
     int count = count_members(out->L, lua_gettop(out->L));
     lua_Unsigned length = lua_rawlen(out->L, -1);
 

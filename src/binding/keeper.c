@@ -115,6 +115,9 @@ static int launch(lua_State *L)
 
 static void push_ending(lua_State *L, const struct report *report)
 {
+    static const char *const limit_names[] = {
+        [EXCESS_MEMORY] = "memory", [EXCESS_PIDS] = "pids", [EXCESS_FLOOD] = "flood"};
+
     lua_createtable(L, 0, 6);
     if (WIFSIGNALED(report->wait_status))
         set_integer(L, "signal", WTERMSIG(report->wait_status));
@@ -122,7 +125,7 @@ static void push_ending(lua_State *L, const struct report *report)
         set_integer(L, "exit_code", WEXITSTATUS(report->wait_status));
     set_flag(L, "timed_out", report->timed_out);
     if (report->excess != EXCESS_NONE)
-        set_text(L, "limit", report->excess == EXCESS_MEMORY ? "memory" : "pids");
+        set_text(L, "limit", limit_names[report->excess]);
     set_integer(L, "duration_ms", report->duration / MILLISECOND);
     lua_createtable(L, 0, 2);
     set_integer(L, "cpu_ms", report->cpu_time / MILLISECOND);

@@ -1,5 +1,7 @@
 #include "binding/launch.h"
 
+#include "process/ration.h"
+
 /* Each of these turns the value on top of the stack into a record. */
 typedef void record_reader(lua_State *L, struct records *records, uint32_t tag);
 
@@ -45,15 +47,17 @@ static void add_mount(lua_State *L, struct records *records, uint32_t tag)
     int table = lua_gettop(L);
     const char *target = get_text(L, table, "path");
     const char *source = get_text(L, table, "source");
-    struct mount_step *step =
-        add(L, records, tag, sizeof *step + strlen(target) + strlen(source) + 2);
+    const char *layer = get_text(L, table, "layer");
+    size_t texts = strlen(target) + strlen(source) + strlen(layer) + 3;
+    struct mount_step *step = add(L, records, tag, sizeof *step + texts);
 
     step->kind = (enum mount_kind)get_option(L, table, "kind", kinds);
     step->create = get_flag(L, table, "create");
     step->optional = get_flag(L, table, "optional");
     step->watch_only = get_flag(L, table, "watch_only");
     step->hides = get_flag(L, table, "hides");
-    stpcpy(stpcpy(step->target, target) + 1, source);
+    step->or_read_only = get_flag(L, table, "or_read_only");
+    stpcpy(stpcpy(stpcpy(step->target, target) + 1, source) + 1, layer);
 }
 
 static void add_grant(lua_State *L, struct records *records, uint32_t tag)
@@ -157,6 +161,8 @@ void read_launch(lua_State *L, int table, struct launch *launch, struct records 
     launch->cpu_seconds = (uint64_t)get_integer(L, table, "cpu_time");
     launch->file_size = (uint64_t)get_integer(L, table, "file_size");
     launch->open_files = (uint64_t)get_integer(L, table, "open_files");
+    launch->usual_open_files = (uint64_t)get_integer(L, table, "usual_open_files");
+    launch->watched.flood = get_flag(L, table, "stops_flood") ? ration_flood_bound() : 0;
     read_watched(L, table, &launch->watched);
     read_cgroups(L, table, records, fds);
 

@@ -7,12 +7,15 @@
 
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define BUDGET "luaexec.budget"
 
-enum { INSTRUCTIONS_PER_CHECK = 100 };
+#define ON_LONG_RUN "luaexec.on_long_run"
+
+/* Code that has used less than this is never interrupted. */
+#define LONG_RUN (10 * MILLISECOND)
+
+enum { INSTRUCTIONS_PER_CHECK = 100, CHECKS_PER_BREAK = 16 };
 
 enum breach { BREACH_NONE, BREACH_TIME, BREACH_MEMORY };
 
@@ -20,6 +23,8 @@ struct budget {
     int64_t time_left; /* CPU nanoseconds, as of `settled_at` */
     int64_t settled_at;
     int64_t last_tick;
+    int64_t spent;
+    unsigned checks;
     size_t memory;
     size_t memory_cap;
     size_t refused; /* the allocation that was turned down, unless its retry succeeded */
@@ -59,9 +64,29 @@ static void settle(struct budget *budget)
     int64_t now = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     budget->time_left -= now - budget->settled_at;
+    budget->spent += now - budget->settled_at;
     budget->settled_at = now;
     if (budget->breach == BREACH_NONE && (budget->refused || budget->time_left <= 0))
         budget->breach = budget->refused ? BREACH_MEMORY : BREACH_TIME;
+}
+
+static bool is_policy_code(lua_State *L, lua_Debug *where)
+{
+    return lua_getinfo(L, "S", where) && where->source[0] == '@';
+}
+
+/* The event loop says whether to yield. Where that cannot be done, it serves the others itself. */
+static void offer_break(lua_State *L)
+{
+    bool can_yield = lua_isyieldable(L);
+
+    lua_getfield(L, LUA_REGISTRYINDEX, ON_LONG_RUN);
+    lua_pushboolean(L, can_yield);
+    lua_call(L, 1, 1);
+    bool wanted = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    if (wanted)
+        lua_yield(L, 0);
 }
 
 /* After a breach every instruction fails, so a pcall that catches the error gains nothing. */
@@ -75,12 +100,20 @@ static void check_budget(lua_State *L, lua_Debug *where)
     if (tick != budget->last_tick || budget->refused)
         settle(budget);
     budget->last_tick = tick;
-    if (budget->breach == BREACH_NONE)
-        return;
-    lua_sethook(L, check_budget, LUA_MASKCOUNT, 1);
-    /* luaexec's own code gets to clean up and to stop the meter. */
-    if (lua_getinfo(L, "S", where) && where->source[0] == '@')
-        luaL_error(L, "over budget");
+    if (budget->breach != BREACH_NONE) {
+        lua_sethook(L, check_budget, LUA_MASKCOUNT, 1);
+        if (is_policy_code(L, where)) /* luaexec's own gets to clean up and to stop the meter */
+            luaL_error(L, "over budget");
+    } else if (budget->spent > LONG_RUN && ++budget->checks % CHECKS_PER_BREAK == 0) {
+        if (is_policy_code(L, where))
+            offer_break(L);
+    }
+}
+
+static int on_long_run(lua_State *L)
+{
+    lua_setfield(L, LUA_REGISTRYINDEX, ON_LONG_RUN);
+    return 0;
 }
 
 static int new_budget(lua_State *L)
@@ -122,43 +155,45 @@ static int budget_breach(lua_State *L)
     return 1;
 }
 
-static _Noreturn void call_until_time_is_up(lua_State *L, int64_t time)
+static int budget_extend(lua_State *L)
 {
-    struct itimerval limit = {.it_value = {time / SECOND, time % SECOND / 1000 + 1}};
-    sigset_t none;
+    struct budget *budget = luaL_checkudata(L, 1, BUDGET);
 
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    (void)signal(SIGPROF, SIG_DFL);
-    setitimer(ITIMER_PROF, &limit, NULL);
-    lua_pcall(L, lua_gettop(L) - 1, 0, 0);
-    _exit(0);
+    budget->time_left += to_nanoseconds(luaL_checknumber(L, 2));
+    budget->memory_cap += (size_t)luaL_checkinteger(L, 3);
+    return 0;
 }
 
-/* No hook can interrupt a C function, so a call that might never return is tried in a child. */
-static int rehearse(lua_State *L)
+static int budget_exhaust(lua_State *L)
 {
-    struct budget *budget = running_budget(L);
-    int status = 0;
+    struct budget *budget = luaL_checkudata(L, 1, BUDGET);
 
-    if (!budget)
-        return 0;
-    settle(budget);
-    pid_t pid = budget->breach ? -1 : fork();
-    if (pid == 0)
-        call_until_time_is_up(L, budget->time_left);
-    if (pid > 0 && waitpid(pid, &status, 0) == pid && status != 0)
-        budget->breach = BREACH_TIME;
-    return budget->breach ? luaL_error(L, "over budget") : 0;
+    budget->breach = BREACH_TIME;
+    return 0;
+}
+
+static int budget_kill_when_spent(lua_State *L)
+{
+    const struct budget *budget = luaL_checkudata(L, 1, BUDGET);
+    int64_t time = budget->time_left > 0 ? budget->time_left : 0;
+    struct itimerval limit = {.it_value = {time / SECOND, time % SECOND / 1000 + 1}};
+    sigset_t timer;
+
+    sigemptyset(&timer);
+    sigaddset(&timer, SIGPROF);
+    (void)signal(SIGPROF, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &timer, NULL);
+    setitimer(ITIMER_PROF, &limit, NULL);
+    return 0;
 }
 
 void bind_meter(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"breach", budget_breach}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"breach", budget_breach}, {"extend", budget_extend}, {"exhaust", budget_exhaust}, {"kill_when_spent", budget_kill_when_spent}, {NULL, NULL},};
     static const luaL_Reg functions[] = {
         {"budget", new_budget},
         {"spend", spend},
-        {"rehearse", rehearse},
+        {"on_long_run", on_long_run},
         {NULL, NULL},
     };
 

@@ -50,6 +50,18 @@ size_t heap_advance(size_t size)
     return region.used;
 }
 
+/* Filling a long string page by page would stall the event loop for several times as long. */
+static void *take_outside(size_t size)
+{
+    char *block = malloc(size);
+
+    if (block && size >= REGION_SIZE) {
+        size_t skip = -(uintptr_t)block % HUGE_PAGE;
+        madvise(block + skip, (size - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+    return block;
+}
+
 static void *take(size_t size)
 {
     size_t class = grains(size);
@@ -62,7 +74,7 @@ static void *take(size_t size)
     }
     size_t limit = size <= LARGEST ? REGION_SIZE : GENEROUS;
     if (!region.start || size > limit || region.used + class * GRAIN > limit)
-        return malloc(size);
+        return take_outside(size);
     return region.start + heap_advance(class * GRAIN) - class * GRAIN;
 }
 

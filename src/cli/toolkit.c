@@ -77,18 +77,19 @@ static int return_free_memory(lua_State *L)
     return 0;
 }
 
-/* Each running command takes several. Commands inherit this, so it stays modest. */
+/* Each running command takes several. Returns the limit, and what it was. */
 static int allow_more_descriptors(lua_State *L)
 {
     const rlim_t wanted = 16384;
-    struct rlimit limit;
+    struct rlimit limit = {0};
 
-    (void)L;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
-        limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-    return 0;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    rlim_t usual = limit.rlim_cur;
+    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    bool raised = limit.rlim_cur > usual && setrlimit(RLIMIT_NOFILE, &limit) == 0;
+    lua_pushinteger(L, (lua_Integer)(raised ? limit.rlim_cur : usual));
+    lua_pushinteger(L, (lua_Integer)usual);
+    return 2;
 }
 
 int open_toolkit(lua_State *L)

@@ -174,12 +174,30 @@ static int lower_limit(unsigned resource, uint64_t value, uint64_t slack)
     return setrlimit(resource, &limit);
 }
 
-static int set_limits(const struct launch *launch, struct error *err)
+static int restore_soft_limit(unsigned resource, uint64_t value)
 {
-    if (lower_limit(RLIMIT_CPU, launch->cpu_seconds, 1) < 0 ||
+    struct rlimit limit;
+
+    if (value == 0 || getrlimit(resource, &limit) < 0 || value >= limit.rlim_cur)
+        return 0;
+    limit.rlim_cur = value;
+    return setrlimit(resource, &limit);
+}
+
+/*
+ * The keeper ends a flood, and the kernel holds it meanwhile, unless it is root's. The kernel's
+ * count is one for each user namespace, which commands with a shared loopback have in common.
+ */
+static int set_limits(const struct child *child)
+{
+    const struct launch *launch = &child->command->launch;
+
+    if (restore_soft_limit(RLIMIT_NOFILE, launch->usual_open_files) < 0 ||
+        lower_limit(RLIMIT_CPU, launch->cpu_seconds, 1) < 0 ||
         lower_limit(RLIMIT_FSIZE, launch->file_size, 0) < 0 ||
-        lower_limit(RLIMIT_NOFILE, launch->open_files, 0) < 0)
-        return fail(err, "set the resource limits");
+        lower_limit(RLIMIT_NOFILE, launch->open_files, 0) < 0 ||
+        lower_limit(RLIMIT_NPROC, child->box->namespaces ? 2 * launch->watched.flood : 0, 0) < 0)
+        return fail(child->err, "set the resource limits");
     return 0;
 }
 
@@ -217,7 +235,7 @@ static void become_command(struct child *child)
     if (cgroups_join(&command->cgroups, child->err) < 0 || take_streams(child) < 0 ||
         take_attachment(&command->records, child->err) < 0 ||
         enter_folder(&command->records, child->err) < 0 ||
-        set_limits(&command->launch, child->err) < 0)
+        set_limits(child) < 0)
         return;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "process/clone.h"
 #include "process/command.h"
+#include "process/oom.h"
 #include "process/supervise.h"
 
 #include <poll.h>
@@ -22,6 +23,7 @@ struct keeping {
     struct sandbox box;
     struct command command;
     struct supervisor supervisor;
+    struct oom_score oom_score;
     struct report report;
 };
 
@@ -72,6 +74,16 @@ static int receive_setup(struct keeping *self, struct error *err)
     return 0;
 }
 
+/* A confined command is the first to go when memory runs out. Its keeper has to outlast it. */
+static pid_t start_first_process(struct keeping *self)
+{
+    if (self->box.options)
+        oom_score_raise(&self->oom_score);
+    pid_t first = command_start(&self->command, &self->box, &self->report.error);
+    oom_score_restore(&self->oom_score);
+    return first;
+}
+
 static int run(struct keeping *self, const struct isolation *isolation,
                const struct identity *outside)
 {
@@ -79,6 +91,7 @@ static int run(struct keeping *self, const struct isolation *isolation,
     struct command *command = &self->command;
     struct sandbox *box = &self->box;
 
+    oom_score_open(&self->oom_score);
     if (leave_host(isolation->namespaces, err) < 0 ||
         sandbox_prepare(box, isolation, outside, err) < 0)
         return -1;
@@ -87,7 +100,7 @@ static int run(struct keeping *self, const struct isolation *isolation,
     announce(REPORT_READY, &box->handles);
     if (receive_setup(self, err) < 0 || sandbox_build(box, &self->layout, err) < 0)
         return -1;
-    pid_t first = command_start(command, box, err);
+    pid_t first = start_first_process(self);
     if (first < 0)
         return -1;
     announce(REPORT_STARTED, &command->terminal);

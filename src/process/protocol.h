@@ -38,6 +38,7 @@ struct allowance {
     uint64_t memory;
     uint64_t pids;
     double cpus;
+    uint64_t flood; /* as pids, but looked into only while the machine gains many processes */
 };
 
 /* Its descriptors are the streams that are passed, and then the parents of its cgroups. */
@@ -49,6 +50,7 @@ struct launch {
     uint64_t cpu_seconds; /* resource limits; 0 for none */
     uint64_t file_size;
     uint64_t open_files;
+    uint64_t usual_open_files; /* the soft limit, if the host has raised its own */
     struct allowance watched; /* what the keeper has to enforce itself */
     bool was_aside;           /* see keeper_send_aside() */
 };
@@ -91,6 +93,7 @@ enum excess {
     EXCESS_NONE,
     EXCESS_MEMORY,
     EXCESS_PIDS,
+    EXCESS_FLOOD,
 };
 
 struct report {

@@ -4,10 +4,16 @@
 #include "process/census.h"
 #include "process/descendants.h"
 
+#include <sched.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 
 #define SHORTEST_INTERVAL (20 * MILLISECOND)
 #define LONGEST_INTERVAL  (250 * MILLISECOND)
+
+#define FLOOD_INTERVAL (50 * MILLISECOND)
+
+enum { LEAST_FLOOD = 4096, FLOOD_PER_CORE = 128 };
 
 /* As in a cgroup, a tree that has been idle may use this period's allowance in one burst. */
 #define CPU_PERIOD (100 * MILLISECOND)
@@ -31,13 +37,34 @@ static int64_t cpu_allowed_in(const struct ration *self, int64_t time)
     return (int64_t)((double)time * self->allowance.cpus);
 }
 
+uint64_t ration_flood_bound(void)
+{
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+
+    return (uint64_t)at_least(LEAST_FLOOD, (int64_t)count * FLOOD_PER_CORE);
+}
+
+/* The kernel gives this count in 16 bits, so only a difference means anything. */
+static uint16_t machine_tasks(void)
+{
+    struct sysinfo machine = {0};
+
+    sysinfo(&machine);
+    return machine.procs;
+}
+
+static bool needs_every_look(const struct allowance *allowance)
+{
+    return allowance->memory > 0 || allowance->pids > 0 || allowance->cpus > 0;
+}
+
 void ration_begin(struct ration *self, const struct allowance *allowance, int64_t now)
 {
-    bool needed = allowance->memory > 0 || allowance->pids > 0 || allowance->cpus > 0;
-
     *self = (struct ration){.allowance = *allowance, .last_charge = now};
-    self->next_look = needed ? now + SHORTEST_INTERVAL : NEVER;
+    self->next_look = needs_every_look(allowance) || allowance->flood > 0 ? now + SHORTEST_INTERVAL : NEVER;
     self->cpu_debt = -cpu_allowed_in(self, CPU_PERIOD);
+    self->machine_tasks = allowance->flood > 0 ? machine_tasks() : 0;
 }
 
 /*
@@ -61,11 +88,27 @@ static enum excess find_excess(const struct allowance *most, const struct census
 {
     if (most->memory > 0 && census->resident > most->memory && census_memory() > most->memory)
         return EXCESS_MEMORY;
+    if (most->flood > 0 && census->tasks > most->flood)
+        return EXCESS_FLOOD;
     return most->pids > 0 && census->tasks > most->pids ? EXCESS_PIDS : EXCESS_NONE;
+}
+
+/* Counting the tree is costly, and needless while the whole machine has hardly grown. */
+static bool may_be_flooding(struct ration *self)
+{
+    int16_t growth = (int16_t)(machine_tasks() - self->machine_tasks);
+
+    if (growth < 0)
+        self->machine_tasks = (uint16_t)(self->machine_tasks + growth);
+    return growth > LEAST_FLOOD / 2;
 }
 
 enum excess ration_look(struct ration *self)
 {
+    if (!needs_every_look(&self->allowance) && !may_be_flooding(self)) {
+        self->next_look = now_ns() + FLOOD_INTERVAL;
+        return EXCESS_NONE;
+    }
     int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct census census = census_take();
     enum excess excess = find_excess(&self->allowance, &census);

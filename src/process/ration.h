@@ -12,7 +12,11 @@ struct ration {
     int64_t cpu_debt; /* what was used beyond the allowance */
     int low_looks;    /* in a row, that found less than cpu_time */
     bool paused;
+    uint16_t machine_tasks; /* at the start */
 };
+
+/* More processes and threads than any build has, on a machine of this size. */
+uint64_t ration_flood_bound(void);
 
 void ration_begin(struct ration *self, const struct allowance *allowance, int64_t now);
 

@@ -32,7 +32,7 @@ struct layout_options {
 enum mount_kind {
     MOUNT_READ,    /* the host's `source`, read-only */
     MOUNT_WRITE,   /* the host's `source`, writable */
-    MOUNT_OVERLAY, /* the target as it is, with its changes held in `source`/upper */
+    MOUNT_OVERLAY, /* the host's `source`, with its changes held in `layer`/upper */
     MOUNT_TMPFS,   /* a fresh writable folder; `source` is its size, or empty */
     MOUNT_FRAME,   /* a fresh folder that holds later steps, and ends up read-only */
     MOUNT_DEV,     /* the harmless devices, and private terminals */
@@ -49,16 +49,22 @@ struct mount_step {
     bool optional;   /* a cover whose target may be anything, or out of reach */
     bool watch_only; /* a cover whose target is missing: only the watch looks for it */
     bool hides;      /* a frame that stands for a hidden folder */
+    bool or_read_only; /* an overlay that need not be writable, if the kernel refuses it */
 
     int tree;          /* the keeper's: the mount, while it waits to be attached */
     uint64_t mount_id; /* the keeper's: what covers the target */
 
-    char target[]; /* followed by the source */
+    char target[]; /* followed by the source and the layer */
 };
 
 static inline const char *mount_source(const struct mount_step *step)
 {
     return step->target + strlen(step->target) + 1;
+}
+
+static inline const char *mount_layer(const struct mount_step *step)
+{
+    return mount_source(step) + strlen(mount_source(step)) + 1;
 }
 
 enum access {

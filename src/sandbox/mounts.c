@@ -38,7 +38,7 @@ static int clone_source(const struct mount_step *step)
 
     if (place < 0)
         return -1;
-    if (step->kind == MOUNT_READ)
+    if (step->kind != MOUNT_WRITE)
         return clone_with(place, TREE_READ_ONLY);
     return clone_with(place, strncmp(source, "/dev/", 5) == 0 ? MOUNT_ATTR_NOSUID : TREE_WRITABLE);
 }
@@ -53,8 +53,8 @@ static int new_tmpfs(const char *mode, const char *size)
 /* The layers are named by descriptor, so no path needs escaping and none can be swapped. */
 static int new_overlay(const struct stage *stage, const struct mount_step *step)
 {
-    SCOPED int lower = open_direct(AT_FDCWD, step->target, O_PATH | O_DIRECTORY, 0);
-    SCOPED int held = open_direct(AT_FDCWD, mount_source(step), O_PATH | O_DIRECTORY, 0);
+    SCOPED int lower = open_direct(AT_FDCWD, mount_source(step), O_PATH | O_DIRECTORY, 0);
+    SCOPED int held = open_direct(AT_FDCWD, mount_layer(step), O_PATH | O_DIRECTORY, 0);
     char paths[3][40];
     const char *const options[] = {
         "lowerdir", paths[0], "upperdir", paths[1], "workdir", paths[2], "userxattr", NULL, NULL,
@@ -78,6 +78,8 @@ static int prepare(const struct stage *stage, struct mount_step *step, struct er
         break;
     case MOUNT_OVERLAY:
         step->tree = new_overlay(stage, step);
+        if (step->tree < 0 && step->or_read_only)
+            step->tree = clone_source(step);
         break;
     case MOUNT_TMPFS:
         step->tree = new_tmpfs("1777", mount_source(step));

@@ -91,6 +91,23 @@ function measures.transaction(self)
   )
 end
 
+function measures.neighbours(self)
+  local policy = self:policy([[{
+    extends = "agent",
+    sandbox = { transaction = function(request) return request.meta.transaction end },
+    before = function(request)
+      local stop = os.clock() + 0.8
+      while request.meta.busy and os.clock() < stop do end
+    end,
+  }]])
+  local timed = self:spawn({ "python3", scene.source .. "/tests/bench/neighbours.py", PROGRAM, policy })
+  local outcome = timed.wait()
+  assert(outcome.exit_code == 0, outcome.stderr)
+  for _, pair in ipairs(lx.json.decode(outcome.stdout)) do
+    self.ratio(("the slowest `true` beside %s, to an idle one"):format(pair[1]), pair[2], pair[3])
+  end
+end
+
 function measures.proxy(self)
   local server <close>, speeds = require("support.web_server").start(), { {}, {} }
   for round = 1, 7 do

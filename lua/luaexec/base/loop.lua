@@ -24,6 +24,7 @@ local SLICE = 0.001
 ---@field done Latch
 ---@field job? Job the request that it works for
 ---@field wait? Wait
+---@field account? Account that it was charged to when it was interrupted
 ---@field outcome? table as pcall returned it, packed
 local Task = {}
 Task.__index = Task
@@ -48,14 +49,17 @@ local current
 
 local slice_end = 0
 
+-- Code that cannot yield runs the other tasks on top of itself, and the C stack has an end.
+local stacked, MOST_STACKED = 0, 8
+
 ---@param task Task
 ---@param ... any
 local function resume(task, ...)
-  local outer, account = current, meter.switch(nil)
+  local outer, account = current, meter.switch(task.account)
   current, task.wait = task, nil
   local ok, problem = coroutine.resume(task.thread, ...)
   current = outer
-  meter.switch(account)
+  task.account = meter.switch(account)
   if not ok then
     error(problem, 0)
   end
@@ -143,8 +147,26 @@ end
 function loop.share()
   if core.now() > slice_end and current then
     loop.sleep(0)
+    slice_end = core.now() + SLICE
   end
 end
+
+---As share(), for a policy's code, which knows nothing of it.
+---@param can_yield boolean
+---@return boolean? yield
+local function interrupt(can_yield)
+  local is_due = current and core.now() > slice_end
+  if is_due and can_yield and assert(current).thread == coroutine.running() then
+    current.wait = { deadline = 0, task = current }
+    watched[#watched + 1] = current.wait
+    return true
+  elseif is_due and stacked < MOST_STACKED then
+    stacked = stacked + 1
+    loop.share()
+    stacked = stacked - 1
+  end
+end
+core.on_long_run(interrupt)
 
 ---For a forked worker, in which the other tasks are only copies.
 function loop.abandon_tasks()
@@ -163,6 +185,7 @@ function loop.write(fd, text)
     local count, problem, errno = core.write(fd, text, written)
     if count then
       written = written + count
+      loop.share()
     elseif problem then
       return nil, problem, errno
     else

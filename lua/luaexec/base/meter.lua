@@ -7,6 +7,9 @@ local meter = {}
 local SECONDS = 1
 local MEBIBYTES = 64
 
+-- For each MiB of output that a policy is given to read, it gets this much more of either.
+local SECONDS_TO_READ, MEBIBYTES_TO_READ = 1 / 8, 4
+
 local string_type = getmetatable("")
 
 ---@class Account
@@ -23,6 +26,12 @@ function meter.account(strings)
   return { budget = core.budget(SECONDS, MEBIBYTES << 20), strings = strings }
 end
 
+---@param account Account
+---@param bytes integer of output
+function meter.allow_for(account, bytes)
+  account.budget:extend(bytes / (1 << 20) * SECONDS_TO_READ, bytes * MEBIBYTES_TO_READ)
+end
+
 ---Starts charging `account`, or nobody, and returns who was charged before.
 ---@param account Account?
 ---@return Account?
@@ -35,6 +44,11 @@ function meter.switch(account)
     core.spend(account and account.budget)
   end
   return before
+end
+
+---@return Account?
+function meter.running()
+  return running
 end
 
 ---@return boolean

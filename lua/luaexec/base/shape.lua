@@ -5,6 +5,9 @@ local units = require "luaexec.base.units"
 
 local shape = {}
 
+-- Other tasks get a turn while a list of this many items is checked.
+local LONG_LIST = 1024
+
 ---@class Shape
 ---@field expected string what a valid value is, in words
 ---@field accept? fun(value: any): any, string? a value that is no table, normalised; else nil
@@ -114,6 +117,9 @@ end
 local function check_table(of, value, path, how)
   local copy = {}
   for key, member in next, value do
+    if math.type(key) == "integer" and key % LONG_LIST == 0 then
+      require("luaexec.base.loop").share()
+    end
     local member_shape = shape_of_member(of, value, key, path, how)
     -- Most members are plain and valid, and need no path to be spelled out.
     local plain = member_shape.accept and type(member) == "string" and member_shape.accept(member)

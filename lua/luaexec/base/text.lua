@@ -1,6 +1,8 @@
 -- Text for people and for shells.
 local text = {}
 
+local LONGEST_EXCERPT = 120
+
 local KEYWORDS =
   " case coproc do done elif else esac fi for function if in select then time until while "
 
@@ -48,6 +50,18 @@ function text.printable(untrusted)
       :gsub("\xe2\x80[\x8b-\x8f\xa8-\xae]", escape) -- zero width and direction
       :gsub("\xe2\x81[\xa6-\xa9]", escape)
   )
+end
+
+---As printable(), and cut between characters if it is long.
+---@param untrusted string
+---@return string
+function text.excerpt(untrusted)
+  if #untrusted > LONGEST_EXCERPT then
+    local head = untrusted:sub(1, LONGEST_EXCERPT):gsub("[\xc0-\xff][\x80-\xbf]*$", "")
+    -- Not within a run of ASCII, if it can be helped: half a secret would escape redaction.
+    untrusted = (head:match("^.*[^!-~]") or head) .. "..."
+  end
+  return text.printable(untrusted)
 end
 
 ---Edits between two words, where swapping neighbours counts as one.

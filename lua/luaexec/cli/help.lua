@@ -30,8 +30,8 @@ options:
   --required          a seed that may not run is denied, not skipped
   --restart           the host is resuming, so seeds are skipped
   --no-seed-commands  run no seeds, whatever the policy says
-  --dry-run           show what would change in the workspace, and discard it;
-                      only the workspace is held back, not the network or other folders
+  --dry-run           show what would change in the workspace; no write lasts, and
+                      there is no network
   --own-exit-code     exit as the command did, even if the policy counts that as ok
   --json              print one result instead of streaming the output
   --help, --version

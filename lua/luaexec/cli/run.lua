@@ -16,7 +16,7 @@ local CANNOT_EXECUTE, NOT_FOUND = 126, 127
 ---@param parsed Options
 ---@return integer
 local function exit_status(result, job, parsed)
-  if result.ok and parsed.own_exit_code then
+  if result.ok and (parsed.own_exit_code or job.is_answer) then
     return result.signal and 128 + result.signal or result.exit_code or 0
   elseif result.status == "failed" then
     return result.signal and 128 + result.signal or result.exit_code ~= 0 and result.exit_code or 1

@@ -4,6 +4,7 @@ local fail = require "luaexec.base.fail"
 local new_engine = require "luaexec.hosts.engine"
 local new_peer = require "luaexec.hosts.peer"
 local signals = require "luaexec.cli.signals"
+local start = require "luaexec.process.start"
 local toolkit = require "luaexec.toolkit"
 
 local STDIN, STDOUT = 0, 1
@@ -15,9 +16,10 @@ return function(name, parsed)
   if #parsed.operands ~= 1 then
     fail("usage: luaexec %s [OPTIONS] POLICY; see --help", name)
   end
-  toolkit.allow_more_descriptors()
+  local descriptors, usual = toolkit.allow_more_descriptors()
+  start.usual_open_files = usual
   local engine = new_engine(parsed.operands[1], parsed.request, parsed.no_seeds)
-  local peer, status = new_peer(STDIN, console.reopen(STDOUT)), 0
+  local peer, status = new_peer(STDIN, console.reopen(STDOUT), descriptors), 0
   local _ <close> = signals.listen({ console.fatal_signals() }, function(signal)
     status = 128 + signal
     peer.ended:set()

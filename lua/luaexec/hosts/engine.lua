@@ -19,7 +19,8 @@ function Engine:reload()
   self.policy.name = name
 end
 
----A request: these fields over the defaults, with `env` and `meta` merged by key.
+---A request: these fields over the defaults, with `env` and `meta` merged by key. A relative
+---workspace starts at the default one.
 ---@param fields table
 ---@return table
 function Engine:request(fields)
@@ -28,6 +29,9 @@ function Engine:request(fields)
     if self.defaults[map] and type(fields[map]) == "table" then
       request[map] = tables.overlay(self.defaults[map], fields[map])
     end
+  end
+  if type(fields.workspace) == "string" and fields.workspace:find("^[^/~]") then
+    request.workspace = self.defaults.workspace .. "/" .. fields.workspace
   end
   return request
 end

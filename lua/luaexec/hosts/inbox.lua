@@ -30,9 +30,14 @@ function Inbox:piece()
   return self.chunk:sub(from, newline and newline - 1), newline ~= nil
 end
 
+---In pieces, since joining a long one would hold up everything else.
+---@class Line
+---@field pieces string[]
+---@field size integer
+---@field problem? string if it is too long, and only its two ends are left
+
 ---Waits for the next line. The last one needs no newline.
----@return string? line nil at the end of the input
----@return string? problem if the line is too long, and only its two ends are left
+---@return Line? line nil at the end of the input
 function Inbox:line()
   local pieces, size = {}, 0
   repeat
@@ -44,7 +49,7 @@ function Inbox:line()
     end
   until ends_line or not piece
   local problem = size > MAX_LINE and ("a message may be %d MiB at most"):format(MAX_LINE >> 20)
-  return pieces[1] and table.concat(pieces), problem or nil
+  return pieces[1] and { pieces = pieces, size = size, problem = problem or nil }
 end
 
 ---@param fd core.Readable

@@ -1,5 +1,6 @@
 -- JSON-RPC 2.0 messages, and the errors that a peer is told of.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 
 local json = core.json
 
@@ -26,6 +27,9 @@ message.UNKNOWN_METHOD = -32601
 message.INVALID_PARAMS = -32602
 message.INTERNAL_ERROR = -32603
 message.POLICY_ERROR = -32000
+
+-- Bytes. A shorter line is read in no time, and cannot have too many values.
+message.LONG_LINE = 32 << 10
 
 local LIST = getmetatable(json.list())
 local ID_AFTER_VERSION = '"jsonrpc"%s*:%s*"2%.0"%s*,%s*"id"%s*:%s*("?[%w_.:-]+"?)%s*[,}]'
@@ -61,10 +65,11 @@ end
 
 ---The id of a whole message that cannot be decoded, if it is plain to see at either end.
 ---Without it the caller would wait for ever.
----@param line string
+---@param pieces string[]
 ---@return MessageId?
-local function visible_id(line)
-  local head, tail = line:sub(1, 256), line:sub(-256)
+local function visible_id(pieces)
+  local head = table.concat(pieces, "", 1, math.min(#pieces, 256)):sub(1, 256)
+  local tail = table.concat(pieces, "", math.max(#pieces - 256, 1)):sub(-256)
   local written = tail:find("}%s*$")
     and (head:match(ID_AFTER_VERSION) or tail:match(ID_AFTER_VERSION))
   local decoded, id = pcall(json.decode, written)
@@ -83,17 +88,36 @@ local function flaw(value)
   return value.params ~= nil and type(value.params) ~= "table" and "params must be an object" or nil
 end
 
----@param line string
----@param problem string? what is already known to be wrong with it
+---A null stands for a member that is left out, but to `cancel` that would mean every request.
+---@param line Line
+---@return any value
+---@return string? problem
+local function decode(line)
+  if line.size > message.LONG_LINE then
+    local decoding <close> = assert(json.start_decoding(line.pieces))
+    loop.wait({ fd = decoding:descriptor() })
+    return decoding:value()
+  end
+  local text = table.concat(line.pieces)
+  local value = json.decode(text)
+  if message.is_object(value) and value.method == "cancel" and value.params then
+    value.params = json.decode_with_nulls(text).params
+  end
+  return value
+end
+
+---@param line Line
 ---@return Message message only its id, if there is a fault
 ---@return Fault?
-function message.parse(line, problem)
-  if problem then
-    return { id = visible_id(line) }, { code = message.INVALID_REQUEST, message = problem }
+function message.parse(line)
+  local decoded, value, problem = true, nil, line.problem
+  if not problem then
+    decoded, value, problem = pcall(decode, line)
   end
-  local decoded, value = pcall(json.decode, line)
-  if not decoded then
-    return { id = visible_id(line) }, { code = message.PARSE_ERROR, message = value }
+  if problem then
+    return { id = visible_id(line.pieces) }, { code = message.INVALID_REQUEST, message = problem }
+  elseif not decoded then
+    return { id = visible_id(line.pieces) }, { code = message.PARSE_ERROR, message = value }
   elseif not message.is_object(value) then
     value, problem = {}, "a message is one JSON object; there are no batches"
   elseif value.id ~= nil and type(value.id) ~= "string" and type(value.id) ~= "number" then

@@ -12,6 +12,9 @@ local text = require "luaexec.base.text"
 -- More calls than this wait their turn.
 local MAX_RUNNING = 512
 
+-- So do those for which there may not be enough descriptors. These many are kept for each.
+local DESCRIPTORS = { server = 48, call = 16, session = 8 }
+
 -- With this many bytes of calls and replies in hand, nothing more is read.
 local MAX_HELD = 96 << 20
 local CALL_OVERHEAD = 4096
@@ -36,7 +39,7 @@ local BREATH = 0.001
 ---@class Service
 ---@field methods table<string, fun(params: table, call: Call): any>
 ---@field urgent table<string, true> methods that never wait their turn
----@field close fun() ends whatever has outlived its call
+---@field sessions Sessions which outlive their calls
 
 ---@class Peer
 ---@field inbox Inbox
@@ -46,6 +49,8 @@ local BREATH = 0.001
 ---@field waiting Queue of calls
 ---@field admitting boolean
 ---@field running integer
+---@field descriptors integer the most that can be open
+---@field decoder? Task that is reading a long line, or has
 ---@field held integer bytes of the calls
 ---@field progress Latch set, and replaced, whenever a call ends or a line is rejected
 ---@field questions table<MessageId, fun(response: Message)>
@@ -132,6 +137,7 @@ end
 ---@param call Call
 function Peer:run(call)
   call.started, self.running = true, self.running + 1
+  loop.sleep(0) -- whoever started this call must not be stuck beneath a policy's busy code
   self:answer(call)
   self.calls[call], self.running, self.held = nil, self.running - 1, self.held - call.size
   call.params = {}
@@ -148,7 +154,9 @@ end
 
 ---@return boolean whether there is room for another call, and for its reply
 function Peer:has_room()
-  return self.running < MAX_RUNNING and not self.outbox:is_congested()
+  local spare = self.descriptors - DESCRIPTORS.server - self.service.sessions.count * DESCRIPTORS.session
+  local most = math.min(math.max(spare // DESCRIPTORS.call, 1), MAX_RUNNING)
+  return self.running < most and not self.outbox:is_congested()
 end
 
 ---Starts the calls that wait, in order, as there is room for them.
@@ -185,22 +193,54 @@ function Peer:accept(request, size)
   end
 end
 
----@return boolean more false at the end of the input
-function Peer:receive()
-  local line, problem = self.inbox:line()
-  if not line or not problem and not line:find("%S") then
-    return line ~= nil
-  end
-  local received, fault = message.parse(line, problem)
+---@param size integer its line's
+---@param received Message
+---@param fault Fault?
+function Peer:dispatch(size, received, fault)
   if fault then
     self.outbox:post(message.error_reply(received.id, fault))
     self:note_progress()
   elseif received.method then
-    self:accept(received, #line)
+    self:accept(received, size)
   elseif self.questions[received.id] then
     self.questions[received.id](received)
   end
-  return true
+end
+
+---Whether a message starts a new command, and so cannot refer to one that came before it.
+---@param received Message
+---@return boolean
+local function stands_alone(received)
+  local tool = type(received.params) == "table" and received.params.name
+  return received.method == "run" or received.method == "check" or tool == "exec_command"
+end
+
+function Peer:await_decoder()
+  if self.decoder then
+    self.decoder:join()
+  end
+end
+
+---While a long line is being decoded, only a message that stands alone goes ahead of it.
+---@return boolean more false at the end of the input
+function Peer:receive()
+  local line = self.inbox:line()
+  if not line then
+    self:await_decoder()
+  elseif line.size > message.LONG_LINE then
+    self:await_decoder()
+    self.decoder = loop.spawn(function()
+      self:dispatch(line.size, message.parse(line))
+      line.pieces = {}
+    end)
+  elseif table.concat(line.pieces):find("%S") then
+    local received, fault = message.parse(line)
+    if not stands_alone(received) then
+      self:await_decoder()
+    end
+    self:dispatch(line.size, received, fault)
+  end
+  return line ~= nil
 end
 
 function Peer:listen()
@@ -236,7 +276,7 @@ function Peer:wind_up()
       process.exited:wait()
     end
   end
-  self.service.close()
+  self.service.sessions:close()
   while self.outbox:flush(PATIENCE) and next(self.calls) do
     self.progress:wait()
   end
@@ -258,6 +298,9 @@ function Peer:serve(service)
   end)
   self.ended:wait()
   listener:stop()
+  if self.decoder then
+    self.decoder:stop()
+  end
   housekeeper:stop()
   self:wind_up()
   assert(not problem, problem)
@@ -265,11 +308,12 @@ end
 
 ---@param input core.Readable
 ---@param output core.Readable that does not block
+---@param descriptors integer the most that can be open
 ---@return Peer
-return function(input, output)
+return function(input, output, descriptors)
   local self = { inbox = new_inbox(input), outbox = new_outbox(output), waiting = new_queue() }
   self.calls, self.running, self.held, self.admitting = {}, 0, 0, false
-  self.questions, self.asked = {}, 0
+  self.questions, self.asked, self.descriptors = {}, 0, descriptors
   self.progress, self.ended = loop.latch(), loop.latch()
   return setmetatable(self, Peer)
 end

@@ -1,11 +1,14 @@
 -- The methods of `luaexec serve`.
 local characters = require "luaexec.tools.characters"
+local core = require "luaexec.core"
 local message = require "luaexec.hosts.message"
 local pipeline = require "luaexec.pipeline"
 local shape = require "luaexec.base.shape"
 local tools = require "luaexec.tools"
 
-local CANCEL = shape.record({ id = shape.anything })
+local CANCEL = shape.record({ id = shape.anything }, function(params)
+  return params.id == core.json.null and "has the id null; leave it out to cancel everything" or nil
+end)
 
 local TOOL = shape.record(
   { name = shape.bytes, arguments = shape.anything, approved = shape.boolean },
@@ -95,8 +98,5 @@ return function(engine)
     message.attempt(message.POLICY_ERROR, engine.reload, engine)
   end
 
-  local function close()
-    engine.sessions:close()
-  end
-  return { methods = methods, urgent = { cancel = true }, close = close }
+  return { methods = methods, urgent = { cancel = true }, sessions = engine.sessions }
 end

@@ -1,6 +1,7 @@
 -- One request on its way through one policy: its settings, its hooks and its secrets.
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local loop = require "luaexec.base.loop"
 local meter = require "luaexec.base.meter"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.pipeline.request"
@@ -24,6 +25,7 @@ local tables = require "luaexec.base.tables"
 ---@field plan? Plan
 ---@field last_run? Result that a `run` hook has asked for
 ---@field terminal? { has_stderr: boolean } if the last run had one
+---@field gaps? Gap[] in the output of its runs, the latest first
 ---@field log? AuditLog
 ---@field bound_allow? Allow the last that bind_allow() has made
 ---@field parsed? { key: string, commands: table[], copies: table[]? }
@@ -182,6 +184,7 @@ end
 ---@param ... any
 ---@return ...
 function Case:call(where, code, ...)
+  loop.share()
   return conclude(self, where, pcall(meter.call, self.account, where, code, ...))
 end
 

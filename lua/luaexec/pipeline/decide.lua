@@ -1,5 +1,6 @@
 -- Whether a request may run: `before`, the seed gate, the rules, `decide`, and approval.
 local core = require "luaexec.core"
+local exec_limits = require "luaexec.pipeline.exec_limits"
 local requests = require "luaexec.pipeline.request"
 local resolve = require "luaexec.policy.resolve"
 local results = require "luaexec.pipeline.result"
@@ -58,6 +59,7 @@ end
 ---@return Verdict
 local function by_rules(case)
   if requests.runs_a_command(case.request) then
+    exec_limits.enforce(case)
     local layers = resolve.rules(case)
     if layers[1] or case.settings.default ~= "allow" then
       return require("luaexec.pipeline.verdict").judge(case, layers)

@@ -1,11 +1,22 @@
 -- Runs one plan, and says what happened. The policy has not judged it yet.
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
+local exec_limits = require "luaexec.pipeline.exec_limits"
 local process = require "luaexec.process"
 local results = require "luaexec.pipeline.result"
 local settings = require "luaexec.process.settings"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
+
+---@param job Job
+---@return Spool
+local function new_spool(job)
+  local spool = require "luaexec.process.spool"()
+  job:defer(function()
+    spool:close()
+  end)
+  return spool
+end
 
 ---@param case Case
 ---@param plan Plan
@@ -15,15 +26,17 @@ local function captures(case, plan)
   local job, wanted = case.job, plan.capture
   local secrets = wanted.redact and case:secrets(plan.env) or nil
   job.streamed = wanted.stream and job.on_output ~= nil and case.request.kind ~= "seed"
+  local judged, share_terminal = case.policy.judged, plan.tty and not job.stderr_apart
   local function new(stream)
     local function sink(text)
       return job.on_output(stream, text)
     end
     local options = { limit = wanted.limit, keep = wanted.keep, secrets = secrets }
     options.sink = job.streamed and sink or nil
+    options.spool = (judged[stream] or share_terminal and judged.stderr) and new_spool(job) or nil
     return capture.new(options)
   end
-  local stdout, share_terminal = new("stdout"), plan.tty and not job.stderr_apart
+  local stdout = new("stdout")
   case.terminal = plan.tty and { has_stderr = share_terminal and not wanted.merge } or nil
   return stdout, (wanted.merge or share_terminal) and stdout or new("stderr")
 end
@@ -53,8 +66,7 @@ local function explain_failure(case, plan, failure)
   if failure.kind ~= "exec" then
     return failure.message
   elseif failure.errno == core.E2BIG then
-    return "it is too long for exec, which takes 128 KiB in one argument or variable; "
-      .. "put it in a file, or send it on stdin"
+    return exec_limits.TOO_LONG
   end
   case.job.exec_errno = case.request.argv and failure.errno
   local program = require("luaexec.base.text").printable(plan.argv[1])
@@ -102,12 +114,14 @@ local function status_of(case, plan, outcome)
   return ending and "failed" or "ok", ending
 end
 
+---@param case Case
 ---@param result Result
 ---@param stream "stdout"|"stderr"
 ---@param output Capture
-local function add_output(result, stream, output)
+local function add_output(case, result, stream, output)
   local counts = output:counts()
   result[stream], result[stream .. "_bytes"] = output:text(), counts.bytes
+  case.gaps = counts.truncated and tables.append({ output:gap() }, case.gaps) or case.gaps
   result.truncated = result.truncated or counts.truncated
   result.redactions = result.redactions + counts.redactions
   output.buffer:clear() -- the collector cannot see how much that holds
@@ -123,9 +137,9 @@ local function collect(case, plan, running)
   for _, field in ipairs({ "exit_code", "signal", "duration_ms", "usage", "limit", "sandbox" }) do
     result[field] = outcome[field] or result[field]
   end
-  add_output(result, "stdout", spec.stdout --[[@as Capture]])
+  add_output(case, result, "stdout", spec.stdout --[[@as Capture]])
   if spec.stderr ~= spec.stdout then
-    add_output(result, "stderr", spec.stderr --[[@as Capture]])
+    add_output(case, result, "stderr", spec.stderr --[[@as Capture]])
   end
   if case.job.streamed and result.redactions > 0 then
     case.job.streamed_redactions = true
@@ -149,7 +163,10 @@ return function(case, plan)
   if case.job.cancelled.is_set then
     return results.new("cancelled", "the request was cancelled before the command started")
   end
-  local running, failure = process.spawn(process_spec(case, plan))
+  local spec = process_spec(case, plan)
+  local has_pipe = case.settings.pipe_hints and (case.request.command or ""):find("|", 1, true)
+  local pipes <close> = has_pipe and require("luaexec.pipeline.pipes").watch(case, spec) or nil
+  local running, failure = process.spawn(spec)
   if not running then
     local why = explain_failure(case, plan, failure --[[@as core.Failure]])
     return results.new("error", "the command could not start: " .. why)
@@ -157,5 +174,9 @@ return function(case, plan)
   if case.job.on_start then
     case.job.on_start(running, case.settings)
   end
-  return collect(case, plan, running)
+  local result = collect(case, plan, running)
+  for _, hint in ipairs(pipes and pipes:hints(result) or {}) do
+    table.insert(result.hints, capture.redact(hint, case:secrets(plan.env)))
+  end
+  return result
 end

@@ -33,6 +33,9 @@ local OFFLINE = "the command probably needs the network, which is off in this sa
 local PAST_THE_PROXY = "the command probably connected directly, but only the proxy in "
   .. "$https_proxy leads to the hosts in sandbox.network.allow, and localhost is the sandbox's own"
 
+local FLOOD = "the command had more processes and threads than any build should: over 4096, and "
+  .. "over 128 for each core; limits.pids would set another bound"
+
 ---The words of a line that may name a file: quoted ones, else what stands before a colon.
 ---@param line string
 ---@return string[]
@@ -209,11 +212,12 @@ return function(case, box, plan, result)
     examined = examined + (complaint and 1 or 0)
     local hint = transaction_hint(box, lowered)
       or complaint and path_hint(case, box, plan, line, complaint)
-      or network_hint(box, lowered)
+      or not case.job.is_cut_off and network_hint(box, lowered)
     if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
       hints[#hints + 1] = hint
     end
   end
+  hints[#hints + 1] = result.limit == "flood" and FLOOD or nil
   if result.signal == core.SIGSYS then
     hints[#hints + 1] =
       "the program probably uses a 32-bit ABI, which no sandbox of luaexec's allows"

@@ -13,11 +13,25 @@ local tables = require "luaexec.base.tables"
 
 local pipeline = {}
 
+local CUT_OFF = "a dry run gets no network and none of the host's sockets, since what it did "
+  .. "there could not be discarded"
+
 ---@param case Case
 local function open_log(case)
   local path = not case.log and case.settings.audit
   if path then
-    case.log = require("luaexec.pipeline.audit")(path, case.request.workspace)
+    case.log = require("luaexec.audit")(path, case.request.workspace)
+    case.job:defer(function()
+      case.log:close()
+    end)
+  end
+end
+
+---@param case Case
+---@param stage "deciding"|"running"
+local function promise_record(case, stage)
+  if case.log then
+    case.log:promise(case, stage)
   end
 end
 
@@ -104,6 +118,7 @@ local function run_and_judge(case)
   if not ran then
     result = results.settle(case.last_run or results.new("error"), "error", tostring(result))
   end
+  hints[#hints + 1] = case.job.is_cut_off and CUT_OFF or nil
   tables.append(result.hints, hints)
   if case.job.transaction then
     attempt(result, list_changes, case)
@@ -123,6 +138,7 @@ local function carry_out(case, fields)
   case:accept(fields)
   local ending = decide.before(case)
   open_log(case)
+  promise_record(case, "deciding")
   if ending then
     return ending
   end
@@ -133,6 +149,7 @@ local function carry_out(case, fields)
   if not decide.permits(case) then
     return decide.refusal(case)
   end
+  promise_record(case, "running")
   return run_and_judge(case)
 end
 

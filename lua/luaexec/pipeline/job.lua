@@ -28,6 +28,8 @@ local loop = require "luaexec.base.loop"
 ---@field ctrl_c? "signal"|"key" how the user's came, if one did
 ---@field streamed? boolean the output went to on_output
 ---@field streamed_redactions? boolean in any of its runs
+---@field is_cut_off? boolean a dry run goes without the network or sockets that it would have had
+---@field is_answer? boolean `success` has taken the exit code for an answer, as grep's 1 is
 ---@field exec_errno? integer why the request's own program did not start
 local Job = {}
 Job.__index = Job

@@ -1,6 +1,7 @@
 -- What a policy makes of a run: `success`, the rule for seeds, and `after`.
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local new_whole_output = require "luaexec.pipeline.whole_output"
 local results = require "luaexec.pipeline.result"
 local tables = require "luaexec.base.tables"
 
@@ -23,31 +24,32 @@ local function note_tampering(case, result)
   end
 end
 
----A copy to judge, in which a terminal hides nothing that pipes would have shown.
 ---@param case Case
 ---@param result Result
----@return Result
-local function as_through_pipes(case, result)
-  local copy = tables.deep_copy(result)
-  if case.terminal then
-    copy.stdout = copy.stdout:gsub("\r\n", "\n")
-    copy.stderr = case.terminal.has_stderr and copy.stderr == "" and copy.stdout or copy.stderr
+---@param hook Hook
+---@param whole WholeOutput
+local function consult(case, result, hook, whole)
+  local good, message = hook.call(whole:copy(), case:shown())
+  if good ~= nil then
+    message = type(message) == "string" and message or nil
+    local fallback = result.message or hook.where .. " does not accept the result"
+    results.settle(result, good and "ok" or "failed", not good and (message or fallback) or nil)
+    case.job.is_answer = good == "answer"
   end
-  return copy
 end
 
 ---@param case Case
 ---@param result Result
 function judge.success(case, result)
   local ended = result.status == "ok" or result.status == "failed"
-  local has_outcome = ended and case.request.kind ~= "input"
-  for _, hook in ipairs(has_outcome and case:hooks("success") or {}) do
-    local good, message = hook.call(as_through_pipes(case, result), case:shown())
-    if good ~= nil then
-      message = type(message) == "string" and message or nil
-      local fallback = result.message or hook.where .. " does not accept the result"
-      results.settle(result, good and "ok" or "failed", not good and (message or fallback) or nil)
-    end
+  local hooks = ended and case.request.kind ~= "input" and case:hooks("success") or {}
+  local whole = hooks[1] and new_whole_output(case, result)
+  for _, hook in ipairs(hooks) do
+    consult(case, result, hook, whole)
+  end
+  if whole and whole.unseen and result.ok then
+    local message = "`success` could not be shown all of %s; a larger capture.limit would show it"
+    results.settle(result, "failed", message:format(whole.unseen))
   end
 end
 

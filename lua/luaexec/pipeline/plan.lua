@@ -39,7 +39,7 @@ local function timeout(case)
   return most and math.min(wanted or most, most) or wanted
 end
 
----A dry run is a transaction, whatever the policy says.
+---A dry run is a transaction that reaches nobody, whatever the policy says.
 ---@param sandbox SandboxSettings|false
 ---@param job Job
 ---@return SandboxSettings|false
@@ -47,7 +47,8 @@ function plan.for_job(sandbox, job)
   if job.dry_run and not sandbox then
     fail("--dry-run needs a sandbox, and this policy has none")
   elseif job.dry_run then
-    sandbox.transaction = true
+    job.is_cut_off = job.is_cut_off or sandbox.network ~= false or sandbox.sockets[1] ~= nil
+    sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}
   end
   return sandbox
 end

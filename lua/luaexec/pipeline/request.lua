@@ -80,7 +80,11 @@ local function check(of, fields, source, base)
   elseif request.runs_a_command(self) and not self.command and not self.argv then
     fail("%s: there is no command and no argv", source)
   end
-  self.workspace = paths.folder(self.workspace or ".", base, "the workspace")
+  if self.kind == "input" then -- a live shell goes on if its workspace is renamed or removed
+    self.workspace = paths.resolve(paths.absolute(self.workspace or ".", base))
+  else
+    self.workspace = paths.folder(self.workspace or ".", base, "the workspace")
+  end
   return self
 end
 

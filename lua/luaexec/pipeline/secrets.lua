@@ -33,9 +33,11 @@ local SECRET_NAMES = { KEYS = "API_KEYS$", BW = "^BW_SESSION$", OP = "^OP_SESSIO
 local PLAIN_NAMES =
   { "^PWD$", "^GIT_CONFIG_KEY_%d+$", "PUBLIC_KEY$", "^GPG_KEY$", "AUTH_UR[IL]$", "TOKEN_UR[IL]$" }
 
+local PORT_AND_QUERY = "^%d%d?%d?%d?%d?[?#][%w_.%%%[%]-]+="
+
 -- In lower case: a sign, a pattern around the part to redact on its own, and that part's least size.
 local CREDENTIALS = {
-  { "://", "://[^/:@%s]*:()[^/%s]+()@" },
+  { "://", "://[^/:@%s?#[]*:()[^/%s]+()@", unless = PORT_AND_QUERY },
   { "://", "://()[%w_-]+()@", 20 }, -- a token in the place of a user
   { "password", "password ?= ?()[^;&%s]+()" },
   { "pwd", "; ?pwd ?= ?()[^;%s]+()" },
@@ -126,7 +128,8 @@ function secrets.inside(value)
     if find(lowered, kind[1], 1, true) then
       for first, after in lowered:gmatch(kind[2]) do
         local part = value:sub(first --[[@as integer]], after - 1)
-        found = #part >= (kind[3] or 1) and tables.append(found or {}, { part }) or found
+        local counts = #part >= (kind[3] or 1) and not (kind.unless and find(part, kind.unless))
+        found = counts and tables.append(found or {}, { part }) or found
       end
     end
   end

@@ -52,6 +52,13 @@ function shell.reader(setting)
   return is_posix_shell(program) and program or nil
 end
 
+---Whether a command's text will be one of the shell's arguments.
+---@param setting string|string[]|false|nil
+---@return boolean
+function shell.takes_argument(setting)
+  return setting ~= false and (type(setting) ~= "table" or table.concat(setting):find(CODE, 1, true) ~= nil)
+end
+
 ---@param setting string|string[]|false|nil
 ---@param command string
 ---@return string[] argv

@@ -1,8 +1,8 @@
 -- The world that a policy's code runs in. A policy is trusted: this stops accidents, not attacks.
-local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 local meter = require "luaexec.base.meter"
 local tables = require "luaexec.base.tables"
+local worker = require "luaexec.base.worker"
 
 local globals = {}
 
@@ -13,6 +13,22 @@ local BASIC = [[
 
 -- Steps of a C function, which no hook can interrupt, that are sure to take well under a second.
 local SAFE_STEPS = 1e8
+
+---No hook can interrupt a C function, so a call that might never return is tried in a worker.
+---@param call function
+---@param ... any
+local function rehearse(call, ...)
+  local account, arguments = meter.running(), table.pack(...)
+  local function try()
+    assert(account).budget:kill_when_spent()
+    pcall(call, table.unpack(arguments, 1, arguments.n))
+    return true
+  end
+  if account and not meter.free(worker.call)(try) then
+    account.budget:exhaust()
+    error("over budget", 0)
+  end
+end
 
 ---How far a pattern could backtrack: the ways to share the subject out among its repetitions.
 ---@param subject string
@@ -38,7 +54,7 @@ local function with_rehearsal(search, trial)
       and type(pattern) == "string"
       and #subject + #pattern > 30
     if long and rehearsed[pattern] ~= #subject and worst_steps(subject, pattern) > SAFE_STEPS then
-      core.rehearse(trial, subject, pattern, ...)
+      rehearse(trial, subject, pattern, ...)
       rehearsed[pattern] = #subject
     end
     return search(subject, pattern, ...)
@@ -70,7 +86,7 @@ local function table_library()
   local library = tables.copy(table)
   function library.move(list, first, last, ...)
     if (last + 0.0) - first > SAFE_STEPS / 100 then
-      core.rehearse(table.move, list, first, last, ...)
+      rehearse(table.move, list, first, last, ...)
     end
     return table.move(list, first, last, ...)
   end

@@ -18,6 +18,7 @@ local source = require "luaexec.policy.source"
 ---@field layers Layer[] the furthest ancestor first
 ---@field files string[] every file that it was loaded from, absolute
 ---@field world table
+---@field judged table<"stdout"|"stderr", boolean> the streams that a `success` hook may read
 ---@field fixed table<string, { value: any, layers: integer, fresh: table? }> up to a function
 ---@field constants table<string, any> the settings that have turned out to have no function
 ---@field answers table<Shape, any> the last that a function gave for each, checked
@@ -44,6 +45,7 @@ end
 ---@field policy Policy
 ---@field account Account
 ---@field modules table<string, any>
+---@field chunks function[]
 ---@field folder string? of the file that is being loaded, with its slash
 local Loading = {}
 Loading.__index = Loading
@@ -52,6 +54,7 @@ Loading.__index = Loading
 ---@return function
 function Loading:compile(name)
   local chunk = source.compile(name, self.policy.world)
+  table.insert(self.chunks, chunk)
   if source.is_file(name) then
     table.insert(self.policy.files, paths.absolute((name:gsub("^~", "./~"))))
   end
@@ -101,6 +104,30 @@ function Loading:layer(name)
   return { file = name, values = shape.check(schema.shape, values, "", how) }
 end
 
+---Whether the policy's code has a name or a string that fits the pattern.
+---@param pattern string
+---@return boolean
+function Loading:mentions(pattern)
+  for _, chunk in ipairs(self.chunks) do
+    if string.dump(chunk, true):find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---Storing a whole stream costs, so it is done only for a policy that may ask for it.
+function Loading:find_judged_streams()
+  for _, layer in ipairs(self.policy.layers) do
+    if layer.values.success then
+      local both, judged = self:mentions("encode"), self.policy.judged
+      judged.stdout = both or self:mentions("stdout[^_]")
+      judged.stderr = both or self:mentions("stderr[^_]")
+      return
+    end
+  end
+end
+
 ---A parent's file is found beside its child.
 ---@param layer Layer
 ---@return string?
@@ -117,9 +144,9 @@ end
 local function load_layers(name)
   local world = globals.new()
   local self = setmetatable({ name = name, layers = {}, files = {}, fixed = {} }, Policy)
-  self.world, self.constants, self.answers = world, {}, {}
+  self.world, self.constants, self.answers, self.judged = world, {}, {}, {}
   local loading = { policy = self, account = meter.account(world.string), modules = {} }
-  setmetatable(loading, Loading)
+  setmetatable(loading, Loading).chunks = {}
   function world.require(module)
     return (loading:require(module))
   end
@@ -134,6 +161,7 @@ local function load_layers(name)
     layer = loaded and parent or fail("%s: extends: %s", layer.file, parent)
     table.insert(self.layers, 1, layer)
   end
+  loading:find_judged_streams()
   return self
 end
 

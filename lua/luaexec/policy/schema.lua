@@ -22,6 +22,7 @@ local shape = require "luaexec.base.shape"
 ---@field env EnvSettings
 ---@field stdin boolean
 ---@field seed boolean
+---@field pipe_hints boolean
 ---@field rules table[]
 ---@field default Decision
 ---@field opaque Decision
@@ -84,6 +85,7 @@ schema.shape = shape.record({
   }),
   stdin = shape.boolean,
   seed = shape.boolean,
+  pipe_hints = shape.boolean,
   rules = shape.list(RULE),
   default = DECISION,
   opaque = DECISION,
@@ -115,6 +117,7 @@ schema.DEFAULTS = {
   env = { inherit = "all", secrets = "drop", remove = {}, keep = {}, set = {} },
   stdin = true,
   seed = false,
+  pipe_hints = false,
   rules = {},
   default = "allow",
   opaque = "ask",

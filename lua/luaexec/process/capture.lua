@@ -6,22 +6,41 @@ local core = require "luaexec.core"
 ---@field keep "both"|"head"|"tail"
 ---@field secrets? core.Secrets
 ---@field sink? fun(text: string): boolean? sees all of it, and returns false if it wants no more
+---@field spool? Spool gets all of it too
+
+---What a capture's text lacks.
+---@class Gap
+---@field marker string which stands in its place
+---@field skip integer the bytes before it
+---@field size integer
+---@field spool? Spool
 
 ---@class Capture
 ---@field buffer core.Capture
 ---@field sink? fun(text: string): boolean?
+---@field spool? Spool
 local Capture = {}
 Capture.__index = Capture
+
+---@param head string
+---@param missing integer
+---@return string
+local function marker(head, missing)
+  local before = (head == "" or head:sub(-1) == "\n") and "" or "\n"
+  return ("%s[... %d bytes omitted ...]\n"):format(before, missing)
+end
 
 ---What was kept, with a marker where something is missing.
 ---@return string
 function Capture:text()
   local head, missing, tail = self.buffer:parts()
-  if missing == 0 then
-    return head .. tail
-  end
-  local before = (head == "" or head:sub(-1) == "\n") and "" or "\n"
-  return head .. ("%s[... %d bytes omitted ...]\n"):format(before, missing) .. tail
+  return head .. (missing > 0 and marker(head, missing) or "") .. tail
+end
+
+---@return Gap
+function Capture:gap()
+  local head, missing = self.buffer:parts()
+  return { marker = marker(head, missing), skip = #head, size = missing, spool = self.spool }
 end
 
 ---@return { bytes: integer, redactions: integer, truncated: boolean }
@@ -32,6 +51,8 @@ end
 
 local capture = {}
 
+capture.MARKER = "%[%.%.%. %d+ bytes omitted %.%.%.%]"
+
 ---@param options CaptureOptions
 ---@return Capture
 function capture.new(options)
@@ -41,9 +62,9 @@ function capture.new(options)
     head = head,
     tail = limit - head,
     secrets = options.secrets,
-    streamed = options.sink ~= nil,
+    streamed = options.sink ~= nil or options.spool ~= nil,
   })
-  return setmetatable({ buffer = buffer, sink = options.sink }, Capture)
+  return setmetatable({ buffer = buffer, sink = options.sink, spool = options.spool }, Capture)
 end
 
 ---@param value any

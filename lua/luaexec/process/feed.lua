@@ -2,6 +2,8 @@
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 
+local BLOCK = 4096
+
 ---@class Feed
 ---@field file core.Descriptor shares its position with the caller's
 ---@field ours core.Descriptor
@@ -13,14 +15,22 @@ local loop = require "luaexec.base.loop"
 local Feed = {}
 Feed.__index = Feed
 
----Leaves the file's position alone, since others may be reading there.
+---Reads from the start of a block, as O_DIRECT demands. Leaves the file's position alone, since
+---others may be reading there.
+---@return string|false|nil text what follows that which has been sent
+---@return string? problem
+function Feed:read()
+  local position = self.first + self.sent
+  local text, problem = core.read(self.file, nil, position - position % BLOCK)
+  return text and text:sub(position % BLOCK + 1), problem
+end
+
 function Feed:pump()
-  local text, problem = core.read(self.file, nil, self.first)
+  local text, problem = self:read()
   while text and text ~= "" do
-    local count = core.write(self.ours, text) or 0
-    self.sent = self.sent + count
+    self.sent = self.sent + (core.write(self.ours, text) or 0)
     loop.wait({ fd = self.ours, write = true })
-    text, problem = core.read(self.file, nil, self.first + self.sent)
+    text, problem = self:read()
   end
   self.problem = problem
   self.ours:close()

@@ -13,6 +13,7 @@ local LAST_SIGNAL = 64
 ---@field pids? integer|false
 
 ---@class Limits: TreeLimits
+---@field flood? boolean
 ---@field cpu_time? number|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false

@@ -44,6 +44,7 @@ settings.limits = shape.record({
   memory = shape.or_false(MEMORY),
   cpus = shape.or_false(CORES),
   pids = shape.or_false(shape.count),
+  flood = shape.boolean,
   cpu_time = settings.time,
   file_size = shape.or_false(shape.size),
   open_files = shape.or_false(shape.count),

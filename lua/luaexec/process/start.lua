@@ -30,6 +30,10 @@ Prepared.__index = Prepared
 
 local start = {}
 
+---The soft limit on descriptors that commands get, if luaexec has raised its own.
+---@type integer?
+start.usual_open_files = nil
+
 ---Why namespaces do not work here, once that is known.
 ---@type string?
 local no_namespaces
@@ -132,6 +136,8 @@ local function launch_for(spec, streams, box)
     cpu_time = limits.cpu_time and math.ceil(limits.cpu_time),
     file_size = limits.file_size,
     open_files = limits.open_files,
+    usual_open_files = start.usual_open_files,
+    stops_flood = limits.flood and not limits.pids,
   }
 end
 

@@ -83,7 +83,10 @@ end
 ---@param text string
 ---@return boolean wanted
 function Streams:deliver(output, text)
-  if text == "" then
+  if output.spool then
+    output.spool:add(text)
+  end
+  if text == "" or not output.sink then
     return true
   end
   self.delivering = self.delivering + 1

@@ -1,6 +1,7 @@
 -- Verdicts: what layers of rules say about each command, and so about the request.
 local effects = require "luaexec.rules.effects"
 local index = require "luaexec.rules.index"
+local loop = require "luaexec.base.loop"
 
 local verdict = {}
 
@@ -30,6 +31,7 @@ local verdict = {}
 ---@class rules.Trial one call of `judge`
 ---@field policy rules.Policy
 ---@field place rules.Place
+---@field objections rules.Objection[]
 ---@field setting? rules.Setting worked out when an allow rule first needs it
 
 ---@class rules.Findings the rules that concern one command
@@ -81,21 +83,35 @@ local function compare(trial, command, decision, source)
   return obstacle and "no" or match, obstacle
 end
 
+---Notes a rule that matches.
+---@param trial rules.Trial
+---@param command rules.Command
+---@param rule rules.Citation
+---@param place integer
+---@param found rules.Findings
+local function uphold(trial, command, rule, place, found)
+  found.rule = outranks(rule.decision, found.rule) and rule or found.rule
+  if rule.decision ~= "allow" then
+    local objection = { argv = command.argv, decision = rule.decision, rule = rule, place = place }
+    table.insert(trial.objections, objection)
+  end
+end
+
 ---Adds a layer's rules to the findings. Once a nearer layer has decided, only `deny` counts.
 ---@param trial rules.Trial
 ---@param command rules.Command
----@param layer { file: string, rules: rules.Rule[] }
+---@param depth integer the layer's
 ---@param found rules.Findings
-local function consult(trial, command, layer, found)
-  local decided = found.rule ~= nil
+local function consult(trial, command, depth, found)
+  local layer, decided = trial.policy.layers[depth], found.rule ~= nil
   for _, position in ipairs(index.candidates(layer.rules, command.argv[1])) do
     local rule = layer.rules[position]
     local decision = rule.deny and "deny" or rule.ask and "ask" or "allow"
-    if outranks(decision, found.rule) and (decision == "deny" or not decided) then
+    if decision == "deny" or not decided and (decision == "ask" or not found.rule) then
       local match, obstacle = compare(trial, command, decision, rule[decision])
       found.obstacle = found.obstacle or obstacle
       if match == "yes" and (not rule.when or trial.policy.when(rule, command)) then
-        found.rule = cite(rule, decision, layer.file)
+        uphold(trial, command, cite(rule, decision, layer.file), depth * 1000000 + position, found)
       elseif match == "maybe" and outranks(decision, found.possible) then
         found.possible = cite(rule, decision, layer.file)
       end
@@ -135,29 +151,20 @@ end
 ---@param command rules.Command
 ---@param injected? string
 ---@return rules.Ruling
----@return string? obstacle
 local function rule_on(trial, command, injected)
-  local policy, found = trial.policy, {}
-  if not command.unread then
-    for _, layer in ipairs(policy.layers) do
-      consult(trial, command, layer, found)
-    end
+  local policy, found, argv = trial.policy, {}, command.argv
+  for depth = 1, command.unread and 0 or #policy.layers do
+    consult(trial, command, depth, found)
   end
   local decision = found.rule and found.rule.decision or policy.default
   local opaque = opacity(command, found, policy.default) or injected
-  if opaque then
-    decision = stricter(decision, stricter(policy.opaque, policy.default))
+  local doubt = opaque and stricter(policy.opaque, policy.default) or "allow"
+  if doubt ~= "allow" then
+    table.insert(trial.objections, { argv = argv, decision = doubt, opaque = opaque })
+  elseif not found.rule and decision ~= "allow" then
+    table.insert(trial.objections, { argv = argv, decision = decision, obstacle = found.obstacle })
   end
-  local ruling = { argv = command.argv, decision = decision, rule = found.rule, opaque = opaque }
-  return ruling, found.obstacle
-end
-
----Orders rulings by strictness, and then by how much they explain.
----@param ruling rules.Ruling
----@return integer
-local function weight(ruling)
-  local by_rule = ruling.rule and ruling.rule.decision == ruling.decision
-  return 3 * RANK[ruling.decision] + (by_rule and 2 or ruling.opaque and 1 or 0)
+  return { argv = argv, decision = stricter(decision, doubt), rule = found.rule, opaque = opaque }
 end
 
 ---Judges every command. The strictest decision is the verdict; with no command, it is the default.
@@ -166,21 +173,16 @@ end
 ---@param place rules.Place
 ---@return rules.Verdict
 function verdict.judge(commands, policy, place)
-  local trial, injected = { policy = policy, place = place }, place.env and injection(place)
-  local rulings, worst, worst_obstacle = {}, nil, nil
+  local trial = { policy = policy, place = place, objections = {} }
+  local injected, rulings = place.env and injection(place), {}
+  local decision = commands[1] and "allow" or policy.default
   for i, command in ipairs(commands) do
-    local ruling, obstacle = rule_on(trial, command, injected)
-    rulings[i] = ruling
-    if not worst or weight(ruling) > weight(worst) then
-      worst, worst_obstacle = ruling, obstacle
-    end
+    loop.share()
+    rulings[i] = rule_on(trial, command, injected)
+    decision = stricter(decision, rulings[i].decision)
   end
-  local decision = worst and worst.decision or policy.default
-  local reason
-  if decision ~= "allow" then
-    reason = require("luaexec.rules.explain").refusal(decision, worst, worst_obstacle)
-  end
-  return { decision = decision, reason = reason, commands = rulings }
+  local reason = decision ~= "allow" and require("luaexec.rules.explain").refusal(decision, trial.objections)
+  return { decision = decision, reason = reason or nil, commands = rulings }
 end
 
 ---Whether there are commands, and each is known and matches a pattern as it would an allow rule.

@@ -1,6 +1,7 @@
 -- Lists every command that a request runs: those in its line, and those that they run in turn.
 local basename = require("luaexec.rules.path").basename
 local effects = require "luaexec.rules.effects"
+local loop = require "luaexec.base.loop"
 local programs = require "luaexec.rules.programs"
 local grammar = require "luaexec.shell.grammar"
 local scanner = require "luaexec.shell.scanner"
@@ -67,6 +68,7 @@ end
 ---Lists a command, and then whatever it runs.
 ---@param command rules.Command
 function Walk:command(command)
+  loop.share()
   local literal, shapes = {}, command.shapes
   for i = 1, #shapes do
     literal[i] = not shapes[i]

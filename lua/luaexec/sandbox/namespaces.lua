@@ -65,8 +65,12 @@ function namespaces.lay_out(box)
   end
 
   local extra = abi < 9 and require("luaexec.sandbox.masks").steps(view) or {}
-  local overlays = view.settings.transaction and require("luaexec.transaction")(box) or {}
+  local transaction = view.settings.transaction and require("luaexec.transaction")(box)
+  local overlays = transaction and transaction:overlays(view) or {}
   local steps = mounts(view, tables.append(extra, overlays))
+  if transaction then
+    transaction:hold_back_the_rest(steps)
+  end
   box.layout = {
     landlock_abi = abi,
     mounts = steps,

@@ -90,30 +90,53 @@ local function skip_prefixes(p, token, after)
   return token
 end
 
----Reads commands joined by `|`, `|&`, `&&` and `||`.
+---Reads a command, and says where it stands in the text.
+---@param p shell.Parser
+---@param token string? the reserved token at the cursor
+---@return shell.Stage
+local function stage(p, token)
+  local first, listed = p.pos, #p.script.commands
+  if ROLES[token] == "closes" then
+    scanner.unexpected(p, token)
+  end
+  local is_compound = token and grammar.compound(p)
+  if not is_compound then
+    simple_or_function(p)
+  end
+  skip_blanks(p)
+  local command = not is_compound and p.script.commands[listed + 1] or nil
+  return { first = first, last = (p.comment_end == p.pos and p.comment or p.pos) - 1, command = command }
+end
+
+---Reads commands joined by `|` and `|&`.
+---@param p shell.Parser
+---@param token string? the reserved token at the cursor
+---@param after integer
+local function pipeline(p, token, after)
+  local stages = { stage(p, skip_prefixes(p, token, after)) }
+  while byte(p.text, p.pos) == BAR and byte(p.text, p.pos + 1) ~= BAR do
+    p.pos = p.pos + (byte(p.text, p.pos + 1) == AMPERSAND and 2 or 1)
+    skip_lines(p)
+    token = grammar.keyword(p)
+    if token == "!" then
+      scanner.unexpected(p)
+    end
+    stages[#stages + 1] = stage(p, token)
+  end
+  if stages[2] and p.pipelines and not p.substitution then
+    table.insert(p.pipelines, stages)
+  end
+end
+
+---Reads pipelines joined by `&&` and `||`.
 ---@param p shell.Parser
 ---@param token string? the reserved token at the cursor
 ---@param after integer
 local function chain(p, token, after)
-  token = skip_prefixes(p, token, after)
-  while true do
-    if ROLES[token] == "closes" then
-      scanner.unexpected(p, token)
-    elseif not (token and grammar.compound(p)) then
-      simple_or_function(p)
-    end
-    local first, second = skip_blanks(p), byte(p.text, p.pos + 1)
-    if first ~= BAR and (first ~= AMPERSAND or second ~= AMPERSAND) then
-      return
-    end
-    p.pos = p.pos + ((second == first or second == AMPERSAND) and 2 or 1)
+  pipeline(p, token, after)
+  while scanner.accept(p, "&&") or scanner.accept(p, "||") do
     skip_lines(p)
-    token, after = grammar.keyword(p)
-    if second == first then
-      token = skip_prefixes(p, token, after)
-    elseif token == "!" then
-      scanner.unexpected(p)
-    end
+    pipeline(p, grammar.keyword(p))
   end
 end
 
@@ -144,7 +167,11 @@ function grammar.list(p)
       -- Bash 5.2 prints a substitution and parses it again, and loses a separator on the way.
       scanner.doubt(p, "bash may join the commands that follow a heredoc in a substitution")
     end
+    local awaited = p.pipelines and #p.pipelines
     chain(p, token, after)
+    while awaited and byte(p.text, p.pos) == AMPERSAND and #p.pipelines > awaited do
+      table.remove(p.pipelines)
+    end
     terminate(p)
     empty = false
   end
@@ -179,7 +206,7 @@ end
 ---@return shell.Script
 function grammar.read(text, dialect, budget, depth)
   ---@type shell.Script
-  local script = { commands = {}, variables = {}, functions = {} }
+  local script = { commands = {}, variables = {}, functions = {}, pipelines = {} }
   if #text > scanner.MAX_SIZE then
     script.failure = scanner.TOO_LONG
   elseif find(text, "\0", 1, true) then
@@ -187,6 +214,7 @@ function grammar.read(text, dialect, budget, depth)
   else
     local p =
       { text = text, pos = 1, depth = depth, dialect = dialect, budget = budget, script = script }
+    p.pipelines = script.pipelines
     local ok, problem = pcall(grammar.program, p)
     if not ok then
       ---@cast problem any

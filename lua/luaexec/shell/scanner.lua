@@ -7,8 +7,14 @@ local scanner = {}
 ---@field commands shell.Command[]
 ---@field variables string[] every name that the syntax assigns to
 ---@field functions string[] the names of the functions that it defines
+---@field pipelines shell.Stage[][] with a `|`, in the foreground and outside substitutions
 ---@field failure? string why reading stopped early
 ---@field doubt? string why a shell may run more than `commands`
+
+---@class shell.Stage one command of a pipeline
+---@field first integer its place in the text
+---@field last integer
+---@field command? shell.Command unless it is compound
 
 ---@class shell.Budget
 ---@field left integer bytes that may still be copied or read again
@@ -20,6 +26,9 @@ local scanner = {}
 ---@field dialect string "bash", or the name of a shell that may lack bash's extensions
 ---@field budget shell.Budget
 ---@field script shell.Script
+---@field pipelines? shell.Stage[][] the script's, if `text` is the whole of it
+---@field comment? integer where the latest one begins
+---@field comment_end? integer
 ---@field heredocs? shell.Heredoc[] those whose bodies begin after the next newline
 ---@field substitution? { has_heredoc?: boolean } the `$(...)` that the cursor is in
 
@@ -190,7 +199,8 @@ function scanner.skip_blanks(p)
     elseif c == BACKSLASH and byte(text, pos + 1) == NEWLINE then
       pos = pos + 2
     elseif c == HASH then
-      pos = find(text, "\n", pos, true) or #text + 1
+      p.comment, p.comment_end = pos, find(text, "\n", pos, true) or #text + 1
+      pos = p.comment_end
     else
       p.pos = pos
       return c

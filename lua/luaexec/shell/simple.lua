@@ -1,5 +1,6 @@
 -- Simple commands. The readers of assignments and redirections are loaded when a line has one.
 local scanner = require "luaexec.shell.scanner"
+local share = require("luaexec.base.loop").share
 local word = require "luaexec.shell.word"
 
 local byte, find, match = string.byte, string.find, string.match
@@ -46,6 +47,7 @@ function simple.read(p)
   local command, commands = { argv = argv, shapes = shapes }, p.script.commands
   commands[#commands + 1] = command
   while true do
+    share()
     local c = skip_blanks(p)
     if not (REDIRECTION_STARTS[c] and redirect(p, command)) then
       if c == PAREN and count > 1 and find(p.text, "^=", p.pos - 1) then

@@ -20,6 +20,8 @@ tool.parameters = {
 local GROUPS =
   { { "add", "added", "A" }, { "update", "modified", "M" }, { "delete", "deleted", "D" } }
 
+local UNSEEN = "session %d runs in a transaction, and may not see this edit until it is restarted"
+
 -- A long patch is read bit by bit, and a later one may build on it.
 local reading = new_turns()
 
@@ -119,6 +121,9 @@ function tool.call(arguments, context)
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
     or has_landed and replies.failure(result.status, "the patch was applied, but " .. tostring(result.message))
     or replies.undone(result)
+  for _, id in ipairs(has_landed and context.sessions:held_back() or {}) do
+    table.insert(result.hints, UNSEEN:format(id))
+  end
   return with_hints(reply, result.hints)
 end
 

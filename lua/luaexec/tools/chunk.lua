@@ -10,6 +10,9 @@ local TOKEN = 4 -- bytes
 local DEFAULT_TOKENS = 10000
 local WORST_GROWTH = 16 -- in a reply: it is there twice, and JSON may take six bytes for one
 
+local HELD_BACK = "this command runs in a transaction: it may never see later edits to the "
+  .. "workspace, so restart it after them, and its own changes land only when it ends"
+
 ---@type Parameter
 chunk.MAX_OUTPUT_TOKENS = {
   type = "integer",
@@ -71,6 +74,10 @@ function chunk.take(session, since, max_tokens, context)
   local output, size =
     session.unread:take(math.min(max_tokens or DEFAULT_TOKENS, most // TOKEN) * TOKEN)
   local hints, ok = remarks(result), is_answer(result)
+  if not result and session.job.transaction and not session.has_replied then
+    hints[#hints + 1] = HELD_BACK
+  end
+  session.has_replied = true
   local data = {
     chunk_id = ("%06x"):format(math.random(0, 0xffffff)),
     wall_time_seconds = math.floor((core.now() - since) * 1e4) / 1e4,

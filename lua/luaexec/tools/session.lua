@@ -14,6 +14,7 @@ local INPUT_PATIENCE = 2
 ---@class Session
 ---@field id? integer once it has outlived a call
 ---@field used? integer the higher, the more recently
+---@field has_replied? boolean
 ---@field job Job
 ---@field unread Unread
 ---@field process? Process

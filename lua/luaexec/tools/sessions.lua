@@ -41,6 +41,17 @@ function Sessions:await_end(session)
   self.ending[session] = nil
 end
 
+---The sessions that are running in a transaction, where they may not see an edit.
+---@return integer[] ids
+function Sessions:held_back()
+  local ids = {}
+  for id, session in pairs(self.open) do
+    ids[#ids + 1] = not session.result and session.job.transaction and id or nil
+  end
+  table.sort(ids)
+  return ids
+end
+
 ---The least recently used, of those that have ended if there are any.
 ---@return Session
 function Sessions:most_expendable()

@@ -16,6 +16,7 @@ local files = core.files
 ---@field locks core.Descriptor[]
 ---@field began integer a real file with a later change time has been changed by somebody else
 ---@field layers table<string, string> for each writable tree, the folder of its overlay
+---@field is_dry_run? boolean
 ---@field sealed? boolean it has been surveyed, and what lands is what was seen then
 ---@field covered table<string, true>
 local Transaction = {}
@@ -65,9 +66,22 @@ local function begin(workspace, state_folder)
 end
 
 ---@param tree string
+---@return string folder for an overlay on it
+function Transaction:make_layer(tree)
+  local status, folder = assert(files.stat(tree)), self.folder .. "/" .. state.key(tree)
+  if not files.type(folder) then
+    disk.make_folders(folder .. "/work")
+    local upper = disk.make_folders(folder .. "/upper") -- the overlay's root takes after it
+    assert(files.set_mode(upper, status.mode))
+    assert(files.set_time(upper, status.modified))
+  end
+  return folder
+end
+
+---@param tree string
 ---@return string folder
 function Transaction:add_layer(tree)
-  local status, folder = assert(files.stat(tree)), self.folder .. "/" .. state.key(tree)
+  local status = assert(files.stat(tree))
   if status.type ~= "directory" or status.uid ~= core.identity() then
     fail("a transaction can hold back writes only in a folder of your own, and %s is none", tree)
   end
@@ -76,12 +90,8 @@ function Transaction:add_layer(tree)
       fail("one transaction cannot write both %s and %s", other, tree)
     end
   end
-  disk.make_folders(folder .. "/work")
-  local upper = disk.make_folders(folder .. "/upper") -- the overlay's root takes after it
-  assert(files.set_mode(upper, status.mode))
-  assert(files.set_time(upper, status.modified))
-  self.layers[tree] = folder
-  return folder
+  self.layers[tree] = self:make_layer(tree)
+  return self.layers[tree]
 end
 
 ---@param view View
@@ -116,10 +126,23 @@ function Transaction:overlays(view)
   end
   local steps = {}
   for index, tree in ipairs(writable_trees(view)) do
-    steps[index] =
-      { kind = "overlay", path = tree, source = self.layers[tree] or self:add_layer(tree) }
+    local layer = self.layers[tree] or self:add_layer(tree)
+    steps[index] = { kind = "overlay", path = tree, source = tree, layer = layer }
   end
   return steps
+end
+
+---In a dry run, what is written outside the workspace goes to overlays too, which nobody looks at.
+---@param steps MountStep[] all of a sandbox's
+function Transaction:hold_back_the_rest(steps)
+  for _, step in ipairs(self.is_dry_run and steps or {}) do
+    local source = step.source --[[@as string]]
+    if step.kind == "write" and files.type(source) == "directory" then
+      step.kind, step.layer, step.or_read_only = "overlay", self:make_layer(source), true
+    elseif step.kind == "write" then
+      step.kind = "read"
+    end
+  end
 end
 
 ---@return Entry[] one for each tree
@@ -142,9 +165,9 @@ function Transaction:close()
   end
 end
 
----The mounts that put a sandbox into its request's transaction, which begins with the first.
+---The transaction of a sandbox's request, which begins with the first sandbox.
 ---@param box Sandbox
----@return MountStep[]
+---@return Transaction
 return function(box)
   local task = loop.current()
   local job = task and task.job
@@ -152,6 +175,7 @@ return function(box)
     return fail("a transaction needs a policy to judge it; use lx.load(...):run")
   end
   job.transaction = job.transaction or begin(box.view.settings.workspace, box:hold_state())
+  job.transaction.is_dry_run = job.dry_run
   box:hold_state()
-  return job.transaction:overlays(box.view)
+  return job.transaction
 end

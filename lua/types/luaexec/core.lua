@@ -54,8 +54,14 @@
 ---@field encode fun(value: any): string
 ---@field encode_in_pieces fun(value: any, sink: fun(text: string)): string the last piece
 ---@field decode fun(text: string): any raises on bad input; a member that is null is left out
+---@field decode_with_nulls fun(text: string): any
+---@field start_decoding fun(pieces: string[]): core.Decoding?, string? in a thread
 ---@field list fun(list?: table): table marks a table as a list, even while it is empty
 ---@field null lightuserdata
+
+---@class core.Decoding
+---@field descriptor fun(self: core.Decoding): integer what to wait on
+---@field value fun(self: core.Decoding): any, string? as decode(), or why there are too many values
 
 ---@class core.Secrets
 
@@ -93,6 +99,8 @@
 ---@field kind string
 ---@field path string
 ---@field source? string
+---@field layer? string
+---@field or_read_only? boolean
 ---@field create? boolean
 ---@field optional? boolean
 ---@field watch_only? boolean
@@ -122,6 +130,8 @@
 ---@field cpu_time? integer|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false
+---@field usual_open_files? integer the soft limit, if open_files sets none
+---@field stops_flood? boolean
 ---@field watched? TreeLimits those that the keeper enforces itself
 ---@field cgroups? { name: string, [integer]: core.Descriptor } below each of these parents
 ---@field attachment? string what the command can read from descriptor 3
@@ -159,6 +169,9 @@
 
 ---@class core.Budget
 ---@field breach fun(self: core.Budget): "time"|"memory"|nil
+---@field extend fun(self: core.Budget, seconds: number, bytes: integer)
+---@field exhaust fun(self: core.Budget)
+---@field kill_when_spent fun(self: core.Budget) the calling process, which is a worker
 
 ---@class core
 ---@field files core.Files
@@ -191,7 +204,7 @@
 ---@field start_keeper_through fun(porter: core.Keeper): core.Keeper?, core.Failure?
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
----@field rehearse fun(call: function, ...: any) raises if the call would break the budget
+---@field on_long_run fun(handler: fun(can_yield: boolean): boolean?) of metered code; true yields
 ---@field start_worker fun(work: fun(channel: integer), kept?: core.Descriptor): core.Descriptor?, integer|string then its pid
 ---@field reap_worker fun(pid: integer)
 ---@field [string] integer the errno values and signals that src/binding/system.c lists

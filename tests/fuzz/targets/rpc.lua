@@ -37,11 +37,15 @@ local function lines_in(text, random)
   end
   local done, problem = pcall(function()
     for line in inbox.line, inbox do
-      lines[#lines + 1] = line
+      lines[#lines + 1] = table.concat(line.pieces)
     end
   end)
   loop.read = read
   return assert(done and lines, problem)
+end
+
+local function parse(text)
+  return message.parse({ pieces = { text }, size = #text })
 end
 
 local properties = {}
@@ -52,6 +56,14 @@ function properties.a_value_is_one_line_and_reads_back(random)
   lu.assertNotStrContains(text, "\n")
   lu.assertEquals(json.decode(text), original)
   lu.assertEquals(json.encode(json.decode(text)), text)
+end
+
+function properties.a_thread_reads_the_same_however_the_text_is_split(random)
+  local original = { value(random, 0) }
+  local text = json.encode(original)
+  local cut = random:number(#text)
+  local decoding <close> = json.start_decoding({ text:sub(1, cut), "", text:sub(cut + 1) })
+  lu.assertEquals(decoding:value(), original)
 end
 
 function properties.any_bytes_are_written_as_valid_text(random)
@@ -73,9 +85,9 @@ end
 function properties.a_line_is_a_sound_message_or_gets_a_sound_reply(random)
   local id = random:one_in(2) and random:number(999) or random:text(3, CHARACTERS)
   local whole = message.encode({ id = id, method = "run", params = { value = value(random, 2) } })
-  lu.assertEquals(message.parse(whole).id, id)
+  lu.assertEquals(parse(whole).id, id)
   local line = random:mutate(whole, TOKENS)
-  local parsed, fault = message.parse(line)
+  local parsed, fault = parse(line)
   lu.assertTableContains({ "nil", "string", "number" }, type(parsed.id), line)
   if fault then
     local reply = json.decode(message.error_reply(parsed.id, fault))

@@ -136,8 +136,5 @@ return function(engine)
     end
   end
 
-  local function close()
-    engine.sessions:close()
-  end
-  return { methods = methods, urgent = tables.set("ping notifications/cancelled"), close = close }
+  return { methods = methods, urgent = tables.set("ping notifications/cancelled"), sessions = engine.sessions }
 end

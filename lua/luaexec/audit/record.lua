@@ -1,21 +1,8 @@
--- The audit log: one redacted line of JSON for each request.
+-- A request's line in the audit log: JSON, with no secret in it.
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
-local fail = require "luaexec.base.fail"
-local loop = require "luaexec.base.loop"
-local paths = require "luaexec.base.paths"
 local redact = require "luaexec.pipeline.redact"
 
 local FORMAT_VERSION = 1
-
--- A command can read the log, and so hold its lock for ever. Appending is atomic even without it.
-local LOCK_PATIENCE = 0.5
-
----@class AuditLog
----@field path string real
----@field file core.Descriptor
-local Log = {}
-Log.__index = Log
 
 ---@param source table?
 ---@param fields string
@@ -95,48 +82,12 @@ local function redacted(case, record)
   return shown
 end
 
----The log may have been rotated or removed while the command ran.
----@return core.Descriptor?
-function Log:reopen()
-  local type = core.files.type(self.path)
-  return (not type or type == "file") and core.files.open(self.path, "append") or nil
-end
-
+---@param id string
 ---@param case Case
 ---@param result Result
-function Log:write(case, result)
-  local original <close> = self.file
-  local current <close> = self:reopen()
-  local file = current or original
-  local line = core.json.encode(redacted(case, record_of(case, result))) .. "\n"
-  local patience = core.now() + LOCK_PATIENCE
-  while file:lock("exclusive") == false and core.now() < patience do
-    loop.sleep(0.001)
-  end
-  local torn = file:seek(-1) and core.read(file) ~= "\n"
-  local written, problem = pcall(disk.write_all, file, torn and "\n" .. line or line)
-  if not written then
-    fail("the audit log %s is missing this request: %s", self.path, problem)
-  end
-end
-
----@param written string as the policy has it
----@param workspace string
----@return AuditLog
-return function(written, workspace)
-  local path, type, links = paths.resolve(paths.absolute(written, workspace))
-  for _, link in ipairs(links or {}) do
-    if paths.within(link.path, workspace) then
-      fail(
-        "audit: %s passes through the link %s, which a command could have made",
-        written,
-        link.path
-      )
-    end
-  end
-  if type and type ~= "file" then
-    fail("audit: %s is not a file", written)
-  end
-  local file, problem = core.files.open(path, "append")
-  return setmetatable({ path = path, file = file or fail("audit: %s", problem) }, Log)
+---@return string
+return function(id, case, result)
+  local record = redacted(case, record_of(case, result))
+  record.id = id
+  return core.json.encode(record) .. "\n"
 end
