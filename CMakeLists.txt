@@ -45,7 +45,7 @@ file(GLOB_RECURSE lua_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
      lua/luaexec/*.lua policies/*.lua)
 if(NOT CMAKE_CROSSCOMPILING AND NOT LUAEXEC_SANITIZE)
   add_library(luaexec_precompile MODULE cmake/precompile.c src/binding/binding.c
-              src/binding/filter.c src/binding/system.c src/binding/tables.c)
+              src/binding/filter.c src/binding/meter.c src/binding/system.c src/binding/tables.c)
   target_link_libraries(luaexec_precompile PRIVATE luaexec_core ${SYSTEM_LIBRARIES})
   set(precompile $<TARGET_FILE:luaexec_precompile>)
 endif()

@@ -5,6 +5,7 @@ __attribute__((visibility("default"))) int luaopen_precompile(lua_State *L)
 {
     lua_newtable(L);
     bind_filter(L);
+    bind_meter(L);
     bind_system(L);
     bind_tables(L);
     return 1;

@@ -50,7 +50,10 @@ struct keeper *push_keeper(lua_State *L);
 /* Pushes a descriptor that is still closed; the caller stores the number. */
 int *push_descriptor(lua_State *L);
 
-/* Pushes a folder's names, each with its type or its inode, and closes it. Returns -1 on failure. */
+/*
+ * Pushes a folder's names, each with its type or its inode, and closes it. Returns -1 on failure.
+ * If the second argument is a function, it is called after every few hundred.
+ */
 int push_entries(lua_State *L, int *folder, bool inodes);
 
 /* The number of a descriptor, a Lua file or an integer. */

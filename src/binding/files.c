@@ -151,8 +151,13 @@ int push_entries(lua_State *L, int *folder, bool inodes)
     ssize_t size = -1;
 
     lua_newtable(L);
-    while (*folder >= 0 && (size = getdents64(*folder, entries, sizeof entries)) > 0)
+    while (*folder >= 0 && (size = getdents64(*folder, entries, sizeof entries)) > 0) {
         add_entries(L, entries, size, inodes);
+        if (lua_isfunction(L, 2)) {
+            lua_pushvalue(L, 2);
+            lua_call(L, 0, 0);
+        }
+    }
     fd_close(folder);
     return size < 0 ? -1 : 0;
 }

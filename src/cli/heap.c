@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     REGION_SIZE = 4 << 20,
@@ -29,6 +30,19 @@ static struct {
     struct free_block *free[LARGEST / GRAIN + 1]; /* by size, in grains */
 } region;
 
+/* What malloc() has added to the program's break, beyond the first few MiB. */
+static struct {
+    char *start;
+    char *end;
+} overflow;
+
+/* A block for a long string that is on its way. */
+static struct {
+    char *start;
+    size_t size;
+    size_t touched;
+} spare;
+
 static size_t grains(size_t size)
 {
     return (size + GRAIN - 1) / GRAIN;
@@ -50,15 +64,53 @@ size_t heap_advance(size_t size)
     return region.used;
 }
 
-/* Filling a long string page by page would stall the event loop for several times as long. */
+static void advise_overflow(int advice)
+{
+    overflow.end = sbrk(0);
+    if (overflow.start && overflow.end > overflow.start)
+        madvise(overflow.start, (size_t)(overflow.end - overflow.start), advice);
+}
+
+static void advise_spare(int advice)
+{
+    size_t skip = -(uintptr_t)spare.start % HUGE_PAGE;
+
+    if (spare.size > skip)
+        madvise(spare.start + skip, (spare.size - skip) / HUGE_PAGE * HUGE_PAGE, advice);
+}
+
+static void *take_spare(void)
+{
+    void *block = spare.start;
+
+    advise_spare(MADV_DOFORK);
+    memset(&spare, 0, sizeof spare);
+    return block;
+}
+
+bool heap_prepare(size_t size)
+{
+    if (size != spare.size) {
+        free(take_spare());
+        spare.start = size > 0 ? malloc(size) : NULL;
+        spare.size = spare.start ? size : 0;
+        advise_spare(MADV_HUGEPAGE);
+        advise_spare(MADV_DONTFORK); /* a clone would make each page fault again */
+    }
+    size_t more = min_size(spare.size - spare.touched, BATCH);
+    if (more > 0)
+        explicit_bzero(spare.start + spare.touched, more);
+    spare.touched += more;
+    return more > 0;
+}
+
+/* A large heap would make every keeper slow to clone, and each of its pages fault again after. */
 static void *take_outside(size_t size)
 {
-    char *block = malloc(size);
+    void *block = size <= spare.size && size > spare.size / 2 ? take_spare() : malloc(size);
 
-    if (block && size >= REGION_SIZE) {
-        size_t skip = -(uintptr_t)block % HUGE_PAGE;
-        madvise(block + skip, (size - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
+    if (sbrk(0) != overflow.end)
+        advise_overflow(MADV_DONTFORK);
     return block;
 }
 
@@ -111,11 +163,13 @@ void *heap_allocate(void *unused, void *block, size_t old_size, size_t size)
 static void share_with_children(void)
 {
     madvise(region.start, REGION_SIZE, MADV_DOFORK);
+    advise_overflow(MADV_DOFORK);
 }
 
 static void keep_from_children(void)
 {
     madvise(region.start, REGION_SIZE, MADV_DONTFORK);
+    advise_overflow(MADV_DONTFORK);
 }
 
 char *heap_open(void)
@@ -132,6 +186,8 @@ char *heap_open(void)
     if (start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
         return NULL;
     region.start = start;
+    overflow.start = (char *)sbrk(0) + REGION_SIZE;
+    overflow.start += -(uintptr_t)overflow.start % HUGE_PAGE;
     keep_from_children();
     madvise(start, HUGE_PAGE, MADV_HUGEPAGE); /* a second one would be mostly wasted */
     return start;

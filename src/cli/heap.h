@@ -5,6 +5,7 @@
 #ifndef LUAEXEC_CLI_HEAP_H
 #define LUAEXEC_CLI_HEAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Returns the region's start, or NULL if there is none and malloc has to do. */
@@ -15,5 +16,11 @@ size_t heap_advance(size_t size);
 
 /* A lua_Alloc. Until the region holds a megabyte, it takes every block from there. */
 void *heap_allocate(void *unused, void *block, size_t old_size, size_t size);
+
+/*
+ * The first write to fresh memory is slow. This readies a block of that size for the next that is
+ * asked for, a little at each call, and returns false once it is ready. A size of 0 drops it.
+ */
+bool heap_prepare(size_t size);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "binding/binding.h"
+#include "cli/heap.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -71,10 +72,17 @@ static int creation_mask(lua_State *L)
 static int return_free_memory(lua_State *L)
 {
     (void)L;
+    heap_prepare(0);
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
     return 0;
+}
+
+static int prepare_memory(lua_State *L)
+{
+    lua_pushboolean(L, heap_prepare((size_t)luaL_checkinteger(L, 1)));
+    return 1;
 }
 
 /* Each running command takes several. Returns the limit, and what it was. */
@@ -99,6 +107,7 @@ int open_toolkit(lua_State *L)
         {"base64", base64},
         {"copy_program", copy_program},
         {"creation_mask", creation_mask},
+        {"prepare_memory", prepare_memory},
         {"return_free_memory", return_free_memory},
         {NULL, NULL},
     };

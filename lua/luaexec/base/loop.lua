@@ -112,14 +112,18 @@ local function turn()
   end
 end
 
+---@return boolean
+local function can_yield()
+  return current ~= nil and current.thread == coroutine.running() and coroutine.isyieldable()
+end
+
 ---Waits for a descriptor, a deadline or loop.wake(), whichever comes first.
 ---@param wait Wait
 ---@return boolean ready false if the deadline came
 function loop.wait(wait)
   local account = meter.switch(nil)
   watched[#watched + 1] = (wait.fd or wait.deadline) and wait
-  local can_yield = current and current.thread == coroutine.running() and coroutine.isyieldable()
-  if can_yield and not wait.over then
+  if current and can_yield() and not wait.over then
     wait.task, current.wait = current, wait
     coroutine.yield()
   end
@@ -145,25 +149,27 @@ end
 
 ---For long work to call often: once it has had its slice of time, the other tasks get a turn.
 function loop.share()
-  if core.now() > slice_end and current then
+  if core.now() <= slice_end or not current then
+    return
+  elseif can_yield() then
     loop.sleep(0)
-    slice_end = core.now() + SLICE
+  elseif stacked < MOST_STACKED then
+    stacked = stacked + 1
+    loop.sleep(0)
+    stacked, slice_end = stacked - 1, core.now() + SLICE
   end
 end
 
 ---As share(), for a policy's code, which knows nothing of it.
----@param can_yield boolean
+---@param is_yieldable boolean that code is
 ---@return boolean? yield
-local function interrupt(can_yield)
-  local is_due = current and core.now() > slice_end
-  if is_due and can_yield and assert(current).thread == coroutine.running() then
+local function interrupt(is_yieldable)
+  if not (is_yieldable and current and current.thread == coroutine.running()) then
+    loop.share()
+  elseif core.now() > slice_end then
     current.wait = { deadline = 0, task = current }
     watched[#watched + 1] = current.wait
     return true
-  elseif is_due and stacked < MOST_STACKED then
-    stacked = stacked + 1
-    loop.share()
-    stacked = stacked - 1
   end
 end
 core.on_long_run(interrupt)

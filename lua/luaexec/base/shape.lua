@@ -1,5 +1,6 @@
 -- Describes the tables that users write, and checks them. Checking returns a normalised copy.
 local fail = require "luaexec.base.fail"
+local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
 
@@ -118,7 +119,7 @@ local function check_table(of, value, path, how)
   local copy = {}
   for key, member in next, value do
     if math.type(key) == "integer" and key % LONG_LIST == 0 then
-      require("luaexec.base.loop").share()
+      loop.share()
     end
     local member_shape = shape_of_member(of, value, key, path, how)
     -- Most members are plain and valid, and need no path to be spelled out.

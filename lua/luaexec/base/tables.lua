@@ -1,7 +1,11 @@
 -- What the table library lacks.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 
 local tables = {}
+
+-- Other tasks get a turn while this many keys are sorted.
+local LONG = 2048
 
 tables.copy = core.tables.copy
 tables.deep_copy = core.tables.deep_copy
@@ -27,6 +31,14 @@ function tables.append(list, more)
   return more and table.move(more, 1, #more, #list + 1, list) or list
 end
 
+---@param a string
+---@param b string
+---@return boolean
+local function in_order(a, b)
+  loop.share()
+  return a < b
+end
+
 ---@param map table<string, any>
 ---@return string[]
 function tables.sorted_keys(map)
@@ -34,7 +46,7 @@ function tables.sorted_keys(map)
   for key in pairs(map) do
     keys[#keys + 1] = key
   end
-  table.sort(keys)
+  table.sort(keys, #keys > LONG and in_order or nil)
   return keys
 end
 

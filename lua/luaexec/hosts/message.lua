@@ -1,5 +1,6 @@
 -- JSON-RPC 2.0 messages, and the errors that a peer is told of.
 local core = require "luaexec.core"
+local encode = require "luaexec.base.encode"
 local loop = require "luaexec.base.loop"
 
 local json = core.json
@@ -30,6 +31,8 @@ message.POLICY_ERROR = -32000
 
 -- Bytes. A shorter line is read in no time, and cannot have too many values.
 message.LONG_LINE = 32 << 10
+
+local VERY_LONG_LINE = 8 << 20
 
 local LIST = getmetatable(json.list())
 local ID_AFTER_VERSION = '"jsonrpc"%s*:%s*"2%.0"%s*,%s*"id"%s*:%s*("?[%w_.:-]+"?)%s*[,}]'
@@ -88,16 +91,24 @@ local function flaw(value)
   return value.params ~= nil and type(value.params) ~= "table" and "params must be an object" or nil
 end
 
----A null stands for a member that is left out, but to `cancel` that would mean every request.
+---Most of a very long line is one string, and making room for that takes longer than copying it.
 ---@param line Line
 ---@return any value
 ---@return string? problem
-local function decode(line)
-  if line.size > message.LONG_LINE then
-    local decoding <close> = assert(json.start_decoding(line.pieces))
-    loop.wait({ fd = decoding:descriptor() })
-    return decoding:value()
+local function decode_long(line)
+  local toolkit = require "luaexec.toolkit"
+  local decoding <close> = assert(json.start_decoding(line.pieces))
+  while line.size > VERY_LONG_LINE and toolkit.prepare_memory(line.size) do
+    loop.share()
   end
+  loop.wait({ fd = decoding:descriptor() })
+  return decoding:value()
+end
+
+---A null stands for a member that is left out, but to `cancel` that would mean every request.
+---@param line Line
+---@return any value
+local function decode_short(line)
   local text = table.concat(line.pieces)
   local value = json.decode(text)
   if message.is_object(value) and value.method == "cancel" and value.params then
@@ -112,7 +123,7 @@ end
 function message.parse(line)
   local decoded, value, problem = true, nil, line.problem
   if not problem then
-    decoded, value, problem = pcall(decode, line)
+    decoded, value, problem = pcall(line.size > message.LONG_LINE and decode_long or decode_short, line)
   end
   if problem then
     return { id = visible_id(line.pieces) }, { code = message.INVALID_REQUEST, message = problem }
@@ -128,15 +139,15 @@ function message.parse(line)
 end
 
 ---@param fields table
----@return string
+---@return string[] pieces
 function message.encode(fields)
   fields.jsonrpc = "2.0"
-  return json.encode(fields)
+  return encode(fields)
 end
 
 ---@param id MessageId?
 ---@param problem Fault|string
----@return string
+---@return string[] pieces
 function message.error_reply(id, problem)
   if type(problem) ~= "table" then
     problem = { code = message.INTERNAL_ERROR, message = tostring(problem) }

@@ -8,8 +8,8 @@ local CONGESTED = 1 << 20
 
 ---@class Outbox
 ---@field fd core.Readable
----@field lines Queue
----@field line string the one that is being written
+---@field pieces Queue
+---@field piece string the one that is being written
 ---@field written integer bytes of it
 ---@field backlog integer bytes that the peer has yet to take
 ---@field total integer bytes that it has taken
@@ -30,19 +30,19 @@ end
 ---@return boolean all_sent
 function Outbox:pour()
   while self.backlog > 0 do
-    if self.written == #self.line then
-      self.line, self.written = self.lines:pop(), 0
+    if self.written == #self.piece then
+      self.piece, self.written = self.pieces:pop(), 0
     end
-    local count, problem = core.write(self.fd, self.line, self.written)
+    local count, problem = core.write(self.fd, self.piece, self.written)
     if problem or self.broken.is_set then
       self.broken:set()
-      count = #self.line - self.written
+      count = #self.piece - self.written
     elseif not count then
       return false
     end
     self:advance(count --[[@as integer]])
   end
-  self.line, self.written = "", 0
+  self.piece, self.written = "", 0
   return true
 end
 
@@ -53,11 +53,14 @@ function Outbox:pour_the_rest()
 end
 
 ---Never waits.
----@param text string without its newline
-function Outbox:post(text)
+---@param pieces string[] of a line, without its newline
+function Outbox:post(pieces)
   local idle = self.backlog == 0
-  self.lines:push(text .. "\n")
-  self.backlog = self.backlog + #text + 1
+  for index, piece in ipairs(pieces) do
+    piece = index == #pieces and piece .. "\n" or piece
+    self.pieces:push(piece)
+    self.backlog = self.backlog + #piece
+  end
   if idle and not self:pour() then
     loop.spawn(self.pour_the_rest, self)
   end
@@ -89,7 +92,7 @@ end
 ---@param fd core.Readable that does not block
 ---@return Outbox
 return function(fd)
-  local self = { fd = fd, lines = new_queue(), line = "", written = 0, backlog = 0, total = 0 }
+  local self = { fd = fd, pieces = new_queue(), piece = "", written = 0, backlog = 0, total = 0 }
   self.progress, self.broken = loop.latch(), loop.latch()
   return setmetatable(self, Outbox)
 end

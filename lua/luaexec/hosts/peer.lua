@@ -96,7 +96,8 @@ end
 
 ---@return boolean
 function Peer:is_idle()
-  return not next(self.calls) and self.outbox.backlog == 0
+  local is_decoding = self.decoder and not self.decoder.done.is_set
+  return not next(self.calls) and not is_decoding and self.outbox.backlog == 0
 end
 
 ---Tidies up whenever nobody is waiting.
@@ -106,15 +107,18 @@ function Peer:keep_house()
     if self:is_idle() then
       loop.sleep(BREATH)
     end
+    local progress = self.progress
     if self:is_idle() then
       tidy(self.inbox.total + self.outbox.total)
     end
-    self:await_progress()
+    if not progress.is_set then -- else a call has come and gone meanwhile
+      self:await_progress()
+    end
   end
 end
 
 ---@param call Call
----@return string reply
+---@return string[] reply
 function Peer:perform(call)
   local method = self.service.methods[call.method]
   if not method then

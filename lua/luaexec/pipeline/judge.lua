@@ -102,7 +102,7 @@ end
 ---@param result Result
 function judge.after(case, result)
   for _, hook in ipairs(case:hooks("after")) do
-    local draft = tables.deep_copy(result)
+    local draft = results.copy(result)
     hook.call(draft, case:shown())
     check_changes(draft, hook.where)
     result.stdout, result.stderr, result.message = draft.stdout, draft.stderr, draft.message

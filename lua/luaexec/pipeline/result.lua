@@ -1,6 +1,8 @@
 -- Results, and the words that explain them.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
 
 ---@alias Status "ok"|"failed"|"timeout"|"denied"|"ask"|"skipped"|"cancelled"|"error"
 
@@ -47,6 +49,18 @@ function result.new(status, message)
   local self = { stdout = "", stderr = "", stdout_bytes = 0, stderr_bytes = 0, truncated = false }
   self.redactions, self.duration_ms, self.hints = 0, 0, core.json.list()
   return result.settle(self, status, message)
+end
+
+---For a hook to have. A transaction's changes may be very many.
+---@param self Result
+---@return Result
+function result.copy(self)
+  local copy = tables.deep_copy(tables.overlay(self, { changes = self.changes and core.json.list() }))
+  for index, change in ipairs(self.changes or {}) do
+    loop.share()
+    copy.changes[index] = tables.deep_copy(change)
+  end
+  return copy
 end
 
 ---How the command ended, if that was not with 0.

@@ -2,7 +2,7 @@
 -- itself has only the two ends.
 local capture = require "luaexec.process.capture"
 local meter = require "luaexec.base.meter"
-local tables = require "luaexec.base.tables"
+local results = require "luaexec.pipeline.result"
 
 ---@class WholeOutput
 ---@field case Case
@@ -67,7 +67,7 @@ end
 ---What was cut is read only if the hook asks for it.
 ---@return Result
 function Whole:copy()
-  local copy = tables.deep_copy(self.kept)
+  local copy = results.copy(self.kept)
   local fetch = meter.free(function(_, key)
     if key == "stdout" or key == "stderr" then
       rawset(copy, key, self:text(key))

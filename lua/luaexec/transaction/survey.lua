@@ -26,7 +26,7 @@ local OWNER_READ, OWNER_ALL = tonumber("400", 8), tonumber("700", 8)
 local function deleted(path, held, old)
   loop.share()
   local entry = { path = path, held = held, old = old, change = "deleted", children = {} }
-  local names = old.type == "directory" and assert(files.list(path)) or {}
+  local names = old.type == "directory" and assert(files.list(path, loop.share)) or {}
   for _, name in ipairs(tables.sorted_keys(names)) do
     local child = files.stat(path .. "/" .. name)
     entry.children[#entry.children + 1] = child and deleted(path .. "/" .. name, held, child)
@@ -53,8 +53,8 @@ local survey
 ---@param opaque boolean nothing of the real folder shows through
 local function survey_folder(entry, modes, opaque)
   local merges = entry.old and entry.old.type == "directory"
-  local held = assert(files.list(entry.held))
-  local names = merges and opaque and tables.overlay(assert(files.list(entry.path)), held) or held
+  local held = assert(files.list(entry.held, loop.share))
+  local names = merges and opaque and tables.overlay(assert(files.list(entry.path, loop.share)), held) or held
   for _, name in ipairs(tables.sorted_keys(names)) do
     local path = entry.path .. "/" .. name
     local child =

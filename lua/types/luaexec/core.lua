@@ -31,7 +31,7 @@
 ---@field type fun(path: string): FileType?, integer? on failure, only errno
 ---@field stat fun(path: string): core.Stat?, string?, integer?
 ---@field open fun(path: string, how: "read"|"folder"|"create"|"append"|"update"): core.Descriptor?, string?, integer?
----@field list fun(path: string): table<string, FileType>?, string?, integer?
+---@field list fun(path: string, now_and_then?: function): table<string, FileType>?, string?, integer?
 ---@field read_link fun(path: string): string?, string?, integer?
 ---@field make_folder fun(path: string): true?, string?, integer?
 ---@field make_link fun(path: string, source: string): true?, string?, integer?

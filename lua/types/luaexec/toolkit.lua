@@ -6,6 +6,7 @@
 ---@field base64 fun(bytes: string): string
 ---@field copy_program fun(): core.Descriptor?, string? a sealed memfd that can be executed
 ---@field creation_mask fun(): integer the umask
+---@field prepare_memory fun(size: integer): boolean as heap_prepare() in src/cli/heap.h
 ---@field return_free_memory fun() to the kernel
 local toolkit = {}
 

@@ -18,7 +18,8 @@ end
 -- A file of distinct lines, a patch to it, and what the file has to become.
 local function case(random)
   local ending, count = random:pick({ "\n", "\r\n" }), 0
-  local before, after, patch = {}, {}, { "*** Update File: a" }
+  local first = "é: this file is UTF-8, whatever stray bytes follow" .. ending
+  local before, after, patch = { first }, { first }, { "*** Update File: a" }
   local function line(mark) -- "=" is a line that the patch leaves out
     count = count + 1
     local text = ("%sline %d"):format(random:pick(STARTS), count)

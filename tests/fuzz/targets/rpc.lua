@@ -84,13 +84,13 @@ end
 
 function properties.a_line_is_a_sound_message_or_gets_a_sound_reply(random)
   local id = random:one_in(2) and random:number(999) or random:text(3, CHARACTERS)
-  local whole = message.encode({ id = id, method = "run", params = { value = value(random, 2) } })
+  local whole = table.concat(message.encode({ id = id, method = "run", params = { value = value(random, 2) } }))
   lu.assertEquals(parse(whole).id, id)
   local line = random:mutate(whole, TOKENS)
   local parsed, fault = parse(line)
   lu.assertTableContains({ "nil", "string", "number" }, type(parsed.id), line)
   if fault then
-    local reply = json.decode(message.error_reply(parsed.id, fault))
+    local reply = json.decode(table.concat(message.error_reply(parsed.id, fault)))
     lu.assertEquals({ type(reply.id), type(reply.error.message) }, { type(parsed.id), "string" })
     lu.assertTableContains({ -32700, -32600 }, reply.error.code, line)
   else

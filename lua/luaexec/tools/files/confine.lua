@@ -3,6 +3,7 @@
 local bounds = require "luaexec.tools.files.bounds"
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
+local encode = require "luaexec.base.encode"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
 local plans = require "luaexec.pipeline.plan"
@@ -107,7 +108,7 @@ local function worker_spec(case, order, answer)
     argv = { program and "/proc/self/fd/2" or "/proc/self/exe", "file-worker" },
     cwd = sandbox and "/tmp" or "/",
     env = loader_variables(),
-    stdin = core.json.encode(order),
+    stdin = table.concat(encode(order)),
     stdout = answer,
     stderr = program,
     sandbox = sandbox,
