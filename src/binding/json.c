@@ -129,7 +129,10 @@ void bind_json(lua_State *L)
 {
     static const luaL_Reg methods[] = {
         {"__close", close_document}, {"__gc", close_document}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"decode", decode}, {"decode_with_nulls", decode_with_nulls}, {"list", mark_list}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"decode", decode},
+                                         {"decode_with_nulls", decode_with_nulls},
+                                         {"list", mark_list},
+                                         {NULL, NULL}};
 
     define_class(L, DOCUMENT, methods);
     luaL_newmetatable(L, JSON_LIST);

@@ -189,7 +189,13 @@ static int budget_kill_when_spent(lua_State *L)
 
 void bind_meter(lua_State *L)
 {
-    static const luaL_Reg methods[] = {{"breach", budget_breach}, {"extend", budget_extend}, {"exhaust", budget_exhaust}, {"kill_when_spent", budget_kill_when_spent}, {NULL, NULL},};
+    static const luaL_Reg methods[] = {
+        {"breach", budget_breach},
+        {"extend", budget_extend},
+        {"exhaust", budget_exhaust},
+        {"kill_when_spent", budget_kill_when_spent},
+        {NULL, NULL},
+    };
     static const luaL_Reg functions[] = {
         {"budget", new_budget},
         {"spend", spend},

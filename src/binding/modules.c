@@ -46,12 +46,9 @@ static int open_core(lua_State *L)
 static int search_embedded(lua_State *L)
 {
     static const luaL_Reg in_c[] = {
-        {"luaexec.core", open_core},
-        {"luaexec.layers", open_layers},
-        {"luaexec.socket", open_socket},
-        {"luaexec.storage", open_storage},
-        {"luaexec.witness", open_witness},
-        {NULL, NULL},
+        {"luaexec.core", open_core},       {"luaexec.layers", open_layers},
+        {"luaexec.socket", open_socket},   {"luaexec.storage", open_storage},
+        {"luaexec.witness", open_witness}, {NULL, NULL},
     };
     const char *name = luaL_checkstring(L, 1);
     const struct embedded *file = strncmp(name, "luaexec.", 8) == 0 ? find_embedded(name) : NULL;

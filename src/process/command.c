@@ -234,8 +234,7 @@ static void become_command(struct child *child)
         return;
     if (cgroups_join(&command->cgroups, child->err) < 0 || take_streams(child) < 0 ||
         take_attachment(&command->records, child->err) < 0 ||
-        enter_folder(&command->records, child->err) < 0 ||
-        set_limits(child) < 0)
+        enter_folder(&command->records, child->err) < 0 || set_limits(child) < 0)
         return;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

@@ -62,7 +62,8 @@ static bool needs_every_look(const struct allowance *allowance)
 void ration_begin(struct ration *self, const struct allowance *allowance, int64_t now)
 {
     *self = (struct ration){.allowance = *allowance, .last_charge = now};
-    self->next_look = needs_every_look(allowance) || allowance->flood > 0 ? now + SHORTEST_INTERVAL : NEVER;
+    self->next_look =
+        needs_every_look(allowance) || allowance->flood > 0 ? now + SHORTEST_INTERVAL : NEVER;
     self->cpu_debt = -cpu_allowed_in(self, CPU_PERIOD);
     self->machine_tasks = allowance->flood > 0 ? machine_tasks() : 0;
 }

@@ -100,7 +100,8 @@ function measures.neighbours(self)
       while request.meta.busy and os.clock() < stop do end
     end,
   }]])
-  local timed = self:spawn({ "python3", scene.source .. "/tests/bench/neighbours.py", PROGRAM, policy })
+  local timed =
+    self:spawn({ "python3", scene.source .. "/tests/bench/neighbours.py", PROGRAM, policy })
   local outcome = timed.wait()
   assert(outcome.exit_code == 0, outcome.stderr)
   for _, pair in ipairs(lx.json.decode(outcome.stdout)) do

@@ -248,13 +248,70 @@ end
 function suite:test_a_log_that_cannot_be_opened_runs_nothing()
   local policy = '{ audit = %q, sandbox = { write = { "." } } }'
   self:sh("mkdir folder; mkfifo pipe; ln -s ../outside/target link")
-  for _, path in ipairs({ "missing/log", "folder", "pipe", "link" }) do
+  for _, path in ipairs({ "pipe/log", "folder", "pipe", "link" }) do
     local result = self:run(policy:format(path), "touch ran")
     lu.assertEquals({ result.status, result.exit_status }, { "error", 125 })
-    lu.assertStrMatches(result.message, "audit: .*" .. path .. ".*")
+    lu.assertStrMatches(result.message, "audit: .*" .. path:match("%a+") .. ".*")
     lu.assertFalse(self:exists("ran") or self:exists(self.outside .. "/target"))
   end
   self:succeeds(policy:format("folder/log"), "touch ran")
+end
+
+function suite:test_a_log_gets_its_folder()
+  self:succeeds('{ extends = "agent", audit = "~/.local/state/agent-audit.jsonl" }', "true")
+  lu.assertStrContains(self:read("~/.local/state/agent-audit.jsonl"), '"status":"ok"')
+end
+
+function suite:test_a_request_that_is_killed_gets_one_record_from_the_next()
+  local alive = self:begin(AUDITED, "alive", "true", "true")
+  local killed = self:begin(AUDITED, "killed", "API_TOKEN=0123456789", "true")
+  killed.process:signal(9)
+  killed.wait()
+  self:succeeds(AUDITED, "true")
+  self:write("alive.go", "")
+  alive.wait()
+  self:succeeds(AUDITED, "true")
+  local records = self:records()
+  lu.assertEquals({ #records, records[1].verdict.decision }, { 4, "allow" })
+  lu.assertStrMatches(records[1].request.command, "API_TOKEN=%[REDACTED%]; touch killed.*")
+  lu.assertEquals(records[1].result.message, "luaexec was killed while the request ran")
+  lu.assertStrContains(records[3].request.command, "alive")
+  lu.assertEquals(records[3].result.status, "ok")
+end
+
+function suite:test_a_request_that_is_killed_as_it_ends_gets_no_second_record()
+  self:needs("strace")
+  lu.skipIf(scene.sanitized, "a sanitized program cannot be traced")
+  local kill = { "strace", "-o", "/dev/null", "-e", "inject=unlinkat:error=EIO:signal=KILL" }
+  local argv = tables.append(
+    kill,
+    { scene.program, self:policy('{ audit = "audit.jsonl", sandbox = false }'), "true" }
+  )
+  lu.assertEquals({ self:spawn(argv).wait().signal, #self:records() }, { 9, 1 })
+  lu.assertStrMatches(self:sh("ls ~/.local/state/luaexec/audit"), "%x+%-%x+\n")
+  self:succeeds(AUDITED, "true")
+  lu.assertEquals({ #self:records(), self:sh("ls ~/.local/state/luaexec/audit") }, { 2, "" })
+end
+
+function suite:test_nothing_runs_while_the_disk_of_the_log_is_full()
+  self:needs_namespaces()
+  self:needs("unshare")
+  local script = [[mkdir disk; mount -t tmpfs -o size=64k small disk
+    "$0" "$1" 'cat /dev/zero >disk/hog'; "$0" "$1" 'cat /dev/zero >>disk/hog'
+    for _ in {1..30}; do "$0" "$1" 'echo >>ran' || break; done
+    rm disk/hog; "$0" "$1" true; cp disk/log audit.jsonl]]
+  local policy = self:policy('{ audit = "disk/log", sandbox = { write = { "." } } }')
+  local outcome =
+    self:spawn({ "unshare", "-Urm", "bash", "-c", script, scene.program, policy }).wait()
+  lu.assertStrMatches(outcome.stderr, ".*nothing runs that cannot be recorded.*No space left.*")
+  local statuses = ""
+  for _, record in ipairs(self:records()) do
+    statuses = statuses .. record.result.status .. " "
+  end
+  lu.assertEquals(
+    statuses,
+    "failed failed " .. ("ok "):rep(#(self:read("ran") or "")) .. "error ok "
+  )
 end
 
 function suite:test_the_command_cannot_change_the_log_unnoticed()

@@ -72,7 +72,9 @@ function suite:test_a_commit_that_is_killed_at_any_step_is_whole_or_undone()
     self:at_each_step(work, MOVES .. " renameat unlinkat", function(run, step)
       run:kill()
       local hints, now = self:next_hints(), self:tree()
-      local ending = hints:match("finished") or hints:match("undone") or now == self.after and "finished"
+      local ending = hints:match("finished")
+        or hints:match("undone")
+        or now == self.after and "finished"
       lu.assertEquals(now, ending == "finished" and self.after or self.before, step)
       endings[ending or "none"] = true
     end)
@@ -141,7 +143,8 @@ function suite:test_a_really_full_disk_changes_nothing()
   local script = [[mount -t tmpfs -o size=256k small "$PWD"; cd "$PWD"; echo old >a; echo old >b
     "$0" "$1" 'echo new >a; head -c 1M /dev/zero >b'; echo $?; ls -A; cat a b]]
   local policy = self:policy(stepper.POLICY)
-  local outcome = self:spawn({ "unshare", "-Urm", "bash", "-c", script, scene.program, policy }).wait()
+  local outcome =
+    self:spawn({ "unshare", "-Urm", "bash", "-c", script, scene.program, policy }).wait()
   lu.assertEquals(outcome.stdout, "125\na\nb\nold\nold\n")
   lu.assertStrContains(outcome.stderr, "nothing landed: cannot write b: No space left on device")
 end
@@ -199,7 +202,11 @@ function suite:test_git_clean_during_or_after_a_commit_loses_no_file()
         self:sh(is_killed and "git checkout -q . && git clean -fdqx" or "git clean -fdq")
         lu.assertFalse(not is_killed and run:resume().ok, step)
         self:next_hints()
-        lu.assertEquals(self:sh("ls -A . b | xargs; cat a/*"), ".: .git a b b: .keep\nwork-1\nwork-2\nwork-3\n", step)
+        lu.assertEquals(
+          self:sh("ls -A . b | xargs; cat a/*"),
+          ".: .git a b b: .keep\nwork-1\nwork-2\nwork-3\n",
+          step
+        )
       end)
     end
   end
@@ -245,8 +252,12 @@ end
 
 function suite:test_a_file_that_is_written_in_place_is_put_back_too()
   self:sh("echo old | tee first second")
-  lu.skipIf(self:spawn({ "chgrp", "1234", "first" }).wait().exit_code ~= 0, "no other group is ours")
-  local patch = "*** Begin Patch\n*** Update File: first\n+new\n*** Update File: second\n+new\n*** End Patch"
+  lu.skipIf(
+    self:spawn({ "chgrp", "1234", "first" }).wait().exit_code ~= 0,
+    "no other group is ours"
+  )
+  local patch =
+    "*** Begin Patch\n*** Update File: first\n+new\n*** Update File: second\n+new\n*** End Patch"
   local run = stepper.start(self, patch, "ftruncate", "signal=STOP", 1)
   run:await_stop()
   run:kill()
@@ -285,7 +296,10 @@ function suite:test_a_version_1_journal_is_finished_without_losing_later_work()
   lu.assertStrContains(self:next_hints("readonly"), "may hold part")
   local hints = self:next_hints()
   lu.assertStrContains(hints, "was finished")
-  lu.assertEquals(self:sh("ls -A | xargs; cat first second new/file"), "first new second\n" .. ("new\n"):rep(3))
+  lu.assertEquals(
+    self:sh("ls -A | xargs; cat first second new/file"),
+    "first new second\n" .. ("new\n"):rep(3)
+  )
   lu.assertEquals(self:read(hints:match("is in (.*)") .. self:path("second")), "edited since\n")
 end
 

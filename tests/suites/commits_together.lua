@@ -31,7 +31,8 @@ end
 
 function suite:start_server(name)
   local pid_file = self.outside .. "/" .. name
-  local server = serve(self, stepper.POLICY, { program = { "bash", "-c", WRAPPER, pid_file, scene.program } })
+  local server =
+    serve(self, stepper.POLICY, { program = { "bash", "-c", WRAPPER, pid_file, scene.program } })
   server:call("check", { command = "true" })
   scene.eventually("the server's id", function()
     return (self:read(pid_file) or ""):find("\n")
@@ -96,7 +97,8 @@ function suite:test_every_acknowledged_write_is_accounted_for()
     end
   end
   lu.assertTrue(seen.ok and seen.unknown)
-  local kept = count_lines(self:sh("find ~/.local/state -path '*/displaced/*' -type f -exec cat {} +"))
+  local kept =
+    count_lines(self:sh("find ~/.local/state -path '*/displaced/*' -type f -exec cat {} +"))
   lu.assertNil(saves.missing)
   for token in pairs(saves) do
     lu.assertTrue((shared[token] or kept[token]) ~= nil, token)

@@ -62,7 +62,7 @@ local LAYERS = {
   "sandbox process limits container proxy transaction writer",
   "shell",
   "rules",
-  "policy pipeline",
+  "policy pipeline audit",
   "api primitives handles tools",
   "hosts",
   "cli",

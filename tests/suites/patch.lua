@@ -238,7 +238,8 @@ function suite:test_a_file_in_another_encoding_is_not_corrupted()
     ["UTF-32"] = "UTF-32",
     ["LATIN1"] = "Latin-1",
   }) do
-    local before = self:sh(("printf 'naïve\\r\\n' | iconv -f UTF-8 -t %s | tee file"):format(encoding))
+    local before =
+      self:sh(("printf 'naïve\\r\\n' | iconv -f UTF-8 -t %s | tee file"):format(encoding))
     host:refuses("apply_patch", append, words)
     lu.assertEquals(self:read("file"), before)
   end
@@ -252,7 +253,10 @@ function suite:test_new_files_take_their_folders_group()
   lu.skipIf(self:spawn({ "chgrp", "1234", "team" }).wait().exit_code ~= 0, "no other group is ours")
   self:sh("chmod g+s team")
   server(self):uses("apply_patch", wrapped("*** Add File: team/a\n*** Add File: team/sub/b"))
-  lu.assertEquals(self:sh("find team -printf '%p %G\\n' | sort | xargs"), "team 1234 team/a 1234 team/sub 1234 team/sub/b 1234\n")
+  lu.assertEquals(
+    self:sh("find team -printf '%p %G\\n' | sort | xargs"),
+    "team 1234 team/a 1234 team/sub 1234 team/sub/b 1234\n"
+  )
 end
 
 function suite:test_a_malformed_patch_is_refused_with_its_line()

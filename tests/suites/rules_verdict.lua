@@ -10,7 +10,10 @@ function suite.test_a_verdict_lists_every_command_with_its_rule()
   local file = "test.lua"
   lu.assertEquals(judge(policy, "ls $x; env git stash; $y"), {
     decision = "deny",
-    reason = '`git stash` is denied under the rule { deny = "git stash" } in test.lua: Commit it.',
+    reason = '`git stash` is denied under the rule { deny = "git stash" } in test.lua: Commit it. '
+      .. 'Also, `env git stash` needs approval under the rule { ask = "env" } in test.lua. '
+      .. "Also, `$y` needs approval because rules cannot tell what it runs: "
+      .. "its program is an expansion",
     commands = {
       { argv = { "ls", "$x" }, decision = "allow" },
       {
@@ -27,6 +30,13 @@ function suite.test_a_verdict_lists_every_command_with_its_rule()
     },
   })
   lu.assertNil(judge(policy, "ls").reason)
+end
+
+function suite.test_a_reason_is_given_once_however_many_commands_it_holds_for()
+  local policy = policy_of { { ask = "a" } }
+  local rule = ' approval under the rule { ask = "a" } in test.lua'
+  lu.assertEquals(judge(policy, "a 1; a 2").reason, "`a 1` and `a 2` need" .. rule)
+  lu.assertEquals(judge(policy, ("a;"):rep(900)).reason, "`a`, `a`, `a` and 897 more need" .. rule)
 end
 
 function suite.test_the_strictest_matching_rule_wins_in_any_order()

@@ -275,4 +275,20 @@ function suite:test_a_server_that_cannot_start_says_why()
   end
 end
 
+function suite:test_a_cancel_whose_id_is_null_cancels_nothing()
+  local server = serve(self, '{ sandbox = { write = { "." } } }')
+  local id = server:send("run", { command = "until test -e go; do sleep 0.01; done" })
+  local refusal = server:refusal("cancel", { id = require("luaexec").json.null })
+  lu.assertEquals(refusal.code, -32602)
+  lu.assertStrContains(refusal.message, "leave it out to cancel everything")
+  self:write("go", "")
+  lu.assertEquals(server:result(id).status, "ok")
+end
+
+function suite:test_a_relative_workspace_starts_at_the_servers()
+  self:sh("mkdir -p a/b b")
+  local server = serve(self, "readonly", { flags = { "-C", "a" } })
+  lu.assertEquals(server:run("pwd", { workspace = "b" }).stdout, self:path("a/b\n"))
+end
+
 return suite

@@ -306,4 +306,26 @@ function suite:test_a_line_that_the_terminal_would_cut_is_refused()
   lu.assertStrContains(result.message, "one of 4096")
 end
 
+function suite:test_a_shell_goes_on_when_its_workspace_is_renamed()
+  self:sh("mkdir old; echo here >old/f")
+  local server = serve(self, "workspace", { flags = { "-C", "old" } })
+  local started = { cmd = "read; cat f", tty = true, yield_time_ms = 250 }
+  local id = server:uses("exec_command", started).session_id
+  self:sh("mv old new")
+  local typed = { session_id = id, chars = "\n", yield_time_ms = 20000 }
+  lu.assertStrContains(server:uses("write_stdin", typed).output, "here")
+end
+
+function suite:test_a_session_in_a_transaction_says_that_it_may_miss_edits()
+  self:needs_namespaces()
+  local server = serve(self, '{ extends = "workspace", sandbox = { transaction = true } }')
+  local data, text = server:uses("exec_command", { cmd = "sleep 60", yield_time_ms = 250 })
+  lu.assertStrContains(text, "may never see later edits")
+  text = select(
+    2,
+    server:uses("apply_patch", { patch = "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch" })
+  )
+  lu.assertStrContains(text, ("session %d runs in a transaction"):format(data.session_id))
+end
+
 return suite

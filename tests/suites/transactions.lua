@@ -203,7 +203,6 @@ function suite:test_a_dry_run_prints_a_diff_that_patch_applies_and_discards()
     { self:read("src/a"), self:read("new file"), self:exists("keep") },
     { "changed\n", "[REDACTED]\n", false }
   )
-  lu.assertStrContains(self:luaexec({ "--help" }).stdout, "only the workspace is held back")
 end
 
 function suite:test_a_change_to_a_protected_path_lands_nothing()

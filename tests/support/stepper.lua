@@ -58,6 +58,27 @@ function Run:resume()
   return self.reading:join()
 end
 
+-- For a run that stops again and again: calls `visit` at each stop, and returns the result.
+function Run:visit_stops(visit)
+  local reading, seen = require("luaexec.base.loop").spawn(self.result, self), 0
+  while true do
+    local stopped = {}
+    scene.eventually("a stop or the result", function()
+      stopped = {}
+      for pid in (self.test:read(self.trace) or ""):gmatch("(%d+) +%-%-%- stopped by SIGSTOP") do
+        stopped[#stopped + 1] = pid
+      end
+      return #stopped > seen or reading.done.is_set
+    end)
+    if #stopped == seen then
+      return reading:join()
+    end
+    seen = seen + 1
+    visit()
+    self:signal("CONT", stopped[seen])
+  end
+end
+
 -- Kills luaexec alone, and waits for its worker to end.
 function Run:orphan()
   self:signal("KILL", self:pid())
@@ -79,7 +100,8 @@ function stepper.start(test, work, call, fault, nth)
   local self = setmetatable({ test = test, trace = test.outside .. "/trace" }, Run)
   os.remove(self.trace)
   local inject = ("inject=?%s:%s:when=%s"):format(call, fault, nth)
-  local program = { "strace", "-f", "-b", "execve", "-qq", "-o", self.trace, "-e", "trace=?" .. call }
+  local program =
+    { "strace", "-f", "-b", "execve", "-qq", "-o", self.trace, "-e", "trace=?" .. call }
   tables.append(program, { "-e", inject, scene.program })
   self.server = serve(test, stepper.POLICY, { program = program })
   test:defer(function() -- a test that fails may leave it stopped

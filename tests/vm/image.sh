@@ -5,10 +5,10 @@
 # The -dev packages make the same tree a sysroot for the cross compiler.
 system_packages=(
     base-files bash dash coreutils diffutils findutils grep sed mawk procps util-linux mount
-    libc-bin busybox-static lua5.4 lua-unit python3 git strace
+    libc-bin busybox-static lua5.4 lua-unit python3 git strace e2fsprogs
     liblua5.4-dev libseccomp-dev libjansson-dev
 )
-modules=(virtio_pci virtio_blk ext4 crc32c overlay)
+modules=(virtio_pci virtio_blk ext4 crc32c overlay loop)
 
 # cached FOLDER MAKER [ARGUMENT...]  The maker fills a draft, so a broken run leaves no half.
 cached() {

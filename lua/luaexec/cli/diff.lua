@@ -10,7 +10,15 @@ local text = require "luaexec.base.text"
 local STDOUT = 1
 
 -- What git keeps for itself. Its refs, its hooks and a commit's message are worth showing.
-local BOOKKEEPING = { "objects/", "logs/", "rr%-cache/", "index/$", "[%u_]+_HEAD/$", "AUTO_MERGE/$", "hooks/[^/]*%.sample/$" }
+local BOOKKEEPING = {
+  "objects/",
+  "logs/",
+  "rr%-cache/",
+  "index/$",
+  "[%u_]+_HEAD/$",
+  "AUTO_MERGE/$",
+  "hooks/[^/]*%.sample/$",
+}
 
 ---@param name string
 ---@return string? folder the git folder, if `name` is part of its bookkeeping
@@ -70,8 +78,13 @@ local function show_diff(entry, name, secrets)
   local before, after = had and label("a/", name), has and label("b/", name)
   before, after = before or "/dev/null", after or "/dev/null"
   if had and is_binary(entry.path) or has and is_binary(entry.held) then
-    local sizes = ("%d bytes, was %d"):format(has and entry.new.size or 0, had and entry.old.size or 0)
-    show(capture.redact(("Binary files %s and %s differ (%s)\n"):format(before, after, sizes), secrets))
+    local sizes = ("%d bytes, was %d"):format(
+      has and entry.new.size or 0,
+      had and entry.old.size or 0
+    )
+    show(
+      capture.redact(("Binary files %s and %s differ (%s)\n"):format(before, after, sizes), secrets)
+    )
     return
   end
   local old <close> = had and assert(core.files.open(entry.path, "read")) or nil

@@ -123,7 +123,8 @@ end
 function message.parse(line)
   local decoded, value, problem = true, nil, line.problem
   if not problem then
-    decoded, value, problem = pcall(line.size > message.LONG_LINE and decode_long or decode_short, line)
+    decoded, value, problem =
+      pcall(line.size > message.LONG_LINE and decode_long or decode_short, line)
   end
   if problem then
     return { id = visible_id(line.pieces) }, { code = message.INVALID_REQUEST, message = problem }

@@ -158,7 +158,9 @@ end
 
 ---@return boolean whether there is room for another call, and for its reply
 function Peer:has_room()
-  local spare = self.descriptors - DESCRIPTORS.server - self.service.sessions.count * DESCRIPTORS.session
+  local spare = self.descriptors
+    - DESCRIPTORS.server
+    - self.service.sessions.count * DESCRIPTORS.session
   local most = math.min(math.max(spare // DESCRIPTORS.call, 1), MAX_RUNNING)
   return self.running < most and not self.outbox:is_congested()
 end

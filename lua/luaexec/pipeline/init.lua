@@ -82,7 +82,8 @@ local function recover_commit(case, hints)
   local workspace, job = case.request.workspace, case.job
   if core.files.type(state.folder(state.roots()[1], workspace) .. "/journal") then
     local trees = job.dry_run and {} or plans.writable_trees(case)
-    local options = { workspace = workspace, trees = trees, cancelled = job.cancelled, hints = hints }
+    local options =
+      { workspace = workspace, trees = trees, cancelled = job.cancelled, hints = hints }
     require("luaexec.writer").recover(options)
   end
 end

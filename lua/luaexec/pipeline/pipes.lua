@@ -22,7 +22,8 @@ local NOTE = ' ; { __luaexec_note %d "$?" "${PIPESTATUS[@]}" && :; } 2>/dev/null
 local TOO_CURIOUS = { "PIPESTATUS", "pipefail", "trap ", "$_", "BASH_", "alias ", "\\\0" }
 
 -- For these, exit 1 is an answer.
-local QUESTIONS = tables.set("grep egrep fgrep zgrep rg ag diff cmp pgrep which command lsof test [")
+local QUESTIONS =
+  tables.set("grep egrep fgrep zgrep rg ag diff cmp pgrep which command lsof test [")
 local RUNNERS = tables.set("git xargs timeout env")
 
 ---@class Pipes
@@ -53,7 +54,9 @@ end
 ---@return boolean
 local function is_failure(stage, code, result)
   local output = (result.stdout:sub(-4096) .. result.stderr:sub(-4096)):lower()
-  local lost_reader = code == 128 + core.SIGPIPE or output:find("broken ?pipe") or output:find("%f[%a]epipe")
+  local lost_reader = code == 128 + core.SIGPIPE
+    or output:find("broken ?pipe")
+    or output:find("%f[%a]epipe")
   return code ~= 0 and not lost_reader and not ((code == 1 or code == 123) and is_question(stage))
 end
 
@@ -80,7 +83,11 @@ function Pipes:explain(note, result, hints)
       code,
       self:quote(last, last)
     )
-    if #hints < MAX_HINTS and is_failure(stage, code, result) and not tables.contains(hints, hint) then
+    if
+      #hints < MAX_HINTS
+      and is_failure(stage, code, result)
+      and not tables.contains(hints, hint)
+    then
       hints[#hints + 1] = hint
     end
   end
@@ -136,7 +143,10 @@ local pipes = {}
 ---@param spec ProcessSpec
 ---@return Pipes?
 function pipes.watch(case, spec)
-  local line, argv, box = case.request.command --[[@as string]], spec.argv, spec.sandbox
+  local line, argv, box =
+    case.request.command, --[[@as string]]
+    spec.argv,
+    spec.sandbox
   local is_bash = argv[1]:match("[^/]*$") == "bash" and argv[#argv] == line
   local pipelines = is_bash and box and box.cache and #line <= LONGEST_LINE and pipelines_of(line)
   if not box or not pipelines or not pipelines[1] then

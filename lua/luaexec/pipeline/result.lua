@@ -55,7 +55,8 @@ end
 ---@param self Result
 ---@return Result
 function result.copy(self)
-  local copy = tables.deep_copy(tables.overlay(self, { changes = self.changes and core.json.list() }))
+  local copy =
+    tables.deep_copy(tables.overlay(self, { changes = self.changes and core.json.list() }))
   for index, change in ipairs(self.changes or {}) do
     loop.share()
     copy.changes[index] = tables.deep_copy(change)

@@ -56,7 +56,8 @@ end
 ---@param setting string|string[]|false|nil
 ---@return boolean
 function shell.takes_argument(setting)
-  return setting ~= false and (type(setting) ~= "table" or table.concat(setting):find(CODE, 1, true) ~= nil)
+  return setting ~= false
+    and (type(setting) ~= "table" or table.concat(setting):find(CODE, 1, true) ~= nil)
 end
 
 ---@param setting string|string[]|false|nil

@@ -181,7 +181,8 @@ function verdict.judge(commands, policy, place)
     rulings[i] = rule_on(trial, command, injected)
     decision = stricter(decision, rulings[i].decision)
   end
-  local reason = decision ~= "allow" and require("luaexec.rules.explain").refusal(decision, trial.objections)
+  local reason = decision ~= "allow"
+    and require("luaexec.rules.explain").refusal(decision, trial.objections)
   return { decision = decision, reason = reason or nil, commands = rulings }
 end
 

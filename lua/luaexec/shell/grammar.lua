@@ -105,7 +105,11 @@ local function stage(p, token)
   end
   skip_blanks(p)
   local command = not is_compound and p.script.commands[listed + 1] or nil
-  return { first = first, last = (p.comment_end == p.pos and p.comment or p.pos) - 1, command = command }
+  return {
+    first = first,
+    last = (p.comment_end == p.pos and p.comment or p.pos) - 1,
+    command = command,
+  }
 end
 
 ---Reads commands joined by `|` and `|&`.

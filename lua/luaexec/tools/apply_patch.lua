@@ -119,7 +119,10 @@ function tool.call(arguments, context)
   local review = context.job.case.review
   local has_landed = data and (not review or review:has_landed())
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
-    or has_landed and replies.failure(result.status, "the patch was applied, but " .. tostring(result.message))
+    or has_landed and replies.failure(
+      result.status,
+      "the patch was applied, but " .. tostring(result.message)
+    )
     or replies.undone(result)
   for _, id in ipairs(has_landed and context.sessions:held_back() or {}) do
     table.insert(result.hints, UNSEEN:format(id))

@@ -60,12 +60,14 @@ end
 
 ---@param entry Entry
 function Batch:replace(entry)
-  local new, write = entry.new, { path = entry.path, old = entry.old and fingerprint.of(entry.path) }
+  local new, write =
+    entry.new, { path = entry.path, old = entry.old and fingerprint.of(entry.path) }
   local is_closed = new and new.type == "directory" and new.mode & OWNER_ALL ~= OWNER_ALL
   write.folder_mode = new and is_closed and new.mode or nil
-  write.make = new and function(slot)
-    self:gather(entry, slot, is_closed and OWNER_ALL or nil)
-  end
+  write.make = new
+    and function(slot)
+      self:gather(entry, slot, is_closed and OWNER_ALL or nil)
+    end
   table.insert(self.writes, write)
 end
 
@@ -74,7 +76,11 @@ end
 function Batch:add(entry)
   local old, new = entry.old, entry.new
   local merges = old and new and old.type == "directory" and new.type == "directory"
-  if not old or not new or not merges and (entry.change or new.type == "file" and new.links > 1) then
+  if
+    not old
+    or not new
+    or not merges and (entry.change or new.type == "file" and new.links > 1)
+  then
     self:replace(entry)
     return true
   end

@@ -151,7 +151,11 @@ function Review:commit(result, cancelled)
   if ending.status == "done" then
     self:note_broken_links(result)
   elseif ending.status == "conflict" then
-    self:refuse(result, "failed", "changed meanwhile by somebody else: " .. self:names(ending.paths))
+    self:refuse(
+      result,
+      "failed",
+      "changed meanwhile by somebody else: " .. self:names(ending.paths)
+    )
   elseif ending.status == "cancelled" then
     self:refuse(result, "cancelled", "the request was cancelled")
   else

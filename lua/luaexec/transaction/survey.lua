@@ -54,7 +54,10 @@ local survey
 local function survey_folder(entry, modes, opaque)
   local merges = entry.old and entry.old.type == "directory"
   local held = assert(files.list(entry.held, loop.share))
-  local names = merges and opaque and tables.overlay(assert(files.list(entry.path, loop.share)), held) or held
+  local names = merges
+      and opaque
+      and tables.overlay(assert(files.list(entry.path, loop.share)), held)
+    or held
   for _, name in ipairs(tables.sorted_keys(names)) do
     local path = entry.path .. "/" .. name
     local child =

@@ -33,7 +33,13 @@ local function as_it_is(path)
   local old = { mode = status.mode, modified = status.modified, names = names }
   local is_closed = status.type == "directory" and status.mode & OWNER_ALL ~= OWNER_ALL
   local opened = is_closed and status.uid == core.identity() or nil
-  return { path = path, type = status.type, old = old, new = { mode = status.mode }, opened = opened }
+  return {
+    path = path,
+    type = status.type,
+    old = old,
+    new = { mode = status.mode },
+    opened = opened,
+  }
 end
 
 ---@param item Attributes
@@ -70,7 +76,8 @@ function attributes.note(batch)
       moved.new = nil
     end
     if write.folder_mode then
-      list[#list + 1] = { path = write.path, type = "directory", new = { mode = write.folder_mode } }
+      list[#list + 1] =
+        { path = write.path, type = "directory", new = { mode = write.folder_mode } }
     end
   end
   for _, touch in ipairs(batch.touches or {}) do

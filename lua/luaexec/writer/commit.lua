@@ -73,8 +73,12 @@ function Commit:make_stages()
   local stages, steps = new_stages(self.state), {}
   for index, write in ipairs(self.batch.writes) do
     local stage = write.in_place and stages.usual or stages:near(paths.parent(write.path))
-    steps[index] =
-      { path = write.path, slot = stage .. "/" .. index, old = write.old, in_place = write.in_place }
+    steps[index] = {
+      path = write.path,
+      slot = stage .. "/" .. index,
+      old = write.old,
+      in_place = write.in_place,
+    }
   end
   self.record.stages, self.record.attributes = stages.list, attributes.note(self.batch)
   if stages.list[2] then -- nothing is put among the user's files without a record

@@ -23,7 +23,10 @@ local files = core.files
 local function is_damaged(record)
   for _, move in ipairs(record.moves) do
     local stage = paths.parent(move.staged or move.aside)
-    if not files.type(stage) or move.staged and not (files.type(move.staged) or files.type(move.path)) then
+    if
+      not files.type(stage)
+      or move.staged and not (files.type(move.staged) or files.type(move.path))
+    then
       return true
     end
   end
@@ -47,7 +50,9 @@ end
 ---@param conclusion Conclusion
 local function finish(record, kept, conclusion)
   for _, move in ipairs(record.moves) do
-    if move.staged and files.type(move.staged) or not move.staged and not files.type(move.aside) then
+    if
+      move.staged and files.type(move.staged) or not move.staged and not files.type(move.aside)
+    then
       disk.open_up(disk.make_folders(paths.parent(move.path)))
       local type = files.type(move.path)
       if type and not (type == "directory" and files.remove(move.path)) then

@@ -36,7 +36,12 @@ end
 ---@param is_torn boolean it is known that this very write failed
 function in_place.undo(step, is_torn)
   local path, backup, found = step.path, in_place.backup(step), fingerprint.of(step.path)
-  if not found or found == step.old or not files.type(backup) or disk.same_contents(path, backup) then
+  if
+    not found
+    or found == step.old
+    or not files.type(backup)
+    or disk.same_contents(path, backup)
+  then
     return
   end
   if not is_torn and not disk.same_contents(path, step.slot) then

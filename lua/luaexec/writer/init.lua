@@ -106,7 +106,10 @@ function Writer:work(plan, mark, interruption)
   if interruption() == "orphaned" and ending.conclusion then -- the next request will tell
     local verb = ending.status == "done" and "finished" or "undone"
     core.files.remove(mark)
-    journal.write(self.state, { notes = notes.interrupted(verb, ending.conclusion, self.workspace) })
+    journal.write(
+      self.state,
+      { notes = notes.interrupted(verb, ending.conclusion, self.workspace) }
+    )
   end
   return ending
 end
@@ -140,7 +143,9 @@ function Writer:commit(plan)
   if not ending.obstacle then
     core.files.remove(mark)
   end
-  local is_left = ending.is_partial or ending.obstacle or ending.conclusion and ending.conclusion.left[1]
+  local is_left = ending.is_partial
+    or ending.obstacle
+    or ending.conclusion and ending.conclusion.left[1]
   ending.is_partial = ending.status ~= "done" and is_left and true or nil
   tables.append(self.hints, notes.of(ending, self.workspace))
   return ending

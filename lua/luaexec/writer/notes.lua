@@ -17,7 +17,8 @@ function notes.names(list, workspace)
     local path = list[index]
     names[index] = text.printable(path == workspace and "." or paths.relative(path, workspace))
   end
-  return table.concat(names, ", ") .. (#list > #names and (" and %d more"):format(#list - #names) or "")
+  return table.concat(names, ", ")
+    .. (#list > #names and (" and %d more"):format(#list - #names) or "")
 end
 
 ---@param conclusion Conclusion
@@ -55,7 +56,8 @@ end
 function notes.failure(ending, workspace)
   local problem = text.printable(assert(ending.problem))
   local reason = problem:match(".*: (.*)$") or problem -- the rest may name a slot
-  return ending.path and ("cannot write %s: %s"):format(notes.names({ ending.path }, workspace), reason)
+  return ending.path
+      and ("cannot write %s: %s"):format(notes.names({ ending.path }, workspace), reason)
     or problem
 end
 

@@ -63,5 +63,8 @@ return function(state, workspace, trees)
   if not ended then
     fail("an interrupted commit cannot be ended yet: %s", verb)
   end
-  return { notes = notes.interrupted(verb, conclusion, workspace), is_partial = #conclusion.left > 0 }
+  return {
+    notes = notes.interrupted(verb, conclusion, workspace),
+    is_partial = #conclusion.left > 0,
+  }
 end

@@ -84,7 +84,8 @@ end
 
 function properties.a_line_is_a_sound_message_or_gets_a_sound_reply(random)
   local id = random:one_in(2) and random:number(999) or random:text(3, CHARACTERS)
-  local whole = table.concat(message.encode({ id = id, method = "run", params = { value = value(random, 2) } }))
+  local whole =
+    table.concat(message.encode({ id = id, method = "run", params = { value = value(random, 2) } }))
   lu.assertEquals(parse(whole).id, id)
   local line = random:mutate(whole, TOKENS)
   local parsed, fault = parse(line)

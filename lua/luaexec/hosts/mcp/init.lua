@@ -136,5 +136,9 @@ return function(engine)
     end
   end
 
-  return { methods = methods, urgent = tables.set("ping notifications/cancelled"), sessions = engine.sessions }
+  return {
+    methods = methods,
+    urgent = tables.set("ping notifications/cancelled"),
+    sessions = engine.sessions,
+  }
 end

@@ -50,7 +50,8 @@ local function refusal(ending, workspace)
   if ending.status == "cancelled" then
     return "cancelled", "the call was cancelled\n" .. outcome
   end
-  local why = ending.paths and "somebody else keeps changing " .. notes.names(ending.paths, workspace)
+  local why = ending.paths
+      and "somebody else keeps changing " .. notes.names(ending.paths, workspace)
     or notes.failure(ending, workspace)
   return "failed", why .. "\n" .. outcome
 end

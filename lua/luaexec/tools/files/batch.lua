@@ -9,7 +9,8 @@ local toolkit = require "luaexec.toolkit"
 
 local files = core.files
 
-local FILE_MODE, FOLDER_MODE, SET_GROUP = tonumber("666", 8), tonumber("777", 8), tonumber("2000", 8)
+local FILE_MODE, FOLDER_MODE, SET_GROUP =
+  tonumber("666", 8), tonumber("777", 8), tonumber("2000", 8)
 
 ---A file to write, or a new folder with what is to be in it.
 ---@class Node
@@ -35,7 +36,10 @@ function Batch:on_host(change)
   local tmp = view.tmp == "workspace" and view.state .. "/tmp"
   if self.engine == "namespaces" and view:behind_tmp(path) then
     return tmp and tmp .. path:sub(#"/tmp" + 1)
-      or fail('cannot write %s: with sandbox.tmp = "private", it would be gone at once', change.shown)
+      or fail(
+        'cannot write %s: with sandbox.tmp = "private", it would be gone at once',
+        change.shown
+      )
   end
   return (tmp and paths.within(path, tmp) or view:writable(path)) and path
     or fail("cannot write %s: it is outside sandbox.write", change.shown)

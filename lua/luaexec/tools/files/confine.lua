@@ -146,9 +146,11 @@ local function conclude(outcome, output, first)
   local result = results.new(answer.status or answer.problem and "failed" or "ok", answer.problem)
   result.exit_code, result.sandbox = answer.problem and 1 or 0, outcome.sandbox
   result.duration_ms, result.usage = outcome.duration_ms, outcome.usage
-  return result, result.ok and answer or nil, function()
-    return output:text():sub(newline + 1)
-  end
+  return result,
+    result.ok and answer or nil,
+    function()
+      return output:text():sub(newline + 1)
+    end
 end
 
 ---@param case Case

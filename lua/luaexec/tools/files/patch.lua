@@ -48,13 +48,15 @@ Draft.__index = Draft
 function Draft:look(path)
   if self.seen[path] == nil then
     local is_file = core.files.type(path) ~= "directory"
-    self.seen[path] = is_file and fingerprint.of(path, function(_, status)
-      local tick = status.changed % SECOND == 0 and COARSE_TICK or TICK
-      local rest = math.min(status.changed + tick - core.wall_clock(), tick)
-      if rest > 0 then
-        loop.sleep(rest / SECOND)
-      end
-    end) or false
+    self.seen[path] = is_file
+        and fingerprint.of(path, function(_, status)
+          local tick = status.changed % SECOND == 0 and COARSE_TICK or TICK
+          local rest = math.min(status.changed + tick - core.wall_clock(), tick)
+          if rest > 0 then
+            loop.sleep(rest / SECOND)
+          end
+        end)
+      or false
   end
   return self.seen[path] or nil
 end
@@ -136,7 +138,8 @@ end
 ---@param change FileChange
 ---@param largest integer?
 function Draft:check_rights(change, largest)
-  local verb, is_file = change.contents and "write" or "delete", core.files.type(change.path) == "file"
+  local verb, is_file =
+    change.contents and "write" or "delete", core.files.type(change.path) == "file"
   local folder = paths.existing(paths.parent(change.path))
   folder = core.files.type(folder) == "directory" and folder or paths.parent(folder)
   local allowed, problem, errno = storage.may_write(folder)
@@ -155,7 +158,8 @@ end
 ---@param order PatchOrder
 ---@return FileChange[]
 local function changes_of(order)
-  local draft = setmetatable({ bounds = order.bounds, changes = {}, by_path = {}, seen = {} }, Draft)
+  local draft =
+    setmetatable({ bounds = order.bounds, changes = {}, by_path = {}, seen = {} }, Draft)
   for _, edit in ipairs(order.edits) do
     local source = order.paths[edit.source]
     if edit.kind == "add" then
