@@ -25,4 +25,5 @@ install(FILES packaging/luaexec.bash RENAME luaexec
 install(FILES docs/man/luaexec.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES docs/man/luaexec-policy.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
+install(FILES CHANGELOG.md TYPE DOC)
 install(FILES LICENSE RENAME copyright TYPE DOC)

@@ -15,6 +15,7 @@
 ---@field env? luaexec.Env|luaexec.Computed
 ---@field stdin? boolean|luaexec.Computed false gives /dev/null
 ---@field seed? boolean|luaexec.Computed whether seed commands may run
+---@field pipe_hints? boolean|luaexec.Computed name a command that failed before a `|`
 ---@field rules? luaexec.Rule[]|luaexec.Computed
 ---@field default? luaexec.Decision|luaexec.Computed for a command that no rule matches
 ---@field opaque? luaexec.Decision|luaexec.Computed for what cannot be known without running it
@@ -89,6 +90,7 @@
 ---@field memory? luaexec.Size|false|luaexec.Computed
 ---@field cpus? number|false|luaexec.Computed 0.25 is a quarter of a core
 ---@field pids? integer|false|luaexec.Computed
+---@field flood? boolean|luaexec.Computed without `pids`, end a flood of processes
 ---@field cpu_time? luaexec.Time|luaexec.Computed
 ---@field file_size? luaexec.Size|false|luaexec.Computed
 ---@field open_files? integer|false|luaexec.Computed
@@ -172,7 +174,7 @@
 ---@field redactions integer
 ---@field duration_ms integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
----@field limit? "memory"|"pids"|"cpu_time"|"file_size"
+---@field limit? "memory"|"pids"|"flood"|"cpu_time"|"file_size"
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
 ---@field hints string[]

@@ -91,6 +91,15 @@ function measures.transaction(self)
   )
 end
 
+function measures.commit(self)
+  local policy = self:policy('{ extends = "workspace", sandbox = { transaction = true } }')
+  local line = "for n in {1..3000}; do echo $RANDOM >>$n; done"
+  self.ratio(
+    "changing 3,000 files in a transaction, to directly with a sync",
+    self:race(7, { PROGRAM, policy, line }, { PROGRAM, "workspace", line .. "; sync -f ." })
+  )
+end
+
 function measures.neighbours(self)
   local policy = self:policy([[{
     extends = "agent",
