@@ -118,7 +118,7 @@ return {
   rules = {
     { deny = "sudo|su|doas|pkexec|runuser", reason = "Nothing here needs other privileges." },
     { allow = "source|. *bin/activate" },
-    destructive("git push", forces_a_push),
+    { ask = "git push", when = forces_a_push, reason = "By force, it destroys the remote's work." },
     destructive("git reset --hard"),
     destructive("git clean -f"),
     destructive("git checkout|switch", function(command)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -78,8 +79,12 @@ static int allocate_after_end(int fd, off_t size)
 {
     struct stat status;
     struct statvfs space;
+    struct rlimit limit;
 
-    if (fstat(fd, &status) < 0)
+    if (fstat(fd, &status) < 0 || getrlimit(RLIMIT_FSIZE, &limit) < 0)
+        return -1;
+    errno = EFBIG;
+    if ((rlim_t)(status.st_size + size) > limit.rlim_cur)
         return -1;
     if (fallocate(fd, FALLOC_FL_KEEP_SIZE, status.st_size, size) == 0)
         return 0;
@@ -105,6 +110,12 @@ static int is_open_for_writing(lua_State *L)
     fd_close(&fd);
     lua_pushboolean(L, refused);
     return 1;
+}
+
+/* It takes the owner or root, and a file that nobody else has open. It ends with the descriptor. */
+static int lease(lua_State *L)
+{
+    return push_outcome(L, fcntl(check_descriptor(L, 1), F_SETLEASE, F_WRLCK), "lease", "a file");
 }
 
 static int mount_of(lua_State *L)
@@ -176,6 +187,7 @@ int open_storage(lua_State *L)
         {"truncate", truncate_file},
         {"reserve", reserve},
         {"is_open_for_writing", is_open_for_writing},
+        {"lease", lease},
         {"mount_of", mount_of},
         {"inheritance", inheritance},
         {"list_inodes", list_inodes},

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -164,12 +165,14 @@ static void share_with_children(void)
 {
     madvise(region.start, REGION_SIZE, MADV_DOFORK);
     advise_overflow(MADV_DOFORK);
+    advise_spare(MADV_DOFORK);
 }
 
 static void keep_from_children(void)
 {
     madvise(region.start, REGION_SIZE, MADV_DONTFORK);
     advise_overflow(MADV_DONTFORK);
+    advise_spare(MADV_DONTFORK);
 }
 
 char *heap_open(void)
@@ -185,6 +188,9 @@ char *heap_open(void)
 
     if (start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
         return NULL;
+#ifdef M_ARENA_MAX /* malloc_trim() cannot shrink the arena that a thread would get */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     region.start = start;
     overflow.start = (char *)sbrk(0) + REGION_SIZE;
     overflow.start += -(uintptr_t)overflow.start % HUGE_PAGE;

@@ -143,6 +143,7 @@ int main(int argc, char **argv)
     fill_standard_streams();
     prctl(PR_SET_NAME, "luaexec"); /* the library starts it from a descriptor */
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
     start.has_keeper = argc > 2 && start_keeper_ahead(&start.keeper);
     int status = run_lua(&start);

@@ -91,6 +91,8 @@ static int run(struct keeping *self, const struct isolation *isolation,
     struct command *command = &self->command;
     struct sandbox *box = &self->box;
 
+    if (isolation->joins) /* it was born unreadable, and no command can see it yet */
+        prctl(PR_SET_DUMPABLE, 1);
     oom_score_open(&self->oom_score);
     if (leave_host(isolation->namespaces, err) < 0 ||
         sandbox_prepare(box, isolation, outside, err) < 0)

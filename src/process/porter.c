@@ -2,7 +2,6 @@
 
 #include "process/clone.h"
 #include "process/keep.h"
-#include "process/oom.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -12,10 +11,6 @@
 /* It is a copy of the host, secrets included. Returns 0 or a negated errno. */
 static int settle_in(struct shared_namespaces shared)
 {
-    struct oom_score score;
-
-    oom_score_open(&score); /* its keepers are unreadable from birth, and could not do this */
-    oom_score_raise(&score);
     prctl(PR_SET_NAME, "porter");
     return namespaces_join(shared) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ? -errno : 0;
 }

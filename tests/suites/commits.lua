@@ -235,11 +235,22 @@ function suite:test_only_a_request_that_may_write_recovers_and_it_leaves_later_w
   for _, policy in ipairs({ "readonly", '{ sandbox = { write = { "src" } } }' }) do
     lu.assertStrContains(self:next_hints(policy), "may hold part of an interrupted commit")
   end
+  local below = self:run("workspace", "true", { flags = { "-C", "src" } })
+  lu.assertStrContains(below.hints[1], "may hold part of an interrupted commit")
   self:run("workspace", "true", { flags = { "--dry-run" } })
   lu.assertEquals(self:tree(), half)
   local hints = self:next_hints()
   lu.assertEquals({ self:read("src/a"), self:exists("moved") }, { "one\nnew\nlater\n", false })
   lu.assertEquals(self:read(hints:match("of src/a is in (.*)") .. self:path("src/a")), "one\n")
+end
+
+function suite:test_a_commit_that_is_stopped_holds_up_a_command_only_for_a_while()
+  self.env.STATE = self.outside
+  self:reset()
+  local run = stepper.start(self, PATCH, "renameat2", "signal=STOP", 1)
+  run:await_stop()
+  lu.assertStrContains(self:next_hints("readonly"), "in the middle of a commit")
+  lu.assertTrue(run:resume().ok)
 end
 
 function suite:test_a_file_system_without_exchange_works_too()
@@ -264,6 +275,39 @@ function suite:test_a_file_that_is_written_in_place_is_put_back_too()
   lu.assertEquals(self:read("first"), "old\nnew\n")
   lu.assertEquals(self:next_hints(), "an interrupted commit was undone")
   lu.assertEquals(self:sh("cat first second; stat -c %g first"), "old\nold\n1234\n")
+end
+
+local IN_PLACE = "*** Begin Patch\n*** Add File: a\n+a\n*** Update File: z\n+new\n*** End Patch"
+
+function suite:file_of_another_group()
+  self:sh("echo old >z")
+  lu.skipIf(self:spawn({ "chgrp", "1234", "z" }).wait().exit_code ~= 0, "no other group is ours")
+end
+
+function suite:test_a_save_waits_for_a_file_that_is_written_in_place()
+  self:file_of_another_group()
+  local run = stepper.start(self, IN_PLACE, "fcntl", "signal=STOP", "1+")
+  local saving
+  local result = run:visit_stops(function()
+    if not saving and run:traced("F_SETLEASE, F_WRLCK%) += 0") then
+      saving = self:spawn({ "sh", "-c", "echo SAVED >>z" })
+      scene.eventually("the wait", function()
+        return self:read("/proc/locks"):find("BREAKER")
+      end)
+    end
+  end)
+  saving.wait()
+  lu.assertEquals({ result.ok, self:read("z") }, { true, "old\nnew\nSAVED\n" })
+end
+
+function suite:test_recovery_leaves_later_work_in_a_file_that_was_to_be_written_in_place()
+  self:file_of_another_group()
+  local run = stepper.start(self, IN_PLACE, "renameat2", "signal=STOP", 1)
+  run:await_stop()
+  run:kill()
+  self:write("z", "days of work\n")
+  lu.assertStrContains(self:next_hints(), "undone")
+  lu.assertEquals({ self:read("z"), self:exists("a") }, { "days of work\n", false })
 end
 
 function suite:test_a_signal_during_a_commit_still_gives_a_true_result()

@@ -61,8 +61,9 @@ end
 
 function suite:test_a_no_that_the_policy_accepts_is_still_a_no()
   local question = "test -f absent"
-  lu.assertEquals(self:luaexec({ "agent", question }).exit_code, 0)
-  lu.assertEquals(shell(self, rewritten(self, "claude", "agent", question)).exit_code, 1)
+  local policy = self:policy("{ success = function() return true end }")
+  lu.assertEquals(self:luaexec({ policy, question }).exit_code, 0)
+  lu.assertEquals(shell(self, rewritten(self, "claude", policy, question)).exit_code, 1)
 end
 
 function suite:test_each_host_gets_its_own_shape()

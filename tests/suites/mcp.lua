@@ -106,7 +106,7 @@ function suite:test_descriptions_say_what_this_policy_allows()
   for _, words in ipairs({
     "Refused: `sudo|",
     "first about: `git reset --hard`",
-    "may be asked about: `git push|",
+    "`git push|pull|",
     "no network",
     "Hidden: `~/.ssh`",
     "after 1h",

@@ -76,6 +76,16 @@ function suite:test_a_cancel_finds_a_request_that_is_still_being_decoded()
   lu.assertEquals(server:result(long).status, "cancelled")
 end
 
+function suite:test_room_that_was_made_for_a_long_line_does_no_harm_to_a_commit()
+  local server = serve(self, "workspace")
+  self:write("large", ("a line\n"):rep(1000000))
+  server:send("run", { command = "sleep 20", stdin = ("\1"):rep(1700000) })
+  server:uses(
+    "apply_patch",
+    { patch = "*** Begin Patch\n*** Update File: large\n+a\n*** End Patch" }
+  )
+end
+
 function suite:test_requests_wait_for_descriptors()
   local server, ids = serve(self, "agent", { prelude = "ulimit -n 128" }), {}
   for index = 1, 60 do

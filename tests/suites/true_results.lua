@@ -44,6 +44,15 @@ function suite:test_success_sees_the_whole_of_each_run_that_a_hook_has_joined()
   self:succeeds(policy, around("fine", "1M"))
 end
 
+function suite:test_success_tells_two_streams_of_one_size_apart()
+  local policy = '{ success = function(r) return not r.stdout:find("FATAL") %s end }'
+  local both = "(%s) 2>&1; %s"
+  for _, more in ipairs({ "", "and r.stderr" }) do
+    self:fails(policy:format(more), both:format(around("FATAL", "1M"), around("fine.", "1M")))
+    self:succeeds(policy:format(more), both:format(around("fine.", "1M"), around("FATAL", "1M")))
+  end
+end
+
 function suite:test_success_sees_the_whole_of_a_terminal()
   local server = serve(self, NO_FATAL:format(""))
   lu.assertEquals(server:run(around("FATAL", "300K"), { tty = true }).status, "failed")
@@ -68,6 +77,13 @@ function suite:test_a_policy_that_reads_no_output_stores_none()
   end
 end
 
+function suite:test_output_that_cannot_be_stored_is_not_taken_for_good()
+  local script = 'ulimit -f 1000; "$0" --json "$1" "$2" | cat'
+  local argv =
+    { "bash", "-c", script, scene.program, self:policy(NO_FATAL:format("")), around("fine", "1M") }
+  lu.assertStrContains(self:spawn(argv).wait().stdout, "it could not be stored: ")
+end
+
 function suite:test_an_answer_keeps_its_exit_code_unless_a_hook_of_the_users_decides()
   local own = '{ extends = "agent", success = function() return true end }'
   self:write("f", "")
@@ -83,6 +99,8 @@ function suite:test_a_stage_that_fails_before_a_pipe_is_named()
     ["make test | tail"] = "`make test` exited with 2, but its pipeline has the exit code of `tail`",
     ["echo a | (exit 3) |& cat # why\necho more"] = "`(exit 3)` exited with 3",
     ["for _ in 1 2; do false | cat; done"] = "`false` exited with 1",
+    ["sh -c 'echo BrokenPipeError; exit 2' | tail"] = "exited with 2",
+    ["timeout 9 make bootstrap tests/diff | tail"] = "exited with 2",
     ["grep x missing | wc -l && true"] = "`grep x missing` exited with 2",
   }) do
     local _, result = self:succeeds("agent", line)
@@ -93,6 +111,8 @@ function suite:test_a_stage_that_fails_before_a_pipe_is_named()
     "yes | head -1",
     "grep absent Makefile | wc -l",
     "echo Makefile | xargs grep absent | sort",
+    "yes | xargs echo | head -1",
+    "for f in Makefile; do grep -l absent $f; done | sort",
     "diff Makefile /dev/null | head",
     "python3 -c 'while True: print(1)' | head -1",
   }) do
@@ -108,6 +128,7 @@ function suite:test_watching_a_pipeline_changes_nothing_that_it_does()
     "false | true; echo $?; true | false; echo $?; ! true | false; echo $?; true | exit 4",
     "set -e; true | false && echo no; ! false | true; echo on; true | false; echo no",
     "set -eu; if false | false; then :; else echo $?; fi; false; echo no",
+    "false | cat; echo ${_}",
     "(exit 5); echo $? | cat",
     "cat <<E | tr a b # note\na $(echo a | cat)\nE\nmissing-program | cat\necho $LINENO",
     "echo a |\n  # note\n  cat \\\n  | (cat)>&2 || echo no",
@@ -134,7 +155,7 @@ function suite:test_a_question_has_every_reason_with_the_gravest_first()
     "git push origin +main",
     "git push origin :old",
   }) do
-    lu.assertStrMatches(self:check("agent", line).reason, ".*It destroys work.*Also.*the network%.")
+    lu.assertStrMatches(self:check("agent", line).reason, ".*destroys .*Also.*the network%.")
   end
   lu.assertNotStrContains(self:check("agent", "git push -u --follow-tags o a:b").reason, "destroys")
 end

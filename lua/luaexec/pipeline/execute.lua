@@ -121,7 +121,7 @@ end
 local function add_output(case, result, stream, output)
   local counts = output:counts()
   result[stream], result[stream .. "_bytes"] = output:text(), counts.bytes
-  case.gaps = counts.truncated and tables.append({ output:gap() }, case.gaps) or case.gaps
+  case.gaps = counts.truncated and tables.append({ output:gap(stream) }, case.gaps) or case.gaps
   result.truncated = result.truncated or counts.truncated
   result.redactions = result.redactions + counts.redactions
   output.buffer:clear() -- the collector cannot see how much that holds

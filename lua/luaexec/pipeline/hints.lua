@@ -212,7 +212,10 @@ return function(case, box, plan, result)
     examined = examined + (complaint and 1 or 0)
     local hint = transaction_hint(box, lowered)
       or complaint and path_hint(case, box, plan, line, complaint)
-      or not case.job.is_cut_off and network_hint(box, lowered)
+      or network_hint(box, lowered)
+    if hint == OFFLINE and case.job.dry_run then
+      hint, case.job.is_cut_off = nil, true
+    end
     if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
       hints[#hints + 1] = hint
     end

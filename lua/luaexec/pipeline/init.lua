@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local judge = require "luaexec.pipeline.judge"
 local new_case = require "luaexec.pipeline.case"
 local new_job = require "luaexec.pipeline.job"
+local paths = require "luaexec.base.paths"
 local plans = require "luaexec.pipeline.plan"
 local requests = require "luaexec.pipeline.request"
 local results = require "luaexec.pipeline.result"
@@ -75,17 +76,20 @@ local function attempt(result, step, case)
   end
 end
 
----Ends a commit that was cut short in the workspace, if there is one and this request may write.
+---Ends a commit that was cut short in the workspace or above it, if this request may write there.
 ---@param case Case
 ---@param hints string[]
 local function recover_commit(case, hints)
   local workspace, job = case.request.workspace, case.job
-  if core.files.type(state.folder(state.roots()[1], workspace) .. "/journal") then
-    local trees = job.dry_run and {} or plans.writable_trees(case)
-    local options =
-      { workspace = workspace, trees = trees, cancelled = job.cancelled, hints = hints }
-    require("luaexec.writer").recover(options)
+  while not core.files.type(state.folder(state.roots()[1], workspace) .. "/journal") do
+    if workspace == "/" then
+      return
+    end
+    workspace = paths.parent(workspace)
   end
+  local trees = job.dry_run and {} or plans.writable_trees(case)
+  local options = { workspace = workspace, trees = trees, cancelled = job.cancelled, hints = hints }
+  require("luaexec.writer").recover(options)
 end
 
 ---@param case Case

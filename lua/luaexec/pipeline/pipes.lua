@@ -19,12 +19,28 @@ local DEFINITION = '__luaexec_note() { case "${*:3}" in *[1-9]*) echo "$*" >>%s 
 local NOTE = ' ; { __luaexec_note %d "$?" "${PIPESTATUS[@]}" && :; } 2>/dev/null; } '
 
 -- A line with one of these looks at its pipelines itself, or could tell the difference.
-local TOO_CURIOUS = { "PIPESTATUS", "pipefail", "trap ", "$_", "BASH_", "alias ", "\\\0" }
+local TOO_CURIOUS = {
+  "PIPESTATUS",
+  "pipefail",
+  "BASH_",
+  "%$%{?_%f[^%w_]",
+  "[!@?*+]%(",
+  "\\$",
+  "%f[%w]trap%s",
+  "%f[%w]alias%s",
+  "%f[%w]ulimit%s",
+  "%f[%w]ps%f[%W]",
+  "%f[%w]pgrep%s",
+}
 
 -- For these, exit 1 is an answer.
 local QUESTIONS =
   tables.set("grep egrep fgrep zgrep rg ag diff cmp pgrep which command lsof test [")
 local RUNNERS = tables.set("git xargs timeout env")
+
+local HINT = "`%s` exited with %d, but its pipeline has the exit code of `%s`"
+
+local READS_ALL = tables.set("tail tee cat wc sort")
 
 ---@class Pipes
 ---@field line string
@@ -36,35 +52,44 @@ Pipes.__index = Pipes
 ---@param stage shell.Stage
 ---@return boolean
 local function is_question(stage)
-  local argv = stage.command and stage.command.argv or {}
-  for index, word in ipairs(argv) do
-    if QUESTIONS[word:match("[^/]*$")] and (index == 1 or word ~= "test") then
-      return true
-    elseif not RUNNERS[argv[1]] then
-      break
+  for _, word in ipairs(stage.command and stage.command.argv or {}) do
+    local name = word:match("[^/]*$")
+    if not RUNNERS[name] and not word:find("^[-%d{]") and not word:find("=") then
+      return QUESTIONS[name] ~= nil
     end
   end
   return false
 end
 
----A writer whose reader has had enough dies of SIGPIPE, or complains if it ignores that.
----@param stage shell.Stage
+---@param stages shell.Stage[]
+---@param index integer
+---@return boolean whether a later stage may stop reading before the end
+local function may_lose_reader(stages, index)
+  for later = index + 1, #stages do
+    local command = stages[later].command
+    if not READS_ALL[command and command.argv[1]] then
+      return true
+    end
+  end
+  return false
+end
+
+---A writer that has lost its reader dies of SIGPIPE or complains, and xargs then exits with 125.
 ---@param code integer
 ---@param result Result
 ---@return boolean
-local function is_failure(stage, code, result)
+local function shows_lost_reader(code, result)
   local output = (result.stdout:sub(-4096) .. result.stderr:sub(-4096)):lower()
-  local lost_reader = code == 128 + core.SIGPIPE
-    or output:find("broken ?pipe")
+  local complaint = output:find("broken ?pipe")
     or output:find("%f[%a]epipe")
-  return code ~= 0 and not lost_reader and not ((code == 1 or code == 123) and is_question(stage))
+    or output:find("signal 13")
+  return code == 128 + core.SIGPIPE or code == 125 or complaint ~= nil
 end
 
----@param first shell.Stage
----@param last shell.Stage
+---@param stage shell.Stage
 ---@return string
-function Pipes:quote(first, last)
-  return text.excerpt(self.line:sub(first.first, last.last):match("^(.-)%s*$"))
+function Pipes:quote(stage)
+  return text.excerpt(self.line:sub(stage.first, stage.last):match("^.*%S"))
 end
 
 ---@param note string a pipeline's number, its exit code and those of its stages
@@ -78,18 +103,12 @@ function Pipes:explain(note, result, hints)
   local stages = self.pipelines[numbers[1]] or {}
   for index = 1, #numbers == #stages + 2 and #stages - 1 or 0 do
     local stage, code, last = stages[index], numbers[index + 2], stages[#stages]
-    local hint = ("`%s` exited with %d, but its pipeline has the exit code of `%s`"):format(
-      self:quote(stage, stage),
-      code,
-      self:quote(last, last)
-    )
-    if
-      #hints < MAX_HINTS
-      and is_failure(stage, code, result)
-      and not tables.contains(hints, hint)
-    then
-      hints[#hints + 1] = hint
-    end
+    local is_answer = (code == 1 or code == 123) and is_question(stage)
+    local is_cut_short = may_lose_reader(stages, index) and shows_lost_reader(code, result)
+    local hint = HINT:format(self:quote(stage), code, self:quote(last))
+      .. (last.command and last.command.argv[1] == "head" and ", which may have cut it short" or "")
+    local is_new = #hints < MAX_HINTS and not tables.contains(hints, hint)
+    hints[#hints + 1] = code ~= 0 and not is_answer and not is_cut_short and is_new and hint or nil
   end
 end
 
@@ -115,19 +134,18 @@ function Pipes:rewritten()
     local first, beyond = stages[1].first, stages[#stages].last + 1
     before[first], after[beyond] = "{ ", NOTE:format(number)
   end
-  local pieces, copied = { DEFINITION:format(text.quote(self.report)) }, 1
-  for _, at in ipairs(tables.sorted_keys(tables.overlay(before, after))) do
-    pieces[#pieces + 1] = self.line:sub(copied, at - 1) .. (after[at] or "") .. (before[at] or "")
-    copied = at
+  local pieces = { DEFINITION:format(text.quote(self.report)) }
+  for at = 1, #self.line + 1 do
+    pieces[#pieces + 1] = (after[at] or "") .. (before[at] or "") .. self.line:sub(at, at)
   end
-  return table.concat(pieces) .. self.line:sub(copied)
+  return table.concat(pieces)
 end
 
 ---@param line string
 ---@return shell.Stage[][]? pipelines if the line can be rewritten with no change in what it does
 local function pipelines_of(line)
   for _, words in ipairs(TOO_CURIOUS) do
-    if (line .. "\0"):find(words, 1, true) then
+    if line:find(words) then
       return nil
     end
   end
@@ -143,10 +161,7 @@ local pipes = {}
 ---@param spec ProcessSpec
 ---@return Pipes?
 function pipes.watch(case, spec)
-  local line, argv, box =
-    case.request.command, --[[@as string]]
-    spec.argv,
-    spec.sandbox
+  local line, argv, box = assert(case.request.command), spec.argv, spec.sandbox
   local is_bash = argv[1]:match("[^/]*$") == "bash" and argv[#argv] == line
   local pipelines = is_bash and box and box.cache and #line <= LONGEST_LINE and pipelines_of(line)
   if not box or not pipelines or not pipelines[1] then

@@ -46,7 +46,7 @@ end
 function plan.for_job(sandbox, job)
   if job.dry_run and not sandbox then
     fail("--dry-run needs a sandbox, and this policy has none")
-  elseif job.dry_run then
+  elseif job.dry_run and sandbox then
     job.is_cut_off = job.is_cut_off or sandbox.network ~= false or sandbox.sockets[1] ~= nil
     sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}
   end

@@ -3,6 +3,7 @@
 local capture = require "luaexec.process.capture"
 local meter = require "luaexec.base.meter"
 local results = require "luaexec.pipeline.result"
+local tables = require "luaexec.base.tables"
 
 ---@class WholeOutput
 ---@field case Case
@@ -13,32 +14,39 @@ local Whole = {}
 Whole.__index = Whole
 
 local STREAMS = { "stdout", "stderr" }
+local NOT_KEPT = "only its ends were kept"
 
----A `run` hook may have put the texts of several runs together, or added to one.
----@param text string
----@param gap Gap
----@return integer?
-local function find_marker(text, gap)
-  local in_place = text:sub(gap.skip + 1, gap.skip + #gap.marker) == gap.marker
-  return in_place and gap.skip + 1 or (text:find(gap.marker, 1, true))
+---A `run` hook may have put the texts of several runs or streams together.
+---@param gaps Gap[] of the request's runs, the latest first
+---@param marker string with the newline before it, if there is one
+---@param stream string
+---@return Gap? gap which is taken from the list
+local function take_gap(gaps, marker, stream)
+  local best
+  for index, gap in ipairs(gaps) do
+    local fits = gap.marker == marker or "\n" .. gap.marker == marker
+    if fits and (not best or gaps[best].stream ~= stream and gap.stream == stream) then
+      best = index
+    end
+  end
+  return best and table.remove(gaps, best)
 end
 
 ---@param text string
----@param gaps Gap[] of the request's runs, the latest first
+---@param gaps Gap[]
+---@param stream string
 ---@return string text with its gaps filled
 ---@return string? problem why one is left
-local function fill(text, gaps)
-  local is_filled = false
-  for _, gap in ipairs(gaps) do
-    local at, spool = find_marker(text, gap), gap.spool
-    if at and spool and not spool.problem then
-      text = text:sub(1, at - 1) .. spool:read(gap.skip, gap.size) .. text:sub(at + #gap.marker)
-      is_filled = true
-    elseif at then
-      return text, spool and spool.problem or "only its ends were kept"
+local function fill(text, gaps, stream)
+  local count, problem = #gaps, nil
+  text = text:gsub(capture.MARKER, function(marker)
+    local gap = take_gap(gaps, marker, stream)
+    if gap and gap.spool and not gap.spool.problem then
+      return marker:sub(1, #marker - #gap.marker) .. gap.spool:read(gap.skip, gap.size)
     end
-  end
-  return text, not is_filled and "only its ends were kept" or nil
+    problem = gap and (gap.spool and gap.spool.problem or NOT_KEPT) or problem
+  end)
+  return text, problem or #gaps == count and NOT_KEPT or nil
 end
 
 ---@param stream "stdout"|"stderr"
@@ -46,7 +54,7 @@ end
 function Whole:read(stream)
   local case, text = self.case, self.kept[stream]
   if text:find(capture.MARKER) and (self.kept.truncated or case.gaps) then
-    local whole, problem = fill(text, case.gaps or {})
+    local whole, problem = fill(text, tables.copy(case.gaps or {}), stream)
     self.unseen = self.unseen or problem and ("%s: %s"):format(stream, problem)
     meter.allow_for(case.account, math.max(#whole - #text, 0))
     text = whole

@@ -10,6 +10,7 @@ local core = require "luaexec.core"
 
 ---What a capture's text lacks.
 ---@class Gap
+---@field stream string
 ---@field marker string which stands in its place
 ---@field skip integer the bytes before it
 ---@field size integer
@@ -37,10 +38,17 @@ function Capture:text()
   return head .. (missing > 0 and marker(head, missing) or "") .. tail
 end
 
+---@param stream string
 ---@return Gap
-function Capture:gap()
+function Capture:gap(stream)
   local head, missing = self.buffer:parts()
-  return { marker = marker(head, missing), skip = #head, size = missing, spool = self.spool }
+  return {
+    stream = stream,
+    marker = marker(head, missing),
+    skip = #head,
+    size = missing,
+    spool = self.spool,
+  }
 end
 
 ---@return { bytes: integer, redactions: integer, truncated: boolean }
@@ -51,7 +59,7 @@ end
 
 local capture = {}
 
-capture.MARKER = "%[%.%.%. %d+ bytes omitted %.%.%.%]"
+capture.MARKER = "\n?%[%.%.%. %d+ bytes omitted %.%.%.%]\n"
 
 ---@param options CaptureOptions
 ---@return Capture

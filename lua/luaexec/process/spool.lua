@@ -35,8 +35,7 @@ function Spool:add(text)
     self.problem = ("it is longer than %d MiB"):format(LIMIT >> 20)
   elseif self.size > IN_MEMORY then
     local written, problem = pcall(self.write_out, self)
-    self.problem = not written and "it could not be stored: " .. problem:match("[^:]*$"):sub(2)
-      or nil
+    self.problem = not written and "it could not be stored: " .. tostring(problem) or nil
   end
   if self.problem then
     self:close()

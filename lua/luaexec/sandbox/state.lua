@@ -20,15 +20,13 @@ local EXPIRY = 30 * 24 * HOUR
 ---FNV-1a, in 16 hex digits.
 ---@param path string
 ---@return string
-local function digest(path)
+function state.key(path)
   local hash = 0xcbf29ce484222325
-  for index = 1, #path do
-    hash = (hash ~ path:byte(index)) * 0x100000001b3
+  for _, byte in ipairs({ path:byte(1, -1) }) do
+    hash = (hash ~ byte) * 0x100000001b3
   end
   return ("%016x"):format(hash)
 end
-
-state.key = memo.of(digest)
 
 ---@param uid integer
 ---@param home string

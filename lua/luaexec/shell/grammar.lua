@@ -104,7 +104,8 @@ local function stage(p, token)
     simple_or_function(p)
   end
   skip_blanks(p)
-  local command = not is_compound and p.script.commands[listed + 1] or nil
+  local command =
+    p.script.commands[is_compound and math.max(#p.script.commands, listed + 1) or listed + 1]
   return {
     first = first,
     last = (p.comment_end == p.pos and p.comment or p.pos) - 1,

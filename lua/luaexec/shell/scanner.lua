@@ -14,7 +14,7 @@ local scanner = {}
 ---@class shell.Stage one command of a pipeline
 ---@field first integer its place in the text
 ---@field last integer
----@field command? shell.Command unless it is compound
+---@field command? shell.Command the last in it, if it is compound
 
 ---@class shell.Budget
 ---@field left integer bytes that may still be copied or read again

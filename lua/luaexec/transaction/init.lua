@@ -159,6 +159,7 @@ end
 function Transaction:close()
   pcall(worker.call, function() -- if there is no worker to be had, the next sweep will do it
     sweep(self.folder)
+    return true
   end)
   for _, lock in ipairs(self.locks) do
     lock:close()

@@ -127,9 +127,6 @@ end
 
 ---@param step Step
 local function make(step)
-  if step.in_place then
-    return in_place.apply(step)
-  end
   local made, problem, errno = swap(step)
   if errno == core.EACCES and moves.adopt_empty_folder(step.slot, step.path) then
     step.old = fingerprint.of(step.path)
@@ -146,7 +143,13 @@ function Commit:make_steps()
     self:stop_if_unwanted()
     refuse({ not is_as_expected(step) and step.path or nil })
     self.begun = index
-    make(step)
+    if step.in_place then
+      local outcome = in_place.apply(step)
+      self.begun = outcome == "untouched" and index - 1 or index
+      refuse({ outcome ~= "made" and step.path or nil })
+    else
+      make(step)
+    end
     self.made = index
   end
   self.path = nil

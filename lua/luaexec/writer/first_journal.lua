@@ -22,7 +22,7 @@ local files = core.files
 ---@return boolean
 local function is_damaged(record)
   for _, move in ipairs(record.moves) do
-    local stage = paths.parent(move.staged or move.aside)
+    local stage = paths.parent(assert(move.staged or move.aside))
     if
       not files.type(stage)
       or move.staged and not (files.type(move.staged) or files.type(move.path))

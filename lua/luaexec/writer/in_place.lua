@@ -9,6 +9,8 @@ local files = core.files
 
 local in_place = {}
 
+local SECTOR = 512
+
 ---@param step Step
 ---@return string
 function in_place.backup(step)
@@ -16,25 +18,57 @@ function in_place.backup(step)
 end
 
 ---It is cut to size last, so that putting a version back needs no new room.
----@param path string
+---@param file core.Descriptor
 ---@param version string
-local function overwrite(path, version)
+---@param may_cut (fun(size: integer): boolean)?
+---@return boolean is_whole
+local function overwrite(file, version, may_cut)
   local source <close> = assert(files.open(version, "read"))
-  local file <close> = assert(files.open(path, "update"))
   assert(source:copy_to(file))
-  assert(storage.truncate(file, assert(file:advance(0))))
-  assert(storage.sync(file))
+  local size = assert(file:advance(0))
+  return (not may_cut or may_cut(size))
+    and assert(storage.truncate(file, size))
+    and assert(storage.sync(file))
 end
 
+---A lease, where one can be had, makes other programs wait with opening the file.
 ---@param step Step
+---@return "made"|"untouched"|"mixed" the last two if somebody else has written to it
 function in_place.apply(step)
-  overwrite(step.path, step.slot)
+  local file <close> = assert(files.open(step.path, "update"))
+  storage.lease(file)
+  local old_size = assert(files.stat(step.path)).size
+  if fingerprint.of(step.path) ~= step.old then
+    return "untouched"
+  end
+  local function has_not_grown(new_size)
+    return assert(files.stat(step.path)).size <= math.max(old_size, new_size)
+  end
+  return overwrite(file, step.slot, has_not_grown) and "made" or "mixed"
 end
 
----Leaves in the slot what the file held, if that may be somebody's work.
+---Whether the file is what the step has made of it, or had when it was cut short.
 ---@param step Step
----@param is_torn boolean it is known that this very write failed
-function in_place.undo(step, is_torn)
+---@return boolean
+local function is_own_work(step)
+  local found, new = assert(disk.read(step.path)), assert(disk.read(step.slot))
+  local old = assert(disk.read(in_place.backup(step)))
+  local uncut = new .. old:sub(#new + 1)
+  for first = 1, #found, SECTOR do
+    local last = math.min(first + SECTOR - 1, #found)
+    local sector = found:sub(first, last)
+    if sector ~= uncut:sub(first, last) and sector ~= old:sub(first, last) then
+      return false
+    end
+  end
+  return #found >= math.min(#old, #new)
+end
+
+---Leaves in the slot the version that has to be kept, if there is one.
+---@param step Step
+---@param may_displace boolean what somebody else has written
+---@return boolean is_undone
+function in_place.undo(step, may_displace)
   local path, backup, found = step.path, in_place.backup(step), fingerprint.of(step.path)
   if
     not found
@@ -42,13 +76,18 @@ function in_place.undo(step, is_torn)
     or not files.type(backup)
     or disk.same_contents(path, backup)
   then
-    return
+    return true
   end
-  if not is_torn and not disk.same_contents(path, step.slot) then
+  local is_own = files.type(step.slot) and is_own_work(step)
+  if not is_own and not may_displace then
+    assert(files.rename(backup, step.slot))
+    return false
+  elseif not is_own then
     files.remove(step.slot)
     disk.copy_file(path, step.slot)
   end
-  overwrite(path, backup)
+  local file <close> = assert(files.open(path, "update"))
+  return overwrite(file, backup)
 end
 
 return in_place

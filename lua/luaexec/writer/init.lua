@@ -1,7 +1,6 @@
 -- The one way in which luaexec changes a user's files: all of a batch or none, whatever happens.
 -- commit.lua has the method, and recover.lua what follows a kill or a power cut.
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local journal = require "luaexec.writer.journal"
 local loop = require "luaexec.base.loop"
@@ -52,6 +51,7 @@ local worker = require "luaexec.base.worker"
 ---@class Writer: WriterOptions
 ---@field state string
 ---@field turn Turn
+---@field has_lock? boolean
 ---@field is_committing? boolean
 ---@field lock core.Descriptor
 ---@field held core.Descriptor
@@ -59,6 +59,7 @@ local Writer = {}
 Writer.__index = Writer
 
 local LOCK_INTERVAL = 0.002
+local PATIENCE = 3
 
 local KILLED = "the process that was writing the files was killed"
 
@@ -155,30 +156,43 @@ local writer = {}
 
 ---Waits until nobody else is writing in the workspace, or the request is cancelled.
 ---@param options WriterOptions
+---@param gives_up (fun(): boolean)? on the wait
 ---@return Writer
-function writer.open(options)
+function writer.open(options, gives_up)
   local self = setmetatable(tables.copy(options), Writer)
   self.state = state.folder(state.roots()[1], options.workspace)
   self.held = state.hold(self.state)
-  self.lock = assert(core.files.open(disk.make_folders(self.state .. "/held"), "read"))
+  self.lock = assert(core.files.open(self.state .. "/lock", "append"))
   turns[self.state] = turns[self.state] or new_turns()
   self.turn = turns[self.state]:take(self.cancelled)
-  while not self.cancelled.is_set and self.lock:lock("exclusive") == false do
-    loop.sleep(LOCK_INTERVAL)
+  while not self.has_lock and not self.cancelled.is_set and not (gives_up and gives_up()) do
+    local locked, problem = self.lock:lock("exclusive")
+    if problem then
+      self:__close()
+      fail("%s in %s", problem, self.state)
+    elseif not locked then
+      loop.sleep(LOCK_INTERVAL)
+    end
+    self.has_lock = locked
   end
-  holders[self.state] = not self.cancelled.is_set and self or holders[self.state]
+  holders[self.state] = self.has_lock and self or holders[self.state]
   return self
 end
 
 ---For a request that has found a journal. One that this process is still working from is no
----reason to wait, as another process's is.
+---reason to wait. Another process's is, for a while: that process may be stopped.
 ---@param options WriterOptions
 function writer.recover(options)
-  local own = holders[state.folder(state.roots()[1], options.workspace)]
-  if not own or not own.is_committing then
-    local self <close> = writer.open(options)
-    if not self.cancelled.is_set then
+  local folder, deadline = state.folder(state.roots()[1], options.workspace), core.now() + PATIENCE
+  local function gives_up()
+    return not core.files.type(journal.path(folder)) or core.now() > deadline
+  end
+  if not (holders[folder] and holders[folder].is_committing) then
+    local self <close> = writer.open(options, gives_up)
+    if self.has_lock then
       self:recover()
+    elseif core.now() > deadline then
+      table.insert(options.hints, "another luaexec is in the middle of a commit in this workspace")
     end
   end
 end

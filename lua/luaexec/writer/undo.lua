@@ -1,6 +1,7 @@
 -- Takes back the steps of a commit. It goes by what is on disk, so it can stop anywhere and be run
 -- again, and it only moves versions between their paths and their slots: it removes none.
 local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
 local fingerprint = require "luaexec.writer.fingerprint"
 local in_place = require "luaexec.writer.in_place"
 local moves = require "luaexec.writer.moves"
@@ -39,16 +40,22 @@ local function undo_step(step, may_remove)
     return true
   elseif not held and step.old then
     return found ~= nil and found ~= step.new
+  elseif not found and step.new or held and found and disk.same_contents(step.slot, step.path) then
+    return true -- somebody has removed the new version, or has put the old one back
   elseif not found then
     local moved, problem, errno = moves.move(step.slot, step.path)
     assert(moved or errno == core.EEXIST or not files.type(paths.parent(step.path)), problem)
     return moved == true
   elseif not step.new or not may_remove(found) then
     return false
-  elseif held then
-    return assert(moves.exchange(step.slot, step.path))
   end
-  return assert(moves.move(step.path, step.slot))
+  local moved, problem, errno
+  if held then
+    moved, problem, errno = moves.exchange(step.slot, step.path)
+  else
+    moved, problem, errno = moves.move(step.path, step.slot)
+  end
+  return assert(moved or errno == core.ENOENT, problem)
 end
 
 ---While the commit's own worker lives, a file that somebody saved a moment ago makes way too, so
@@ -68,11 +75,9 @@ return function(steps, progress)
     local function may_remove(found)
       return not is_damaged and (progress ~= nil or found == step.new)
     end
-    if step.in_place then
-      in_place.undo(step, progress ~= nil and index > progress.made)
-    elseif not undo_step(step, may_remove) then
-      table.insert(left, step.path)
-    end
+    local is_undone = step.in_place and in_place.undo(step, progress ~= nil)
+      or not step.in_place and undo_step(step, may_remove)
+    left[#left + 1] = not is_undone and step.path or nil
   end
   return left
 end

@@ -10,6 +10,7 @@
 ---@field truncate fun(file: core.Descriptor, size: integer): true?, string?, integer?
 ---@field reserve fun(file: core.Descriptor, size: integer): true?, string?, integer? after its end
 ---@field is_open_for_writing fun(path: string): boolean by any process; only in a worker
+---@field lease fun(file: core.Descriptor): true?, string?, integer? only in a worker
 ---@field mount_of fun(path: string): integer?, string?
 ---@field inheritance fun(folder: string): string equal for folders whose new files come out alike
 ---@field list_inodes fun(folder: string): table<string, integer>?, string?

@@ -13,15 +13,15 @@ local FILE_MODE, FOLDER_MODE, SET_GROUP =
   tonumber("666", 8), tonumber("777", 8), tonumber("2000", 8)
 
 ---A file to write, or a new folder with what is to be in it.
----@class Node
+---@class PatchNode
 ---@field change? FileChange
----@field children? table<string, Node>
+---@field children? table<string, PatchNode>
 
 ---@class PatchBatch: Batch
 ---@field view? View
 ---@field engine string
 ---@field by_path table<string, Write>
----@field nodes table<string, Node>
+---@field nodes table<string, PatchNode>
 local Batch = {}
 Batch.__index = Batch
 
@@ -30,7 +30,9 @@ Batch.__index = Batch
 ---@return string
 function Batch:on_host(change)
   local view, path = self.view, change.path
-  if not view then
+  if not core.paths.is_tidy(path) then
+    fail("cannot write %s: it has no real path", change.shown)
+  elseif not view then
     return path
   end
   local tmp = view.tmp == "workspace" and view.state .. "/tmp"
@@ -63,7 +65,7 @@ function Batch:must_stay(path)
     or storage.mount_of(path) ~= storage.mount_of(folder)
 end
 
----@param node Node
+---@param node PatchNode
 ---@param path string
 local function make(node, path)
   if node.change then
@@ -93,7 +95,7 @@ end
 
 ---A new folder is one write, with everything in it. It may take the name of a deleted file.
 ---@param path string
----@param node Node
+---@param node PatchNode
 ---@param change FileChange
 function Batch:place(path, node, change)
   local folder, name = paths.parent(path), path:match("[^/]*$")
