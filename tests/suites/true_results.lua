@@ -173,6 +173,7 @@ function suite:test_a_port_before_a_query_is_no_password()
 end
 
 function suite:test_a_protected_stdin_may_be_open_for_direct_io()
+  self:needs_namespaces() -- the other engine passes the file itself
   self:sh("seq 100000 >f")
   local script = [[import os, sys
 try: os.dup2(os.open("f", os.O_RDONLY | os.O_DIRECT), 0)
