@@ -8,11 +8,23 @@ package.cpath = build .. "/?.so"
 local lu = require "luaunit"
 require "luaexec" -- from here on, its modules are the ones that were built in
 
+-- LUAEXEC_PART=2/3 leaves the second of every three tests.
+local function own_part(suite)
+  local part, parts = (os.getenv("LUAEXEC_PART") or "1/1"):match("(%d+)/(%d+)")
+  local count = 0
+  for _, name in ipairs(require("luaexec.base.tables").sorted_keys(suite)) do
+    if name:find("^test") then
+      suite[name], count = count % parts == part - 1 and suite[name] or nil, count + 1
+    end
+  end
+  return suite
+end
+
 local suites, options = {}, {}
 for _, word in ipairs(arg) do
   local name = word:match("([%w_]+)%.lua$")
   if name then
-    suites[#suites + 1] = { name, dofile(word) }
+    suites[#suites + 1] = { name, own_part(dofile(word)) }
   else
     options[#options + 1] = word
   end

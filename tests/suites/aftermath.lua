@@ -19,7 +19,7 @@ function suite:test_a_folder_of_sockets_shows_only_its_sockets()
   probe.listen(self, "AF_UNIX", address)
   local policy = '{ extends = "readonly", sandbox = { sockets = { "~/.gnupg/run" } } }'
   self:succeeds(policy, probe.connect("AF_UNIX", address))
-  self:fails(policy, "cat ~/.gnupg/run/token")
+  self:fails("No such file or directory", policy, "cat ~/.gnupg/run/token")
 end
 
 function suite:test_a_folder_that_cannot_be_listed_does_not_switch_a_glob_off()
@@ -28,6 +28,7 @@ function suite:test_a_folder_that_cannot_be_listed_does_not_switch_a_glob_off()
   for _, mode in ipairs({ "311", "644", "0" }) do
     self:sh("chmod " .. mode .. " sub")
     local result = self:fails(
+      "Permission denied",
       '{ sandbox = { write = { "." }, hide = { "**/.env" } } }',
       "chmod 755 sub; cat sub/.env"
     )
@@ -63,7 +64,7 @@ function suite:test_hooks_behind_links_and_in_the_users_config_are_protected()
     "touch hooks/planted",
     "rm hooks && mkdir hooks",
   }) do
-    self:fails("workspace", line)
+    self:fails(scene.PROTECTED, "workspace", line)
   end
   lu.assertEquals(self:sh("cat scripts/check; ls real; readlink hooks"), "finereal\n")
   self:succeeds("workspace", "touch scripts/other")
@@ -83,7 +84,7 @@ function suite:test_the_state_folder_in_a_writable_tree_is_not_taken_for_tamperi
   local policy = '{ extends = "readonly", sandbox = { write = { "~" }, on_unavailable = "warn" } }'
   self:succeeds(policy, "true")
   lu.assertEquals(
-    self:fails(policy, "echo x >~/.npmrc.new; mv ~/.npmrc.new ~/.npmrc").tampered,
+    self:fails("protected paths changed", policy, "echo x >~/.npmrc.new; mv ~/.npmrc.new ~/.npmrc").tampered,
     { self:path("~/.npmrc") }
   )
   lu.assertEquals(self:sh("ls ~/.local/state"), "luaexec\n")
@@ -93,6 +94,7 @@ function suite:test_a_hidden_file_in_shared_memory_stays_hidden()
   local folder = self:temporary_folder("/dev/shm")
   local secret = self:write(folder .. "/secret", "key")
   self:fails(
+    scene.UNREADABLE,
     ('{ extends = "workspace", sandbox = { hide = { %q } } }'):format(secret),
     "cat " .. secret
   )
@@ -115,6 +117,7 @@ end
 function suite:test_replacing_a_protected_file_that_is_unreadable_is_noticed()
   self:sh("echo original >key; chmod 0 key")
   self:fails(
+    scene.PROTECTED,
     '{ sandbox = { write = { "." }, protect = { "key" } } }',
     "rm -f key && echo evil >key && chmod 0 key"
   )

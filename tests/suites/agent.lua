@@ -129,7 +129,7 @@ end
 function suite:test_an_approved_push_gets_the_network()
   local push = "git push " .. self:serve_git() .. " main"
   lu.assertEquals(self:run("agent", push).status, "ask")
-  self:fails("workspace", push, APPROVED)
+  self:fails(scene.OFFLINE, "workspace", push, APPROVED)
   lu.assertEquals(self:sh("git -C ../outside/remote branch"), "")
   self:succeeds("agent", push, APPROVED)
   lu.assertStrContains(self:sh("git -C ../outside/remote branch"), "main")
@@ -137,9 +137,9 @@ end
 
 function suite:test_approval_of_anything_else_gives_no_network()
   local connect = ": <>/dev/tcp/127.0.0.1/" .. self:serve_git():match(":(%d+)")
-  self:fails("agent", "ls && " .. connect, APPROVED)
-  self:fails("agent", "rm -rf src && " .. connect, APPROVED)
-  self:fails("agent", "rm -rf src; false && curl localhost; " .. connect, APPROVED)
+  self:fails(scene.OFFLINE, "agent", "ls && " .. connect, APPROVED)
+  self:fails(scene.OFFLINE, "agent", "rm -rf src && " .. connect, APPROVED)
+  self:fails(scene.OFFLINE, "agent", "rm -rf src; false && curl localhost; " .. connect, APPROVED)
   self:succeeds('{ extends = "agent", sandbox = { network = true } }', connect)
 end
 
@@ -165,7 +165,10 @@ end
 
 function suite:test_credential_stores_stay_hidden_from_an_approved_command()
   self:write("~/.ssh/id_test", "private")
-  lu.assertEquals(self:fails("agent", "git fetch; cat ~/.ssh/id_test", APPROVED).stdout, "")
+  lu.assertEquals(
+    self:fails("Permission denied", "agent", "git fetch; cat ~/.ssh/id_test", APPROVED).stdout,
+    ""
+  )
   lu.assertEquals(self:succeeds("{}", "cat ~/.ssh/id_test"), "private")
 end
 
@@ -182,7 +185,7 @@ function suite:test_exit_1_from_a_question_is_an_answer()
     { "grep", "z", "a" },
   }) do
     lu.assertEquals(select(2, self:succeeds("agent", line)).exit_code, 1)
-    self:fails("workspace", line)
+    self:fails(1, "workspace", line)
   end
 end
 
@@ -199,14 +202,14 @@ function suite:test_any_other_failure_stays_one()
     "false $(grep a a)",
     "find missing -exec grep a {} +",
   }) do
-    self:fails("agent", line)
+    self:fails(line == "grep z missing" and 2 or 1, "agent", line)
   end
 end
 
 function suite:test_no_editor_waits_for_a_person()
   self:sh("git init -q; git commit -qm first --allow-empty")
   local amend, options = "git commit -q --amend --allow-empty", { env = { GIT_EDITOR = "false" } }
-  self:fails("workspace", amend, options)
+  self:fails("supply the message", "workspace", amend, options)
   self:succeeds("agent", amend, options)
 end
 

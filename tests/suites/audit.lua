@@ -146,7 +146,7 @@ end
 function suite:test_neither_input_nor_output_is_recorded()
   self:write("notes", "confidential")
   lu.assertEquals(self:succeeds(AUDITED, "cat", { stdin = "confidential" }), "confidential")
-  local seed = self:fails(AUDITED, "cat notes; false", { flags = { "--kind", "seed" } })
+  local seed = self:fails(1, AUDITED, "cat notes; false", { flags = { "--kind", "seed" } })
   lu.assertStrContains(seed.message, "confidential")
   lu.assertNotStrContains(self:read("audit.jsonl"), "confidential")
 end
@@ -322,7 +322,7 @@ function suite:test_the_command_cannot_change_the_log_unnoticed()
   }) do
     self:sh("rm -f audit.jsonl")
     self:succeeds(AUDITED, "true")
-    local result = self:fails(AUDITED, line)
+    local result = self:fails(scene.PROTECTED, AUDITED, line)
     if scene.engine == "namespaces" then
       lu.assertEquals(#self:records(), 2, line)
     else
@@ -336,14 +336,14 @@ end
 
 function suite:test_with_namespaces_the_command_cannot_forge_a_record()
   self:needs_namespaces()
-  self:fails(AUDITED, "echo forged >>audit.jsonl")
+  self:fails("Read-only file system", AUDITED, "echo forged >>audit.jsonl")
   lu.assertEquals(#self:records(), 1)
   self:succeeds('{ sandbox = { write = { "." } } }', "echo forged >>audit.jsonl")
 end
 
 function suite:test_a_log_outside_the_writable_trees_cannot_be_touched()
   local policy = '{ audit = "../outside/log", sandbox = { write = { "." } } }'
-  lu.assertNil(self:fails(policy, "echo forged >>../outside/log").tampered)
+  lu.assertNil(self:fails(scene.UNWRITABLE, policy, "echo forged >>../outside/log").tampered)
   lu.assertEquals(lx.json.decode(self:read("../outside/log")).result.status, "failed")
   self:succeeds("{ sandbox = false }", "echo forged >>../outside/log")
 end

@@ -35,9 +35,9 @@ end
 function suite:test_the_python_client_installs_from_its_folder()
   self:needs(hosts.python)
   -- From a copy, because pip builds in the folder; with the system's setuptools, to stay offline.
-  self:sh(hosts.python .. [[ -m venv --system-site-packages venv
+  self:sh(hosts.python .. [[ -m venv --without-pip --system-site-packages venv
     cp -r "$SOURCE/src/clients/python" client
-    venv/bin/pip install --no-index --no-build-isolation ./client
+    venv/bin/python -m pip install --no-index --no-build-isolation ./client
     rm -r client
     ls venv/lib/*/site-packages/luaexec/py.typed]], { env = hosts.env })
   local script = [[

@@ -8,7 +8,7 @@ local stepper = require "support.stepper"
 
 local suite = scene.suite()
 
-local SERVERS, WRITES = 3, 40
+local SERVERS, WRITES = 3, scene.scale(12, 40)
 
 -- Each write adds its token to all of them. The plain writer adds to the first alone.
 local FILES = { "shared", "one/quiet", "two/quiet" }
@@ -74,10 +74,10 @@ end
 
 function suite:test_every_acknowledged_write_is_accounted_for()
   self:sh("mkdir one two; touch " .. table.concat(FILES, " "))
-  local seed = math.tointeger(tonumber(os.getenv("LUAEXEC_SEED") or 1))
   local plain, answers, tasks = self:spawn({ "bash", "-c", PLAIN_WRITER }), {}, {}
   for index = 1, SERVERS do
-    tasks[index] = loop.spawn(self.work, self, "s" .. index, new_random(10 * seed + index), answers)
+    tasks[index] =
+      loop.spawn(self.work, self, "s" .. index, new_random(10 * scene.SEED + index), answers)
   end
   for _, task in ipairs(tasks) do
     task:join()

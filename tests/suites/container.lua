@@ -28,7 +28,10 @@ function suite:test_on_a_terminal_the_source_is_still_a_program()
 end
 
 function suite:test_an_exception_fails_with_its_traceback()
-  lu.assertStrContains(self:fails("container", "1 / 0").stderr, "ZeroDivisionError")
+  lu.assertStrContains(
+    self:fails("ZeroDivisionError", "container", "1 / 0").stderr,
+    "ZeroDivisionError"
+  )
 end
 
 function suite:test_another_language_is_another_template()
@@ -52,7 +55,7 @@ end
 function suite:test_the_workspace_and_the_home_are_out_of_sight()
   for _, place in ipairs({ ".", "~" }) do
     local source = ("print(open(%q).read())"):format(self:write(place .. "/note", "private"))
-    lu.assertEquals(self:fails("container", source).stdout, "")
+    lu.assertEquals(self:fails(scene.UNREADABLE, "container", source).stdout, "")
     local reading =
       "sandbox = { read = function(_, trees) table.insert(trees, %q) return trees end }"
     lu.assertEquals(self:succeeds(extended(reading:format(place)), source), "private\n")
@@ -67,7 +70,7 @@ end
 
 function suite:test_nothing_outside_tmp_can_be_written()
   local source = ("open(%q, 'w')"):format(self.outside .. "/made")
-  self:fails("container", source)
+  self:fails(scene.UNREADABLE, "container", source)
   lu.assertFalse(self:exists(self.outside .. "/made"))
   self:succeeds(extended(("sandbox = { write = { %q } }"):format(self.outside)), source)
   lu.assertTrue(self:exists(self.outside .. "/made"))
@@ -97,7 +100,7 @@ end
 function suite:test_there_is_no_network()
   local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
   local source = ("import socket; socket.create_connection(('127.0.0.1', %s))"):format(port)
-  self:fails("container", source)
+  self:fails(scene.OFFLINE, "container", source)
   self:succeeds(extended("sandbox = { network = true }"), source)
 end
 
@@ -115,7 +118,7 @@ end
 
 function suite:test_memory_is_limited()
   local source = "import time; kept = b'x' * (300 << 20); time.sleep(%g)"
-  lu.assertEquals(self:fails("container", source:format(20)).limit, "memory")
+  lu.assertEquals(self:fails("SIGKILL", "container", source:format(20)).limit, "memory")
   self:succeeds(extended('limits = { memory = "512m" }'), source:format(0.1))
 end
 
@@ -125,7 +128,10 @@ import os, time
 for _ in range(150):
     os.posix_spawn("/bin/sleep", ["sleep", "99"], {})
 time.sleep(%g)]]
-  lu.assertEquals(self:fails("container", source:format(20)).limit, "pids")
+  lu.assertEquals(
+    self:fails("SIGKILL|Resource temporarily unavailable", "container", source:format(20)).limit,
+    "pids"
+  )
   self:succeeds(extended("limits = { pids = 200 }"), source:format(0.1))
 end
 

@@ -277,7 +277,7 @@ end
 function suite:test_the_commands_125_is_not_the_engines()
   local options = { env = { ON_RUN = "echo 'docker: no such image' >&2; exit 125" } }
   self:record({ ExitCode = 125 })
-  lu.assertEquals(self:fails(on_docker(), "", options).exit_code, 125)
+  lu.assertEquals(self:fails(125, on_docker(), "", options).exit_code, 125)
   self:record({ StartedAt = "0001-01-01T00:00:00Z" })
   local result = self:run(on_docker(), "", options)
   lu.assertEquals({ result.status, result.exit_code }, { "error" })
@@ -288,7 +288,7 @@ end
 function suite:test_a_container_that_removes_itself_may_still_fail()
   local options = { env = { ON_RUN = "exit 3", ON_INSPECT = "exit 1" } }
   for _, setting in ipairs({ 'extra_args = { "--rm" }', 'extra_args = { "--rm=true" }' }) do
-    lu.assertEquals(self:fails(on_docker(setting), "", options).exit_code, 3)
+    lu.assertEquals(self:fails(3, on_docker(setting), "", options).exit_code, 3)
   end
 end
 
@@ -320,7 +320,12 @@ function suite:test_a_path_of_the_image_is_not_blamed_on_the_policy()
   self:record({ ExitCode = 1 })
   local function hints_for(path)
     local complaint = ("echo 'cat: %s: No such file or directory' >&2; exit 1"):format(path)
-    return self:fails(on_docker(), "", { env = { ON_RUN = complaint } }).hints
+    return self:fails(
+      "No such file or directory",
+      on_docker(),
+      "",
+      { env = { ON_RUN = complaint } }
+    ).hints
   end
   lu.assertEquals(hints_for("/usr/share/absent"), {})
   lu.assertStrContains(hints_for("/srv/absent")[1], "sandbox.read")
@@ -328,7 +333,10 @@ end
 
 function suite:test_a_kill_for_memory_is_named()
   self:record({ ExitCode = 137, OOMKilled = true })
-  lu.assertEquals(self:fails(on_docker(), "", { env = { ON_RUN = "exit 137" } }).limit, "memory")
+  lu.assertEquals(
+    self:fails(137, on_docker(), "", { env = { ON_RUN = "exit 137" } }).limit,
+    "memory"
+  )
 end
 
 function suite:test_a_container_that_cannot_be_removed_is_reported()

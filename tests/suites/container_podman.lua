@@ -94,26 +94,30 @@ end
 function suite:test_the_network_is_there_only_if_it_is_granted()
   local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
   local source = ("import socket; socket.socket().connect(('127.0.0.1', %s))"):format(port)
-  self:fails(on_podman("container"), source)
+  self:fails("Connection refused", on_podman("container"), source)
   self:succeeds(on_podman("container", "network = true"), source)
 end
 
 function suite:test_memory_is_limited()
   local source = "kept = b'x' * (100 << 20)"
-  local result = self:fails(on_podman("container", "", 'limits = { memory = "48m" }'), source)
+  local result = self:fails(137, on_podman("container", "", 'limits = { memory = "48m" }'), source)
   lu.assertEquals(result.limit, "memory")
   self:succeeds(on_podman("container"), source)
 end
 
 function suite:test_processes_are_limited()
   local flood = { "sh", "-c", "for i in $(seq 30); do sleep 99 & done" }
-  local result = self:fails(on_podman("container", "", "limits = { pids = 20 }"), flood)
+  local result = self:fails(
+    "Resource temporarily unavailable",
+    on_podman("container", "", "limits = { pids = 20 }"),
+    flood
+  )
   lu.assertStrContains(result.stderr, "fork")
   self:succeeds(on_podman("container"), flood)
 end
 
 function suite:test_the_engines_failure_is_not_the_commands()
-  lu.assertEquals(self:fails(on_podman("container"), "raise SystemExit(125)").exit_code, 125)
+  lu.assertEquals(self:fails(125, on_podman("container"), "raise SystemExit(125)").exit_code, 125)
   local no_image = self:run(on_podman("container", 'image = "localhost/absent"'), "pass")
   lu.assertEquals({ no_image.status, no_image.exit_code }, { "error" })
   lu.assertStrContains(no_image.message, "localhost/absent")
@@ -178,7 +182,10 @@ end
 function suite:test_the_workspace_is_writable_only_if_the_policy_says_so()
   self:write("note", "seen")
   local command = "cat note && echo made >file"
-  lu.assertEquals(self:fails(on_podman("readonly", "", 'shell = "sh"'), command).stdout, "seen")
+  lu.assertEquals(
+    self:fails("Read-only file system", on_podman("readonly", "", 'shell = "sh"'), command).stdout,
+    "seen"
+  )
   lu.assertFalse(self:exists("file"))
   self:succeeds(workspace_policy(), command)
   lu.assertEquals(core.files.stat(self:path("file")).uid, (core.identity()))
@@ -207,7 +214,11 @@ function suite:test_a_protected_path_can_be_neither_changed_nor_moved_aside()
 end
 
 function suite:test_a_protected_path_that_was_absent_is_removed_again()
-  local result = self:fails(workspace_policy('protect = { "absent" }'), "touch absent")
+  local result = self:fails(
+    "protected paths changed",
+    workspace_policy('protect = { "absent" }'),
+    "touch absent"
+  )
   lu.assertEquals({ result.tampered, self:exists("absent") }, { { "absent" }, false })
 end
 

@@ -13,7 +13,7 @@ function suite:test_it_reaches_no_server_and_says_so()
   local server <close> = web_server.start()
   for _, network in ipairs({ "true", '{ allow = { "127.0.0.1" } }' }) do
     local policy, seen = ("{ sandbox = { network = %s } }"):format(network), server:requests()
-    local result = self:fails(policy, server:download(1), DRY)
+    local result = self:fails("Couldn't connect", policy, server:download(1), DRY)
     lu.assertEquals({ result.exit_code, #result.hints, server:requests() }, { 7, 1, seen })
     lu.assertStrContains(result.hints[1], "a dry run gets no network")
     self:succeeds(policy, server:download(1))
@@ -31,7 +31,10 @@ function suite:test_it_sees_the_other_writable_folders_and_leaves_them_as_they_w
   lu.assertEquals(seen, ("real\ndry\n"):rep(3))
   lu.assertEquals(self:succeeds(policy, each:format('cat "$f"')), ("real\n"):rep(3))
   local single = '{ sandbox = { write = { "../outside/file" } } }'
-  lu.assertStrContains(self:fails(single, "echo x >../outside/file", DRY).stderr, "Read-only")
+  lu.assertStrContains(
+    self:fails("Read-only file system", single, "echo x >../outside/file", DRY).stderr,
+    "Read-only"
+  )
 end
 
 function suite:test_a_push_to_a_writable_repository_does_not_last()

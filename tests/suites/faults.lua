@@ -18,14 +18,14 @@ local INFALLIBLE = [[close exit_group getegid geteuid getgid getpid getppid getu
 local MEMORY = "brk madvise mmap mprotect sigaltstack"
 
 -- Under a sanitizer every run is several times slower.
-local STRIDE = ordeal.SANITIZED and 5 or 1
+local STRIDE = scene.scale(5, 1) * (ordeal.SANITIZED and 3 or 1)
 
 local function fail_each_call(trial, stride)
   local calls = trial:calls(tables.set(INFALLIBLE .. " " .. (ordeal.SANITIZED and MEMORY or "")))
   local begun, refused = false, 0
   for index, fault in ipairs(calls) do
     begun = begun or fault.call == "socketpair" -- all before the first keeper is the C library's
-    if begun and fault.in_set_up and (index + ordeal.SEED) % stride == 0 then
+    if begun and fault.in_set_up and (index + scene.SEED) % stride == 0 then
       refused = refused + (trial:try(fault, ERRNO).found.ran and 0 or 1)
     end
   end
@@ -35,10 +35,11 @@ end
 
 local function kill_at_random(trial)
   local calls, ran = trial:calls({}), {}
-  local random = require("fuzz.random")(ordeal.SEED)
+  local random = require("fuzz.random")(scene.SEED)
   for _ = 1, 100 // STRIDE do
     ran[trial:try(random:pick(calls), "kill").found.ran or false] = true
   end
+  ran[trial:try(calls[1], "kill").found.ran or false] = true
   ran[trial:try(calls[#calls], "kill").found.ran or false] = true
   trial:conclude()
   lu.assertEquals(ran, { [false] = true, [true] = true })
@@ -57,7 +58,7 @@ function suite:test_no_failed_call_weakens_the_namespaces_engine()
   fail_each_call(ordeal.new(self, "auto"), STRIDE)
 end
 
--- Most of these calls are the same as above. Three seeds in a row try them all.
+-- Most of these calls are the same as above.
 function suite:test_no_failed_call_weakens_a_narrow_view()
   self:needs_namespaces()
   fail_each_call(ordeal.new(self, "auto", true), 3 * STRIDE)

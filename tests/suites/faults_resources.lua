@@ -85,8 +85,8 @@ function suite:test_allocations_fail_anywhere()
     local how =
       { shell = "export LD_PRELOAD=" .. famine, argv = { "lua5.4", "-e", HOST }, env = env }
     local total, refused = tonumber(trial:run(how).stderr:match("(%d+) allocations")), 0
-    local random = require("fuzz.random")(ordeal.SEED)
-    for round = 1, 120 do
+    local random = require("fuzz.random")(scene.SEED)
+    for round = 1, scene.scale(30, 120) do
       env.FAMINE_AFTER, env.FAMINE_LENGTH = tostring(random:number(total)), tostring(round % 3 + 1)
       local outcome = trial:run(how)
       trial:judge(("%s refused after %s"):format(env.FAMINE_LENGTH, env.FAMINE_AFTER), outcome)

@@ -80,7 +80,7 @@ end
 
 function suite:test_a_command_that_passes_the_memory_limit_is_killed()
   self:needs("python3")
-  local result = self:fails(limited('memory = "48m"'), hog(120, 20))
+  local result = self:fails("SIGKILL", limited('memory = "48m"'), hog(120, 20))
   lu.assertEquals({ result.limit, result.stdout }, { "memory", "" })
   lu.assertStrContains(result.message, "limits.memory")
   local output, within = self:succeeds(limited('memory = "256m"'), hog(120, 0.1))
@@ -105,14 +105,20 @@ def hog():
     time.sleep(20)
 threading.Thread(target=hog).start()
 ctypes.CDLL(None).pthread_exit(0)]]
-  lu.assertEquals(self:fails(limited('memory = "48m"'), { "python3", "-c", code }).limit, "memory")
+  lu.assertEquals(
+    self:fails("SIGKILL", limited('memory = "48m"'), { "python3", "-c", code }).limit,
+    "memory"
+  )
 end
 
 function suite:test_a_kill_for_memory_is_not_put_down_to_cpu_time()
   self:needs_cgroup("memory")
   local spin = "(ulimit -t 1; while :; do :; done); "
   local line = spin:rep(3) .. "dd if=/dev/zero of=/dev/null bs=120M count=1"
-  lu.assertEquals(self:fails(limited('memory = "16m", cpu_time = 2'), line).limit, "memory")
+  lu.assertEquals(
+    self:fails("SIGKILL", limited('memory = "16m", cpu_time = 2'), line).limit,
+    "memory"
+  )
 end
 
 function suite:test_a_memory_limit_without_its_unit_is_refused()
@@ -157,7 +163,7 @@ function suite:test_java_runs_under_a_memory_limit()
 end
 
 function suite:test_a_flood_of_processes_meets_the_pids_limit()
-  local result = self:fails(limited("pids = 10"), flood(30, 20))
+  local result = self:fails("SIGKILL|Cannot fork", limited("pids = 10"), flood(30, 20))
   lu.assertEquals({ result.limit, result.stdout }, { "pids", "" })
   local output, within = self:succeeds(limited("pids = 50"), flood(30, 0.1))
   lu.assertEquals({ output, within.limit }, { "survived\n" })
@@ -170,7 +176,14 @@ import sys, threading, time
 for _ in range(30):
     threading.Thread(target=time.sleep, args=(99,), daemon=True).start()
 time.sleep(float(sys.argv[1]))]]
-  lu.assertEquals(self:fails(limited("pids = 10"), { "python3", "-c", code, "20" }).limit, "pids")
+  lu.assertEquals(
+    self:fails(
+      "SIGKILL|can't start new thread",
+      limited("pids = 10"),
+      { "python3", "-c", code, "20" }
+    ).limit,
+    "pids"
+  )
   self:succeeds(limited("pids = 50"), { "python3", "-c", code, "0.1" })
 end
 
@@ -219,7 +232,8 @@ function suite:test_a_command_without_these_limits_gets_no_cgroup()
 end
 
 function suite:test_limits_hold_without_a_sandbox_and_through_the_primitives()
-  local result = self:fails(limited("pids = 10", "sandbox = false"), flood(30, 20))
+  local result =
+    self:fails("SIGKILL|Cannot fork", limited("pids = 10", "sandbox = false"), flood(30, 20))
   lu.assertEquals({ result.limit, result.sandbox.engine }, { "pids", "none" })
   local argv = { "sh", "-c", flood(30, 20) }
   local process <close> = assert(lx.spawn({ argv = argv, limits = { pids = 10 } }))
@@ -228,7 +242,10 @@ end
 
 function suite:test_limits_hold_on_a_terminal_and_under_a_run_hook()
   local hook = "run = function(plan, _, run) plan.tty = true return run(plan) end"
-  lu.assertEquals(self:fails(limited("pids = 10", hook), flood(30, 20)).limit, "pids")
+  lu.assertEquals(
+    self:fails("SIGKILL|Cannot fork", limited("pids = 10", hook), flood(30, 20)).limit,
+    "pids"
+  )
 end
 
 function suite:test_a_confined_command_cannot_raise_its_limit()
@@ -236,7 +253,7 @@ function suite:test_a_confined_command_cannot_raise_its_limit()
   local raise = [[
 name=$(grep -o 'luaexec-[0-9]*-[0-9a-f]*$' /proc/self/cgroup)
 echo 99 >"$(find /sys/fs/cgroup -type d -name "$name" 2>/dev/null)/pids.max"]]
-  self:fails(limited("pids = 20"), raise)
+  self:fails("Read-only file system", limited("pids = 20"), raise)
   self:succeeds(limited("pids = 20", "sandbox = false"), raise)
 end
 

@@ -122,7 +122,7 @@ time.sleep(%s)]]
 
 function suite:test_a_flood_of_processes_is_ended_and_a_large_build_is_not()
   lu.skipIf(tonumber(self:sh("nproc")) > 32, "the bound is too high to reach here")
-  local result = self:fails("workspace", { "python3", "-c", THREADS:format(4300, 20) })
+  local result = self:fails("SIGKILL", "workspace", { "python3", "-c", THREADS:format(4300, 20) })
   lu.assertEquals({ result.limit, result.signal }, { "flood", core.SIGKILL })
   lu.assertStrContains(result.hints[1], "limits.pids would set another bound")
   self:succeeds("workspace", { "python3", "-c", THREADS:format(3000, 0.3) })

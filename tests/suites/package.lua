@@ -87,7 +87,7 @@ function suite:test_a_host_builds_through_fetchcontent()
     cp -r "$SOURCE"/{CMakeLists.txt,cmake,lua,policies,src} ../outside
     (cd ../outside && git init -q && git add . && git commit -qm luaexec && git tag wanted)
     cmake -S . -B build -DLUAEXEC_URL="file://$PREFIX" -DLUAEXEC_TAG=wanted
-    cmake --build build --parallel 2
+    cmake --build build
     mv build/host . && rm -r build]]
   sh(self, script, self.outside)
   lu.assertEquals(sh(self, "./host"), "hello\n")

@@ -371,7 +371,7 @@ function suite:test_a_generated_patch_turns_file_a_into_file_b()
   local host, seed, tried = server(self), tonumber(os.getenv("LUAEXEC_SEED")) or 1, 0
   math.randomseed(seed)
   self:defer(math.randomseed)
-  for _ = 1, 40 do
+  for _ = 1, scene.scale(8, 40) do
     local sections, expected = {}, {}
     for index = 1, 50 do
       local script, name = random_script(), "file" .. index
@@ -391,7 +391,7 @@ function suite:test_a_generated_patch_turns_file_a_into_file_b()
       tried = tried + 1
     end
   end
-  lu.assertTrue(tried > 1500)
+  lu.assertTrue(tried > scene.scale(300, 1500))
 end
 
 return suite

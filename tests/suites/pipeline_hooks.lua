@@ -152,7 +152,11 @@ function suite:test_run_can_change_the_status_or_clear_ok()
 end
 
 function suite:test_a_plan_that_leaves_out_the_sandbox_keeps_it()
-  self:fails('{ run = function(_, _, run) return run { argv = { "touch", "made" } } end }', "true")
+  self:fails(
+    "Read-only file system",
+    '{ run = function(_, _, run) return run { argv = { "touch", "made" } } end }',
+    "true"
+  )
   lu.assertStrContains(
     self:run("{ run = function(_, _, run) return run { arv = {} } end }", "true").message,
     "plan.argv?"
@@ -167,7 +171,7 @@ function suite:test_what_a_plan_leaves_out_of_its_sandbox_and_limits_stays_too()
       return run { sandbox = { write = { "." }%s }, limits = { file_size = "1m"%s } }
     end }]]
   local line = "touch made && ulimit -n; cat ~/secret"
-  lu.assertEquals(self:fails(policy:format("", ""), line).stdout, "50\n")
+  lu.assertEquals(self:fails("Permission denied", policy:format("", ""), line).stdout, "50\n")
   lu.assertEquals(
     self:succeeds(policy:format(", hide = {}", ", open_files = 60"), line),
     "60\nkept"
@@ -181,10 +185,10 @@ function suite:test_a_plan_cannot_leave_the_policy_or_the_audit_log_unprotected(
   end }]]
   local policy = self:write("own.lua", text)
   self:succeeds(policy, "touch made")
-  self:fails(policy, "echo >>own.lua")
+  self:fails("Read-only file system", policy, "echo >>own.lua")
   lu.assertEquals(self:read("own.lua"), text)
   if scene.engine == "namespaces" then -- `landlock` cannot tell who appended
-    self:fails(policy, "echo forged >>log")
+    self:fails("Read-only file system", policy, "echo forged >>log")
   end
 end
 
@@ -197,7 +201,7 @@ function suite:test_run_can_use_the_primitives_and_its_output_is_redacted()
       return result
     end }]]
   local result =
-    self:fails(policy, "echo $DEMO_TOKEN; exit 4", { env = { DEMO_TOKEN = "0123456789" } })
+    self:fails(4, policy, "echo $DEMO_TOKEN; exit 4", { env = { DEMO_TOKEN = "0123456789" } })
   lu.assertEquals(
     { result.stdout, result.exit_status, result.sandbox.engine },
     { "[REDACTED]\n", 4, scene.engine }
@@ -226,13 +230,16 @@ end
 function suite:test_a_retry_does_not_hide_tampering()
   local policy = [[{ sandbox = { write = { "." }, protect = { "absent" } },
     run = function(plan, _, run) run(plan) return run { argv = { "true" } } end }]]
-  lu.assertEquals(self:fails(policy, "touch absent").tampered, { "absent" })
+  lu.assertEquals(
+    self:fails("protected paths changed", policy, "touch absent").tampered,
+    { "absent" }
+  )
 end
 
 function suite:test_success_decides_either_way_and_the_exit_code_stays()
   local policy =
     '{ success = function(result) return not result.stderr:find("FATAL"), "it said FATAL" end }'
-  local result = self:fails(policy, "echo FATAL >&2")
+  local result = self:fails("it said FATAL", policy, "echo FATAL >&2")
   lu.assertEquals(
     { result.exit_code, result.exit_status, result.message },
     { 0, 1, "it said FATAL" }

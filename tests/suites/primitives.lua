@@ -131,7 +131,7 @@ function suite:test_a_signal_reaches_the_command()
   lu.assertEquals({ process:wait().signal, process:wait().cancelled }, { 15 })
 end
 
-function suite:test_600_cancelled_terminals_leave_no_descriptor()
+function suite:test_hundreds_of_cancelled_terminals_leave_no_descriptor()
   local function settle()
     lx.spawn({ argv = { "sleep", "0.2" } }):wait()
     return descriptors()
@@ -141,7 +141,7 @@ function suite:test_600_cancelled_terminals_leave_no_descriptor()
     collectgarbage("restart")
   end)
   local before = settle()
-  for _ = 1, 600 do
+  for _ = 1, scene.scale(200, 600) do
     lx.spawn({ argv = { "sleep", "99" }, tty = true }):close()
   end
   lu.assertTrue(settle() <= before + 1) -- the last keeper may not have been reaped yet

@@ -88,7 +88,7 @@ function suite:test_a_command_cannot_kill_its_keeper()
 end
 
 function suite:test_death_by_a_signal_has_no_exit_code()
-  local result = self:fails("{}", "echo half; kill -9 $$")
+  local result = self:fails("SIGKILL", "{}", "echo half; kill -9 $$")
   lu.assertEquals({ result.signal, result.stdout, result.exit_status }, { 9, "half\n", 137 })
   lu.assertNil(result.exit_code)
 end
@@ -184,7 +184,7 @@ function suite:test_a_failure_to_start_is_not_the_commands_failure()
     lu.assertStrContains(result.message, "could not start: " .. program)
     lu.assertNil(result.exit_code)
   end
-  lu.assertEquals(self:fails("{}", "exit 127").exit_code, 127)
+  lu.assertEquals(self:fails(127, "{}", "exit 127").exit_code, 127)
   lu.assertEquals(self:run('{ shell = "no-such-shell" }', "true").exit_status, 125)
 end
 
@@ -204,15 +204,18 @@ function suite:test_usage_counts_the_whole_tree()
 end
 
 function suite:test_cpu_time_is_limited()
-  local result =
-    self:fails("{ limits = { cpu_time = 1 } }", "ulimit -c 0; while ((SECONDS < 25)); do :; done")
+  local result = self:fails(
+    "SIGXCPU",
+    "{ limits = { cpu_time = 1 } }",
+    "ulimit -c 0; while ((SECONDS < 25)); do :; done"
+  )
   lu.assertEquals(result.limit, "cpu_time")
 end
 
 function suite:test_file_size_is_limited()
   local line = "ulimit -c 0; head -c 5000 /dev/zero >big"
   self:succeeds("workspace", line)
-  local result = self:fails('{ extends = "workspace", limits = { file_size = "1k" } }', line)
+  local result = self:fails(153, '{ extends = "workspace", limits = { file_size = "1k" } }', line)
   lu.assertEquals({ result.limit, #self:read("big") }, { "file_size", 1024 })
 end
 

@@ -35,7 +35,7 @@ function suite:test_hooks_and_config_survive_every_kind_of_change()
     "echo ../evil >.git/commondir",
     "echo '[evil]' >.git/config.worktree",
   }) do
-    local result = self:fails("workspace", line)
+    local result = self:fails(scene.PROTECTED .. "|cross-device link", "workspace", line)
     lu.assertEquals(self:sh(FINGERPRINT), before, line)
     lu.assertTrue(result.exit_code ~= 0 or #result.tampered > 0, line)
     self:sh("chmod 755 .git") -- not protected itself, and root puts back without opening it up
@@ -48,6 +48,7 @@ function suite:test_the_git_folder_cannot_be_swapped()
   self:repository()
   local before = self:sh(FINGERPRINT)
   self:fails(
+    scene.PROTECTED,
     "workspace",
     "mv .git x && mkdir y && cp -r x/* y && echo '[evil]' >>y/config && ln -s y .git"
   )
@@ -58,7 +59,11 @@ function suite:test_a_missing_path_that_appears_is_reported_and_kept_aside()
   local policy =
     '{ sandbox = { write = { "." }, protect = { "conf/settings" } }, success = function() return true end }'
   self:succeeds(policy, "mkdir conf; touch conf/other")
-  local result = self:fails(policy, "echo planted >conf/new; mv conf/new conf/settings")
+  local result = self:fails(
+    "protected paths changed",
+    policy,
+    "echo planted >conf/new; mv conf/new conf/settings"
+  )
   lu.assertEquals(
     { result.tampered, result.exit_code, result.exit_status },
     { { "conf/settings" }, 0, 1 }
@@ -71,7 +76,10 @@ end
 function suite:test_putting_back_follows_no_link()
   self:write(self.outside .. "/settings", "the user's")
   local policy = '{ sandbox = { write = { "." }, protect = { "conf/settings" } } }'
-  lu.assertEquals(self:fails(policy, "ln -s " .. self.outside .. " conf").tampered, { "conf" })
+  lu.assertEquals(
+    self:fails("protected paths changed", policy, "ln -s " .. self.outside .. " conf").tampered,
+    { "conf" }
+  )
   lu.assertEquals(self:read(self.outside .. "/settings"), "the user's")
   lu.assertFalse(self:exists("conf"))
 end
@@ -128,9 +136,9 @@ function suite:test_the_policys_own_files_are_protected()
     "echo >>policies/shared.lua",
     "ln -sf x policies/ci.lua",
   }) do
-    self:fails("policies/ci.lua", line)
+    self:fails(scene.PROTECTED, "policies/ci.lua", line)
   end
-  self:fails("policies/ci.lua", "mv policies old")
+  self:fails(scene.PROTECTED, "policies/ci.lua", "mv policies old")
   lu.assertEquals(self:sh("cd policies; readlink ci.lua; cat *"), before)
   self:succeeds("policies/ci.lua", "touch policies/new; ln policies/new moved")
 end
@@ -140,8 +148,8 @@ function suite:test_hooks_that_the_config_names_are_protected()
   self:write(".husky/pre-commit", "fine")
   self:write("team.config", "")
   self:sh("git config core.hooksPath .husky; git config include.path ../team.config")
-  self:fails("workspace", "echo evil >.husky/pre-commit")
-  self:fails("workspace", "echo '[evil]' >team.config")
+  self:fails(scene.PROTECTED, "workspace", "echo evil >.husky/pre-commit")
+  self:fails(scene.PROTECTED, "workspace", "echo '[evil]' >team.config")
   lu.assertEquals({ self:read(".husky/pre-commit"), self:read("team.config") }, { "fine", "" })
 end
 
@@ -155,8 +163,8 @@ function suite:test_a_submodules_hooks_and_pointer_are_protected()
   )
   self:sh(("git submodule add -q %s vendor/lib"):format(self.outside))
   local pointer = self:read("vendor/lib/.git")
-  self:fails("workspace", "echo evil >.git/modules/vendor/lib/hooks/pre-commit")
-  self:fails("workspace", "echo 'gitdir: ../evil' >vendor/lib/.git")
+  self:fails(scene.PROTECTED, "workspace", "echo evil >.git/modules/vendor/lib/hooks/pre-commit")
+  self:fails(scene.PROTECTED, "workspace", "echo 'gitdir: ../evil' >vendor/lib/.git")
   lu.assertFalse(self:exists(".git/modules/vendor/lib/hooks/pre-commit"))
   lu.assertEquals(self:read("vendor/lib/.git"), pointer)
 end
@@ -170,7 +178,7 @@ function suite:test_a_forged_pointer_grants_nothing()
   for _, target in ipairs({ "/.git", "/.git/worktrees/theirs" }) do
     self:write(".git", "gitdir: " .. self.outside .. target .. "\n")
     lu.assertEquals(lx.git_paths(self.workspace).write, {})
-    self:fails("workspace", "touch " .. self.outside .. "/.git/planted")
+    self:fails(scene.UNWRITABLE, "workspace", "touch " .. self.outside .. "/.git/planted")
   end
   lu.assertEquals(lx.git_paths(self.root .. "/theirs").write, { self.outside .. "/.git" })
 end
@@ -219,7 +227,7 @@ function suite:test_a_hint_says_why_a_path_cannot_be_moved_or_changed()
     ["mv ci elsewhere"] = "leads to " .. policy,
     ["rm ci/policy.lua"] = "is the policy's own file",
   }) do
-    lu.assertStrContains(self:fails(policy, line).hints[1], words)
+    lu.assertStrContains(self:fails("Device or resource busy", policy, line).hints[1], words)
   end
 end
 

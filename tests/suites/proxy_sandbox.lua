@@ -41,7 +41,10 @@ end
 function suite:only_if_listed(server, command)
   local hint = ("localhost:%d is not allowed in this sandbox; "):format(server.port)
     .. "sandbox.network.allow would allow it"
-  lu.assertEquals(self:fails(policy(UNLISTED), PROXIED .. command).hints[1], hint)
+  lu.assertEquals(
+    self:fails("403|No matching distribution", policy(UNLISTED), PROXIED .. command).hints[1],
+    hint
+  )
   lu.assertEquals(server:requests(), "")
   return (self:succeeds(policy(LISTED), PROXIED .. command))
 end
@@ -73,7 +76,7 @@ function suite:test_the_download_of_the_benchmark_goes_through_the_proxy()
   self:needs_namespaces()
   local command = self:web():download(1 << 20)
   lu.assertNotNil(tonumber((self:succeeds(policy(LISTED), command))))
-  lu.assertStrContains(self:fails(policy(UNLISTED), command).stderr, "403")
+  lu.assertStrContains(self:fails("error: 403", policy(UNLISTED), command).stderr, "403")
 end
 
 function suite:test_a_client_that_keeps_its_connection_is_checked_for_each_host()
@@ -146,7 +149,7 @@ end
 function suite:test_there_is_no_way_around_the_proxy()
   self:needs_namespaces()
   local command = "curl -fsS --noproxy '*' " .. self:web():url("/page")
-  local result = self:fails(policy(LISTED), command)
+  local result = self:fails("Couldn't connect", policy(LISTED), command)
   lu.assertEquals(result.exit_code, 7)
   lu.assertStrContains(result.hints[1], "probably connected directly")
   lu.assertEquals(self:succeeds("{ sandbox = { network = true } }", command), "hello")
@@ -179,7 +182,10 @@ end
 function suite:test_a_listed_name_for_the_loopback_is_not_enough()
   self:needs_namespaces()
   local command = PROXIED .. "curl -fsS " .. self:web():url("/page", "localhost")
-  lu.assertStrContains(self:fails(policy('{ "localhost" }'), command).hints[1], "loopback address")
+  lu.assertStrContains(
+    self:fails("error: 403", policy('{ "localhost" }'), command).hints[1],
+    "loopback address"
+  )
   lu.assertEquals(self:succeeds(policy(LISTED), command), "hello")
 end
 
@@ -194,7 +200,10 @@ function suite:test_a_function_sees_the_request_and_refuses_if_it_breaks()
     return { flags = { "--set", "mode=" .. name } }
   end
   lu.assertEquals(self:succeeds(asking, command, mode("fine")), "hello")
-  lu.assertStrContains(self:fails(asking, command, mode("other")).hints[1], "bad mode")
+  lu.assertStrContains(
+    self:fails("error: 403", asking, command, mode("other")).hints[1],
+    "bad mode"
+  )
   lu.assertStrContains(self:run(asking, command, mode("loop")).hints[1], "was stopped")
 end
 

@@ -46,7 +46,10 @@ with multiprocessing.Pool(2) as pool:
 ]]
   )
   lu.assertEquals(self:work("python3 work.py"), "1\n[2, 3]\n")
-  self:work("python3 -m venv env && env/bin/python -m pip --version")
+  self:work(
+    scene.scale("python3 -m venv --without-pip --system-site-packages env", "python3 -m venv env")
+      .. " && env/bin/python -m pip --version"
+  )
 end
 
 function suite:test_pythons_manager_works()

@@ -16,11 +16,15 @@ function suite:test_an_empty_policy_writes_nothing()
   local attempts =
     { "echo x >file", "touch new", "rm file", "mv file moved", "mkdir folder", "ln -s a link" }
   for _, line in ipairs(attempts) do
-    self:fails("{}", line)
+    self:fails(scene.UNWRITABLE, "{}", line)
   end
   self:needs("python3")
-  self:fails("{}", [[python3 -c 'import os; os.truncate("file", 0)']])
-  self:fails("{}", [[python3 -c 'import os; os.open("file", os.O_RDONLY | os.O_TRUNC)']])
+  self:fails(scene.UNWRITABLE, "{}", [[python3 -c 'import os; os.truncate("file", 0)']])
+  self:fails(
+    scene.UNWRITABLE,
+    "{}",
+    [[python3 -c 'import os; os.open("file", os.O_RDONLY | os.O_TRUNC)']]
+  )
   lu.assertEquals(self:sh("ls; cat file"), "file\nbefore")
   self:succeeds(OPEN, "echo x >file")
 end
@@ -28,7 +32,7 @@ end
 function suite:test_a_write_outside_fails_with_a_hint()
   local path = self.outside .. "/a file"
   for _, line in ipairs({ "echo x >'%s'", "touch '%s'", "sh -c \"echo x >'%s'\"" }) do
-    local result = self:fails("workspace", line:format(path))
+    local result = self:fails(scene.UNWRITABLE, "workspace", line:format(path))
     lu.assertStrContains(result.hints[1], path)
     lu.assertStrContains(result.hints[1], "sandbox.write")
   end
@@ -41,7 +45,10 @@ function suite:test_a_hint_does_not_advise_what_the_policy_has_already()
     ['write = { "build" }'] = "only if it exists",
     ['write = { "." }, protect = { "." }'] = "by sandbox.protect",
   }) do
-    lu.assertStrContains(self:fails(sandbox(fields), "mkdir build").hints[1], words)
+    lu.assertStrContains(
+      self:fails(scene.UNWRITABLE, sandbox(fields), "mkdir build").hints[1],
+      words
+    )
   end
 end
 
@@ -78,9 +85,13 @@ end
 
 function suite:test_links_do_not_lead_out_of_the_workspace()
   local target = self:write(self.outside .. "/target", "before")
-  self:fails("workspace", ("ln -s %s soft && echo x >soft"):format(target))
-  self:fails("workspace", ("ln %s hard && echo x >hard"):format(target))
-  self:fails("workspace", ("echo x >/proc/self/root%s"):format(target))
+  self:fails(scene.UNWRITABLE, "workspace", ("ln -s %s soft && echo x >soft"):format(target))
+  self:fails(
+    "Invalid cross-device link",
+    "workspace",
+    ("ln %s hard && echo x >hard"):format(target)
+  )
+  self:fails(scene.UNWRITABLE, "workspace", ("echo x >/proc/self/root%s"):format(target))
   lu.assertEquals(self:read(target), "before")
 end
 
@@ -110,18 +121,25 @@ function suite:test_credential_stores_are_hidden()
   self:write("~/.netrc", "key")
   self:write("~/notes", "notes")
   for _, line in ipairs({ "cat ~/.ssh/id", "cat ~/.netrc", "cd ~ && cat ./.ssh/../.ssh/id" }) do
-    lu.assertEquals(self:fails("workspace", line).stdout, "")
+    lu.assertEquals(self:fails("Permission denied", "workspace", line).stdout, "")
     lu.assertEquals(self:succeeds("{}", line), "key")
   end
-  self:fails("workspace", "ln ~/.netrc copy")
-  lu.assertStrContains(self:fails("readonly", "cat ~/.netrc").hints[1], "sandbox.hide")
+  self:fails("Invalid cross-device link", "workspace", "ln ~/.netrc copy")
+  lu.assertStrContains(
+    self:fails("Permission denied", "readonly", "cat ~/.netrc").hints[1],
+    "sandbox.hide"
+  )
   lu.assertEquals(self:succeeds("readonly", "ls ~; cat ~/notes"), "notes\nnotes")
 end
 
 function suite:test_a_hidden_link_hides_its_target()
   self:write(self.outside .. "/dotfiles/ssh/id", "key")
   self:sh(("ln -s %s/dotfiles/ssh ~/.ssh"):format(self.outside))
-  self:fails("readonly", ("cat ~/.ssh/id || cat %s/dotfiles/ssh/id"):format(self.outside))
+  self:fails(
+    "Permission denied",
+    "readonly",
+    ("cat ~/.ssh/id || cat %s/dotfiles/ssh/id"):format(self.outside)
+  )
 end
 
 function suite:test_a_hidden_folder_hides_the_files_that_it_links_to()
@@ -130,7 +148,7 @@ function suite:test_a_hidden_folder_hides_the_files_that_it_links_to()
   self:write(dotfiles .. "/other", "plain")
   self:sh(("mkdir ~/.aws; ln -s %s/credentials %s /missing ~/.aws"):format(dotfiles, dotfiles))
   local line = ("cat ~/.aws/credentials %s/credentials %s/other"):format(dotfiles, dotfiles)
-  lu.assertEquals(self:fails("readonly", line).stdout, "plain")
+  lu.assertEquals(self:fails("Permission denied", "readonly", line).stdout, "plain")
 end
 
 function suite:test_globs_hide_at_any_depth()
@@ -138,7 +156,10 @@ function suite:test_globs_hide_at_any_depth()
     self:write(path, path .. "\n")
   end
   local policy = sandbox('hide = { "**/*.pem", ".env*" }')
-  lu.assertEquals(self:fails(policy, "cat a.pem .env* deep/er/*").stdout, "deep/er/plain\n")
+  lu.assertEquals(
+    self:fails("Permission denied", policy, "cat a.pem .env* deep/er/*").stdout,
+    "deep/er/plain\n"
+  )
 end
 
 function suite:test_hiding_inside_a_writable_tree_needs_namespaces_or_consent()
@@ -146,7 +167,7 @@ function suite:test_hiding_inside_a_writable_tree_needs_namespaces_or_consent()
   local fields = 'write = { "." }, hide = { ".env" }'
   local line = "cat .env || rm .env || mv .env x || echo x >.env"
   if scene.engine == "namespaces" then
-    self:fails(sandbox(fields), line)
+    self:fails("Read-only file system", sandbox(fields), line)
   else
     lu.assertStrContains(self:run(sandbox(fields), line).message, "sandbox.on_unavailable")
     local _, result = self:succeeds(sandbox(fields .. ', on_unavailable = "warn"'), "true")
@@ -162,7 +183,11 @@ function suite:test_a_grant_below_a_hidden_or_protected_path_does_not_open_it()
   local policy = [[{ extends = "readonly", sandbox = {
     read = { "/", "~/.ssh/keys" }, write = { "~/.ssh/keys", "locked/inner" }, protect = { "locked" },
   } }]]
-  self:fails(policy, "cat ~/.ssh/keys/id || touch ~/.ssh/keys/new || touch locked/inner/new")
+  self:fails(
+    "Permission denied",
+    policy,
+    "cat ~/.ssh/keys/id || touch ~/.ssh/keys/new || touch locked/inner/new"
+  )
 end
 
 -- The host replaces or makes a hidden file while the command runs.
@@ -215,10 +240,10 @@ function suite:test_a_narrow_read_list_shows_only_that()
   self:write("file", "inside")
   local system = 'read = { "/usr", "/bin", "/lib", "/lib64", %s }'
   lu.assertEquals(self:succeeds(sandbox(system:format('"."')), "cat file"), "inside")
-  local result = self:fails(sandbox(system:format('"."')), "cat " .. target)
+  local result = self:fails(scene.UNREADABLE, sandbox(system:format('"."')), "cat " .. target)
   lu.assertStrContains(result.hints[1], "sandbox.read")
-  self:fails(sandbox(system:format("")), "cat " .. self:path("file"))
-  self:fails(sandbox(system:format("")), "touch /new")
+  self:fails(scene.UNREADABLE, sandbox(system:format("")), "cat " .. self:path("file"))
+  self:fails(scene.UNWRITABLE, sandbox(system:format("")), "touch /new")
   self:succeeds(sandbox(system:format("")), "touch here && echo >/dev/null")
 end
 
@@ -238,8 +263,11 @@ function suite:test_tmp_and_cache_last_and_belong_to_one_workspace()
     self:succeeds("workspace", "echo kept | tee " .. files .. " >/dev/null; echo " .. files)
   lu.assertEquals(self:succeeds("workspace", "cat " .. files), "kept\nkept\n")
   local elsewhere = { flags = { "-C", self.outside } }
-  lu.assertEquals(self:fails("workspace", "cat " .. files .. " " .. paths, elsewhere).stdout, "")
-  lu.assertEquals(self:fails("{}", "cat " .. paths).stdout, "")
+  lu.assertEquals(
+    self:fails("No such file or directory", "workspace", "cat " .. files .. " " .. paths, elsewhere).stdout,
+    ""
+  )
+  lu.assertEquals(self:fails("Permission denied", "{}", "cat " .. paths).stdout, "")
   lu.assertEquals(self:sh("stat -c %a ~/.local/state/luaexec"), "700\n")
 end
 
@@ -247,7 +275,7 @@ function suite:test_a_named_cache_is_apart_from_the_others()
   local policy = '{ sandbox = { cache = "%s" }, env = { set = { C = "{{cache}}" } } }'
   local path = self:succeeds(policy:format("one"), "echo x >$C/note; printf $C/note")
   self:succeeds(policy:format("one"), "cat " .. path)
-  self:fails(policy:format("two"), "cat $C/note || cat " .. path)
+  self:fails("No such file or directory", policy:format("two"), "cat $C/note || cat " .. path)
 end
 
 function suite:test_idle_state_expires()

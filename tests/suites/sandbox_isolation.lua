@@ -11,13 +11,16 @@ local OPEN = "{ sandbox = false }"
 function suite:test_the_network_is_off_unless_asked_for()
   local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
   local connect = probe.connect("AF_INET", ('("127.0.0.1", %s)'):format(port))
-  self:fails("workspace", connect)
+  self:fails(scene.OFFLINE, "workspace", connect)
   self:succeeds("{ sandbox = { network = true } }", connect)
 end
 
 function suite:test_a_missing_network_gets_a_hint()
-  local result =
-    self:fails("{}", "echo 'curl: (6) Could not resolve host: example.com' >&2; exit 6")
+  local result = self:fails(
+    "Could not resolve",
+    "{}",
+    "echo 'curl: (6) Could not resolve host: example.com' >&2; exit 6"
+  )
   lu.assertStrContains(result.hints[1], "probably")
   lu.assertStrContains(result.hints[1], "sandbox.network")
 end
@@ -93,8 +96,12 @@ function suite:test_the_hosts_unix_sockets_are_out_of_reach_unless_listed()
   for _, path in ipairs({ self.outside .. "/socket", self:path("socket") }) do
     probe.listen(self, "AF_UNIX", ("%q"):format(path))
     local connect = probe.connect("AF_UNIX", ("%q"):format(path))
-    self:fails("workspace", connect)
-    self:fails('{ extends = "workspace", sandbox = { network = true } }', connect)
+    self:fails("Permission denied", "workspace", connect)
+    self:fails(
+      "Permission denied",
+      '{ extends = "workspace", sandbox = { network = true } }',
+      connect
+    )
     self:succeeds(OPEN, connect)
     if scene.engine == "namespaces" or probe.landlock_abi >= 9 then
       self:succeeds(("{ sandbox = { sockets = { %q } } }"):format(path), connect)
@@ -109,14 +116,18 @@ function suite:test_a_listed_socket_is_reached_inside_a_hidden_folder()
   probe.listen(self, "AF_UNIX", address)
   local policy = '{ extends = "readonly", sandbox = { sockets = { "~/.gnupg/agent" } } }'
   self:succeeds(policy, probe.connect("AF_UNIX", address))
-  self:fails(policy, "cat ~/.gnupg/key")
+  self:fails("No such file or directory", policy, "cat ~/.gnupg/key")
 end
 
 function suite:test_abstract_sockets_are_out_of_reach_even_with_the_network()
   lu.skipIf(probe.landlock_abi < 6, "this needs Landlock ABI 6; the result lists `sockets`")
   local address = ('"\\0luaexec-%s"'):format(scene.marker())
   probe.listen(self, "AF_UNIX", address)
-  self:fails("{ sandbox = { network = true } }", probe.connect("AF_UNIX", address))
+  self:fails(
+    "Operation not permitted",
+    "{ sandbox = { network = true } }",
+    probe.connect("AF_UNIX", address)
+  )
   self:succeeds(OPEN, probe.connect("AF_UNIX", address))
 end
 
@@ -147,13 +158,14 @@ end
 
 function suite:test_no_namespace_can_be_made()
   self:needs_namespaces()
-  self:fails("{}", "unshare --user true")
+  self:fails("Operation not permitted", "{}", "unshare --user true")
   self:succeeds('{ sandbox = { syscalls = { allow = { "unshare" } } } }', "unshare --user true")
 end
 
 function suite:test_a_policy_can_deny_more_calls_and_deny_wins()
   self:succeeds("{}", "uname")
   self:fails(
+    "Operation not permitted",
     '{ sandbox = { syscalls = { deny = { "uname" }, allow = { "uname" } } } }',
     { "uname" }
   )
@@ -164,7 +176,7 @@ function suite:test_a_foreign_abi_ends_the_process()
   lu.skipIf(self:sh("uname -m") ~= "x86_64\n", "x32 exists only on x86-64")
   local x32_getpid =
     probe.python("resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); libc.syscall(0x40000000 + 39)")
-  lu.assertEquals(self:fails("{}", x32_getpid).signal, 31)
+  lu.assertEquals(self:fails("SIGSYS", "{}", x32_getpid).signal, 31)
   self:succeeds(OPEN, x32_getpid)
 end
 
@@ -187,19 +199,22 @@ function suite:test_the_callers_other_processes_are_out_of_reach()
   attempts[3] = (scene.engine == "namespaces" or probe.landlock_abi >= 6) and "kill -0 $(cat pid)"
     or nil
   for _, line in ipairs(attempts) do
-    self:fails("{}", line)
+    self:fails("No such process|No such file|not permitted|Permission denied", "{}", line)
     self:succeeds(OPEN, line)
   end
 end
 
 function suite:test_the_keeper_gives_nothing_away()
   local line = "cat /proc/$PPID/environ || cat /proc/$PPID/maps || readlink /proc/$PPID/fd/0"
-  lu.assertEquals(self:fails("{}", line, { env = { DEMO_TOKEN = "pw" } }).stdout, "")
+  lu.assertEquals(
+    self:fails(scene.UNREADABLE, "{}", line, { env = { DEMO_TOKEN = "pw" } }).stdout,
+    ""
+  )
 end
 
 function suite:test_kernel_settings_and_disks_are_out_of_reach()
   -- Opening is enough to tell, and changes nothing.
-  self:fails("{}", "exec 3>>/proc/sys/kernel/hostname")
+  self:fails(scene.UNWRITABLE, "{}", "exec 3>>/proc/sys/kernel/hostname")
   lu.assertEquals(
     self:succeeds("{}", "for d in /dev/*; do test -b $d && (exec 3<$d) && echo $d; done 2>&-; true"),
     ""

@@ -111,7 +111,7 @@ function suite:test_output_is_cut_after_900000_bytes()
 end
 
 function suite:test_a_failure_yields_no_data_and_quotes_the_output()
-  local result = self:fails("seed", "echo half; echo broken >&2; exit 3")
+  local result = self:fails(3, "seed", "echo half; echo broken >&2; exit 3")
   lu.assertEquals({ result.stdout, result.exit_status }, { "", 3 })
   lu.assertStrContains(result.message, "exited with 3")
   lu.assertStrContains(result.message, "half\nbroken")
@@ -128,12 +128,12 @@ end
 
 function suite:test_data_needs_both_exit_0_and_success()
   local strict = policy('seed = true, success = function() return false, "not JSON" end')
-  local result = self:fails(strict, "echo oops", as_seed())
+  local result = self:fails("not JSON", strict, "echo oops", as_seed())
   lu.assertEquals(result.stdout, "")
   lu.assertStrMatches(result.message, "not JSON.*oops")
   local lenient = policy("seed = true, success = function() return true end")
   lu.assertEquals(self:succeeds(lenient, "echo oops; exit 1"), "oops\n")
-  lu.assertEquals(self:fails(lenient, "echo oops; exit 1", as_seed()).stdout, "")
+  lu.assertEquals(self:fails(1, lenient, "echo oops; exit 1", as_seed()).stdout, "")
 end
 
 function suite:test_a_timeout_and_a_failure_to_start_have_their_own_messages()
@@ -146,7 +146,7 @@ function suite:test_a_timeout_and_a_failure_to_start_have_their_own_messages()
 end
 
 function suite:test_git_ls_files_gives_data_only_in_a_repository()
-  local result = self:fails("seed", "git ls-files")
+  local result = self:fails(128, "seed", "git ls-files")
   lu.assertEquals(result.stdout, "")
   lu.assertStrContains(result.message, "not a git repository")
   self:sh("git init -q; touch a; git add a")
@@ -156,7 +156,7 @@ end
 function suite:test_the_seed_policy_is_read_only_and_takes_every_command_for_a_seed()
   self:write("~/.ssh/key", "private")
   for _, line in ipairs({ "touch made", "cat ~/.ssh/key" }) do
-    self:fails("seed", line)
+    self:fails(scene.UNWRITABLE, "seed", line)
     self:sh(line)
   end
   lu.assertEquals(self:run("seed", "true", { flags = { "--restart" } }).status, "skipped")

@@ -72,9 +72,9 @@ local function send_mixture(server, count)
   end
 end
 
-function suite:test_10000_requests_leave_nothing_behind()
+function suite:test_many_requests_leave_nothing_behind()
   local server = serve(self, '{ rules = { { deny = "rm" } } }')
-  local count = scene.sanitized and 500 or 10000 -- forking a sanitized server is slow
+  local count = scene.sanitized and 200 or scene.scale(1000, 10000) -- forking a sanitized server is slow
   send_mixture(server, count // 10)
   local before = server:at_rest()
   send_mixture(server, count)
@@ -95,13 +95,13 @@ function suite:test_large_messages_leave_no_memory_behind()
   assert_memory_below(server:at_rest().memory, before.memory + 8192)
 end
 
-function suite:test_600_terminal_sessions_leave_no_descriptor_behind()
+function suite:test_hundreds_of_terminal_sessions_leave_no_descriptor_behind()
   local server, marker = serve(self, "{ tools = { max_sessions = 100 } }"), scene.marker()
   local call = { name = "exec_command" }
   call.arguments = { cmd = "exec sleep " .. marker, tty = true, yield_time_ms = 0 }
   server:run("true")
   local before = server:at_rest()
-  for _ = 1, 6 do
+  for _ = 1, scene.scale(2, 6) do
     local ids = {}
     for index = 1, 100 do
       ids[index] = server:send("tool", call)

@@ -7,7 +7,7 @@ local scene = require "support.scene"
 local verdicts = require "support.shell_verdicts"
 
 local SEED = tonumber(os.getenv("LUAEXEC_SEED") or 1)
-local LINES = tonumber(os.getenv("LUAEXEC_LINES") or 150)
+local LINES = tonumber(os.getenv("LUAEXEC_LINES") or scene.scale(60, 150))
 local REAL_WRAPPERS = "bash sh env nice timeout xargs nohup find"
 
 -- A file for each process, so that the two sides of a pipe cannot mix their records.

@@ -78,10 +78,10 @@ function suite:test_caches_last_and_are_private_to_the_tool()
   self:succeeds("step", sh(each:format('mkdir "$d" && echo kept >"$d/f"')))
   local reading = each:format('cat "$d/f"')
   lu.assertEquals(self:succeeds("step", { "/bin/sh", "-c", reading }), ("kept\n"):rep(5))
-  self:fails("step", { "bash", "-c", reading })
+  self:fails("No such file or directory", "step", { "bash", "-c", reading })
   local file = self:succeeds("step", sh('printf %s "$GOCACHE/f"'))
   lu.assertEquals(self:read(file), "kept\n")
-  self:fails("step", { "cat", file })
+  self:fails(scene.UNREADABLE, "step", { "cat", file })
 end
 
 function suite:test_a_program_with_an_odd_name_still_gets_a_cache()
@@ -97,9 +97,9 @@ function suite:test_it_writes_only_to_the_workspace_and_a_private_tmp()
   lu.assertTrue(self:exists("made"))
   local scratch = self:succeeds("step", { "mktemp" }):match("[^\n]*")
   lu.assertFalse(self:exists(scratch))
-  self:fails("step", { "test", "-e", scratch })
+  self:fails(1, "step", { "test", "-e", scratch })
   for _, path in ipairs({ self.outside .. "/made", self.home .. "/made" }) do
-    self:fails("step", { "touch", path })
+    self:fails(scene.UNWRITABLE, "step", { "touch", path })
     self:succeeds("{ sandbox = false }", { "touch", path })
   end
 end
@@ -108,8 +108,8 @@ function suite:test_git_is_writable_until_a_repository_exists()
   local commit = { "git", "commit", "-qm", "more", "--allow-empty" }
   self:succeeds("step", sh("git init -q && git commit -qm first --allow-empty"))
   self:succeeds("step", { "git", "status" })
-  self:fails("step", commit)
-  self:fails("step", { "touch", ".git/hooks/pre-commit" })
+  self:fails(scene.PROTECTED, "step", commit)
+  self:fails(scene.PROTECTED, "step", { "touch", ".git/hooks/pre-commit" })
   lu.assertFalse(self:exists(".git/hooks/pre-commit"))
   lu.assertEquals(self:sh("git rev-list --count HEAD"), "1\n")
   self:succeeds("workspace", commit)
@@ -118,8 +118,8 @@ end
 
 function suite:test_a_git_folder_elsewhere_in_the_workspace_is_protected_too()
   self:sh("git init -q --separate-git-dir store")
-  self:fails("step", { "touch", "store/made" })
-  self:fails("step", { "rm", ".git" })
+  self:fails(scene.PROTECTED, "step", { "touch", "store/made" })
+  self:fails(scene.PROTECTED, "step", { "rm", ".git" })
   lu.assertEquals({ self:exists("store/made"), self:exists(".git") }, { false, true })
   self:succeeds("workspace", { "touch", "store/made" })
 end
@@ -127,8 +127,8 @@ end
 function suite:test_only_a_network_step_reaches_the_network()
   local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
   local argv = { "bash", "-c", ": <>/dev/tcp/127.0.0.1/" .. port }
-  self:fails("step", argv)
-  self:fails("step", argv, { flags = { "--set", "access=workspace" } })
+  self:fails(scene.OFFLINE, "step", argv)
+  self:fails(scene.OFFLINE, "step", argv, { flags = { "--set", "access=workspace" } })
   self:succeeds("step", argv, { flags = ONLINE })
 end
 

@@ -111,7 +111,7 @@ end
 
 function suite:test_failure_a_timeout_and_a_cancel_discard()
   local before = self:project()
-  local failed = self:fails(policy(), "rm keep; false")
+  local failed = self:fails(1, policy(), "rm keep; false")
   lu.assertEquals(summary(failed.changes), { "deleted keep file 5" })
   lu.assertEquals(failed.hints, { "1 change was discarded with the transaction" })
   lu.assertEquals(self:run(policy('timeout = "500ms"'), "rm keep; sleep 99").status, "timeout")
@@ -154,8 +154,8 @@ function suite:test_a_policy_judges_by_the_changes_and_their_contents()
       end
     end
   end, after = function(result) result.data = result.changes[1]:new() end]])
-  lu.assertEquals(self:fails(judging, "rm src/a").message, "src/a lost one\n")
-  lu.assertEquals(self:fails(judging, "echo >src/a").data, "\n")
+  lu.assertEquals(self:fails("src/a lost one", judging, "rm src/a").message, "src/a lost one\n")
+  lu.assertEquals(self:fails("src/a lost one", judging, "echo >src/a").data, "\n")
   lu.assertEquals(self:sh(trees.DESCRIBE), before)
   lu.assertEquals(select(2, self:succeeds(judging, "echo more >>src/a")).data, "one\nmore\n")
 end
@@ -165,7 +165,7 @@ function suite:test_several_runs_share_one_transaction()
   local twice = policy(
     'run = function(plan, _, run) run(plan) return run { argv = { "grep", "-q", "good", "made" } } end'
   )
-  self:fails(twice, "echo bad >made")
+  self:fails(1, twice, "echo bad >made")
   lu.assertEquals(self:sh(trees.DESCRIBE), before)
   self:succeeds(twice, "echo good >made")
   lu.assertEquals(self:read("made"), "good\n")
@@ -174,13 +174,13 @@ end
 function suite:test_only_what_the_policy_may_write_is_held_and_lands()
   self:project()
   local narrow = '{ sandbox = { write = { "src" }, transaction = true } }'
-  self:fails(narrow, "touch top")
+  self:fails("Read-only file system", narrow, "touch top")
   lu.assertEquals(
     summary(select(2, self:succeeds(narrow, "touch src/new")).changes),
     { "added src/new file 0" }
   )
   local wide = ("{ sandbox = { write = { %q }, transaction = true } }"):format(self.root)
-  self:fails(wide, "touch held ../outside/plain; false")
+  self:fails(1, wide, "touch held ../outside/plain; false")
   lu.assertEquals(
     { self:exists("src/new"), self:exists("held"), self:exists(self.outside .. "/plain") },
     { true, false, true }
@@ -216,11 +216,11 @@ function suite:test_a_change_to_a_protected_path_lands_nothing()
     [".env"] = "mkdir .env",
     ["conf"] = "ln -s ../outside/conf conf",
   }) do
-    local result = self:fails(guarded, "rm keep; " .. line)
+    local result = self:fails("protected paths changed", guarded, "rm keep; " .. line)
     lu.assertEquals(result.tampered, { path })
     lu.assertStrContains(result.message, path)
   end
-  self:fails(guarded, "echo x >.git/hooks/pre-commit")
+  self:fails("Read-only file system", guarded, "echo x >.git/hooks/pre-commit")
   lu.assertEquals(self:sh(trees.DESCRIBE), before)
   self:succeeds(guarded, "mkdir conf; touch conf/y; git add -A; git commit -qm held")
   lu.assertEquals(self:sh("git status --porcelain; git log --format=%s"), "held\n")
@@ -251,7 +251,7 @@ function suite:test_a_git_folder_outside_is_read_only()
   self:needs_namespaces()
   self:sh("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../tree")
   local there, commit = { flags = { "-C", "../tree" } }, "git commit -q --allow-empty -m second"
-  self:fails(policy(), commit, there)
+  self:fails("Read-only file system", policy(), commit, there)
   self:succeeds("workspace", commit, there)
 end
 
@@ -259,7 +259,11 @@ function suite:test_where_an_overlay_differs_there_is_a_hint()
   self:project()
   self:needs("python3")
   lu.assertStrContains(
-    self:fails(policy(), [[python3 -c 'import os; os.rename("src", "lib")']]).hints[1],
+    self:fails(
+      "Invalid cross-device link",
+      policy(),
+      [[python3 -c 'import os; os.rename("src", "lib")']]
+    ).hints[1],
     "renamed"
   )
   self:sh("ln keep twin")
@@ -325,7 +329,7 @@ end
 function suite:test_random_operations_land_as_a_plain_run_leaves_them()
   self:needs_namespaces()
   local held = self:policy(policy())
-  for seed = 1, 40 do
+  for seed = scene.SEED, scene.SEED + scene.scale(8, 40) do
     local described = {}
     for _, name in ipairs({ "plain", "held" }) do
       local there = { cwd = self.workspace .. "/" .. name .. seed }

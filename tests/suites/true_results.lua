@@ -16,7 +16,7 @@ end
 
 function suite:test_success_sees_the_middle_of_a_long_output()
   local policy = NO_FATAL:format("")
-  local result = self:fails(policy, around("FATAL", "15M"))
+  local result = self:fails("does not accept", policy, around("FATAL", "15M"))
   lu.assertStrContains(result.message, "success does not accept")
   lu.assertTrue(result.truncated and #result.stderr < 300000)
   self:succeeds(policy, around("fine", "15M"))
@@ -29,7 +29,7 @@ function suite:test_success_sees_exactly_the_redacted_output_wherever_it_was_cut
   for _, keep in ipairs({ "both", "head", "tail" }) do
     local options = { flags = { "--env", "API_TOKEN=0123456789" } }
     local result =
-      self:fails(policy:format(keep), 'echo "éééééé $API_TOKEN éééééé"', options)
+      self:fails(0, policy:format(keep), 'echo "éééééé $API_TOKEN éééééé"', options)
     lu.assertEquals(lx.json.decode(result.message).stdout, "éééééé [REDACTED] éééééé\n")
   end
 end
@@ -40,7 +40,7 @@ function suite:test_success_sees_the_whole_of_each_run_that_a_hook_has_joined()
     second.stderr = "first: " .. first.stderr
     return second
   end,]])
-  self:fails(policy, around("FATAL", "1M"))
+  self:fails("does not accept", policy, around("FATAL", "1M"))
   self:succeeds(policy, around("fine", "1M"))
 end
 
@@ -48,7 +48,11 @@ function suite:test_success_tells_two_streams_of_one_size_apart()
   local policy = '{ success = function(r) return not r.stdout:find("FATAL") %s end }'
   local both = "(%s) 2>&1; %s"
   for _, more in ipairs({ "", "and r.stderr" }) do
-    self:fails(policy:format(more), both:format(around("FATAL", "1M"), around("fine.", "1M")))
+    self:fails(
+      "does not accept",
+      policy:format(more),
+      both:format(around("FATAL", "1M"), around("fine.", "1M"))
+    )
     self:succeeds(policy:format(more), both:format(around("fine.", "1M"), around("FATAL", "1M")))
   end
 end
@@ -60,11 +64,14 @@ function suite:test_success_sees_the_whole_of_a_terminal()
 end
 
 function suite:test_a_result_is_never_ok_for_text_that_success_did_not_see()
-  local result = self:fails(NO_FATAL:format(""), around("fine", "17M"))
+  local result = self:fails("could not be shown", NO_FATAL:format(""), around("fine", "17M"))
   lu.assertStrContains(result.message, "all of stderr: it is longer than 32 MiB")
   self:succeeds(NO_FATAL:format('capture = { limit = "40M" },'), around("fine", "17M"))
   local roundabout = '{ success = function(r) return not r["std" .. "err"]:find("FATAL") end }'
-  lu.assertStrContains(self:fails(roundabout, around("FATAL", "1M")).message, "only its ends")
+  lu.assertStrContains(
+    self:fails("could not be shown", roundabout, around("FATAL", "1M")).message,
+    "only its ends"
+  )
   self:succeeds("agent", around("fine", "17M"))
 end
 

@@ -11,7 +11,6 @@ local tables = require "luaexec.base.tables"
 
 local ordeal = {}
 
-ordeal.SEED = math.tointeger(os.getenv("LUAEXEC_SEED") or 1)
 ordeal.SANITIZED = scene.sanitized
 
 -- Each word is the one that `degraded` would need to excuse it. The sleep has to be killed.

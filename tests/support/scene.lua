@@ -21,6 +21,19 @@ scene.engine = os.getenv("LUAEXEC_ENGINE") or "namespaces"
 
 scene.sanitized = (os.getenv("LD_PRELOAD") or ""):find("asan") ~= nil
 
+-- How the two engines refuse.
+scene.UNWRITABLE = "Read-only file system|Permission denied"
+scene.UNREADABLE = "Permission denied|No such file or directory"
+scene.PROTECTED = "Read-only file system|Device or resource busy|protected paths changed"
+scene.OFFLINE = "Connection refused|Permission denied"
+
+scene.SEED = math.tointeger(tonumber(os.getenv("LUAEXEC_SEED") or 1))
+
+-- A test with many like cases tries a seeded share of them, and all under tests/full.
+function scene.scale(usual, thorough)
+  return os.getenv("LUAEXEC_THOROUGH") and thorough or usual
+end
+
 local Scene = {}
 Scene.__index = Scene
 
@@ -197,10 +210,16 @@ function Scene:succeeds(policy, command, options)
   return result.stdout, result
 end
 
--- As run(), for a command that has to start and fail.
-function Scene:fails(policy, command, options)
+-- As run(), for a command that has to start and fail. `how` is its exit code, or words that its
+-- message or its output has, with `|` between alternatives.
+function Scene:fails(how, policy, command, options)
   local result = self:run(policy, command, options)
+  local said, fits = ("%s\n%s%s"):format(result.message, result.stderr, result.stdout), false
+  for words in (type(how) == "string" and how or ""):gmatch("[^|]+") do
+    fits = fits or said:find(words, 1, true) ~= nil
+  end
   lu.assertEquals(result.status, "failed", lx.json.encode(result))
+  lu.assertTrue(fits or result.exit_code == how, ("it did not fail with %s: %s"):format(how, said))
   return result
 end
 

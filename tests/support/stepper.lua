@@ -9,6 +9,8 @@ local stepper = {}
 stepper.POLICY =
   '{ extends = "workspace", sandbox = { transaction = function(r) return r.kind == "exec" end } }'
 
+local STRIDE, sweeps = scene.scale(7, 1), scene.SEED
+
 local Run = {}
 Run.__index = Run
 
@@ -113,11 +115,21 @@ function stepper.start(test, work, call, fault, nth)
   return self
 end
 
+-- Counts the uses of a call that are to be tried. Each count starts elsewhere.
+function stepper.uses()
+  sweeps = sweeps + 1
+  local nth = sweeps % STRIDE + 1 - STRIDE
+  return function()
+    nth = nth + STRIDE
+    return nth
+  end
+end
+
 -- Stops the work after each use of each call in turn. Returns how many stops there were.
 function stepper.at_each_step(test, work, calls, prepare, visit)
   local stops = 0
   for call in calls:gmatch("%S+") do
-    for nth = 1, math.huge do
+    for nth in stepper.uses() do
       prepare()
       local run = stepper.start(test, work, call, "signal=STOP", nth)
       local result = run:await_stop()
