@@ -6,7 +6,6 @@ if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or RelWithDebInfo" FORCE)
 endif()
 option(LUAEXEC_STATIC "Link the program statically where that is possible: it starts faster" ON)
-option(LUAEXEC_IMAGE "Save a loaded Lua state in a static program: it starts faster still" ON)
 option(LUAEXEC_WERROR "Treat warnings as errors" OFF)
 set(LUAEXEC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -69,7 +68,6 @@ add_executable(luaexec ${cli_sources})
 target_link_libraries(luaexec PRIVATE luaexec_binding luaexec_core
                       ${LUA_LIBRARIES} ${SYSTEM_LIBRARIES} m)
 include(cmake/static.cmake)
-include(cmake/image.cmake)
 include(cmake/library.cmake)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)

@@ -15,7 +15,6 @@ check_c_source_compiles("
 cmake_pop_check_state()
 
 if(LUAEXEC_CAN_LINK_STATICALLY)
-  set(linked_statically TRUE)
   target_sources(luaexec PRIVATE ${CMAKE_CURRENT_LIST_DIR}/static.c)
   target_link_options(luaexec PRIVATE -static-pie LINKER:--wrap=dlopen,--wrap=_dl_get_origin)
 endif()

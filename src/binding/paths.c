@@ -1,6 +1,7 @@
 /* The comparisons of paths that a sandbox's plan makes by the hundred. */
 #include "binding/binding.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static bool is_within(const char *path, const char *tree)
@@ -43,10 +44,19 @@ static int is_tidy(lua_State *L)
     return 1;
 }
 
+static int match_name(lua_State *L)
+{
+    lua_pushboolean(L, fnmatch(check_text(L, 1), check_text(L, 2), FNM_NOESCAPE) == 0);
+    return 1;
+}
+
 void bind_paths(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"within", within}, {"holder", holder}, {"is_tidy", is_tidy}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"within", within},
+                                         {"holder", holder},
+                                         {"is_tidy", is_tidy},
+                                         {"fnmatch", match_name},
+                                         {NULL, NULL}};
 
     luaL_newlib(L, functions);
     lua_setfield(L, -2, "paths");

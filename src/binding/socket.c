@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "binding/binding.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -56,6 +57,33 @@ static socklen_t check_endpoint(lua_State *L, union endpoint *endpoint)
     endpoint->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = port};
     memcpy(&endpoint->v6.sin6_addr, bytes, sizeof endpoint->v6.sin6_addr);
     return sizeof endpoint->v6;
+}
+
+/* IPv4 as resolvers read it, in hexadecimal, octal or fewer than four parts too. */
+static int parse_address(lua_State *L)
+{
+    const char *text = check_text(L, 1);
+    struct in_addr v4;
+    struct in6_addr v6;
+
+    if (inet_aton(text, &v4))
+        lua_pushlstring(L, (const char *)&v4, sizeof v4);
+    else if (inet_pton(AF_INET6, text, &v6) == 1)
+        lua_pushlstring(L, (const char *)&v6, sizeof v6);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+static int format_address(lua_State *L)
+{
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    char text[INET6_ADDRSTRLEN];
+
+    luaL_argcheck(L, size == 4 || size == 16, 1, "not an address");
+    lua_pushstring(L, inet_ntop(size == 4 ? AF_INET : AF_INET6, bytes, text, sizeof text));
+    return 1;
 }
 
 /* The two ends have already chosen when to send; a relay that gathers bytes only adds delay. */
@@ -220,6 +248,8 @@ int open_socket(lua_State *L)
         {"connect", socket_connect},
         {"connected", socket_connected},
         {"finish", socket_finish},
+        {"format_address", format_address},
+        {"parse_address", parse_address},
         {"reset_on_close", socket_reset_on_close},
         {"pump", make_pump},
         {NULL, NULL},

@@ -2,18 +2,18 @@
 
 #include "base/fd.h"
 #include "base/records.h"
-#include "base/tripwire.h"
 #include "base/util.h"
 #include "binding/binding.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #define EVIDENCE "luaexec.evidence"
-#define TRIPWIRE "luaexec.tripwire"
 
 /* Within one tick of its file system's clock, a file can change again and keep its change time. */
 #define COARSEST_TICK (2 * SECOND)
@@ -40,10 +40,7 @@ struct look {
 struct evidence {
     struct records looks;
     size_t count;
-    bool spoilt;           /* it misses a look, or has one that a change could get past */
-    struct tripwire *wire; /* if its paths are all on one, which its user value keeps alive */
-    uint64_t round;        /* of the wire's, in which it was last seen to hold */
-    bool unwatchable;
+    bool spoilt; /* it misses a look, or has one that a change could get past */
 };
 
 /* The registry's key for the evidence that is being gathered. */
@@ -86,6 +83,22 @@ static bool is_settled(int64_t changed)
     int64_t tick = changed % SECOND == 0 ? COARSEST_TICK : KERNEL_TICK;
 
     return changed < clock_ns(CLOCK_REALTIME) - tick;
+}
+
+/* On others, a change from another machine or with another key may leave the times as they were. */
+static bool shows_every_change(int fd)
+{
+    static const uint32_t local[] = {BTRFS_SUPER_MAGIC,     EXT4_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC, TMPFS_MAGIC,      XFS_SUPER_MAGIC};
+    struct statfs system;
+    struct statx status;
+    bool is_local = false;
+
+    if (fstatfs(fd, &system) < 0 || statx(fd, "", AT_EMPTY_PATH, 0, &status) < 0)
+        return false;
+    for (size_t i = 0; i < LENGTH(local); i++)
+        is_local |= (uint32_t)system.f_type == local[i];
+    return is_local && !(status.stx_attributes & STATX_ATTR_ENCRYPTED);
 }
 
 static bool is_telling(struct stamp stamp, int fd, enum look_depth depth)
@@ -173,20 +186,13 @@ static bool is_unchanged(const struct look *look)
     return same_stamp(stamp_of(fd, look->depth), look->stamp);
 }
 
-/* If a tripwire is `intact`, only the contents of files are left in doubt. */
-static bool all_unchanged(const struct records *looks, bool intact)
+static bool all_unchanged(const struct records *looks)
 {
     FOR_EACH_RECORD (const struct look, look, looks, LOOK_TAG) {
-        bool in_doubt = !intact || (look->depth == LOOK_INTO && !S_ISDIR(look->stamp.mode));
-        if (in_doubt && !is_unchanged(look))
+        if (!is_unchanged(look))
             return false;
     }
     return true;
-}
-
-static bool is_undisturbed(const struct evidence *evidence)
-{
-    return evidence->wire && tripwire_is_intact(evidence->wire, evidence->round);
 }
 
 /* Never while somebody is gathering, who needs the looks that this stands for. */
@@ -195,35 +201,8 @@ static int evidence_holds(lua_State *L)
     const struct evidence *evidence = check_evidence(L);
     bool usable = !evidence->spoilt && !being_gathered(L);
 
-    lua_pushboolean(L, usable && all_unchanged(&evidence->looks, is_undisturbed(evidence)));
+    lua_pushboolean(L, usable && all_unchanged(&evidence->looks));
     return 1;
-}
-
-static bool all_added(struct tripwire *wire, const struct records *looks)
-{
-    const char *previous = "";
-
-    FOR_EACH_RECORD (const struct look, look, looks, LOOK_TAG) {
-        if (!tripwire_add(wire, look->path, previous))
-            return false;
-        previous = look->path;
-    }
-    return true;
-}
-
-static int evidence_watch(lua_State *L)
-{
-    struct evidence *evidence = check_evidence(L);
-    struct tripwire *wire = luaL_checkudata(L, 2, TRIPWIRE);
-
-    if (evidence->spoilt || evidence->unwatchable || is_undisturbed(evidence))
-        return 0;
-    lua_settop(L, 2);
-    lua_setiuservalue(L, 1, 1);
-    evidence->round = tripwire_reset(wire);
-    evidence->unwatchable = !all_added(wire, &evidence->looks);
-    evidence->wire = !evidence->unwatchable && all_unchanged(&evidence->looks, false) ? wire : NULL;
-    return 0;
 }
 
 static int evidence_collect(lua_State *L)
@@ -232,20 +211,6 @@ static int evidence_collect(lua_State *L)
 
     records_free(&evidence->looks);
     evidence->spoilt = true;
-    return 0;
-}
-
-static int open_tripwire(lua_State *L)
-{
-    struct tripwire *wire = push_object(L, TRIPWIRE, sizeof *wire);
-
-    wire->events = wire->mounts = -1;
-    return tripwire_open(wire) < 0 ? push_errno(L, "watch", "paths") : 1;
-}
-
-static int close_tripwire(lua_State *L)
-{
-    tripwire_close(luaL_checkudata(L, 1, TRIPWIRE));
     return 0;
 }
 
@@ -268,20 +233,20 @@ static int mounts_changed(lua_State *L)
 int open_witness(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"is_sound", evidence_is_sound}, {"holds", evidence_holds},  {"watch", evidence_watch},
-        {"__close", evidence_close},     {"__gc", evidence_collect}, {NULL, NULL},
+        {"is_sound", evidence_is_sound},
+        {"holds", evidence_holds},
+        {"__close", evidence_close},
+        {"__gc", evidence_collect},
+        {NULL, NULL},
     };
-    static const luaL_Reg wire_methods[] = {{"__gc", close_tripwire}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"gather", gather},
-        {"open_tripwire", open_tripwire},
         {"open_mount_table", open_mount_table},
         {"mounts_changed", mounts_changed},
         {NULL, NULL},
     };
 
     define_class(L, EVIDENCE, methods);
-    define_class(L, TRIPWIRE, wire_methods);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -54,7 +54,7 @@ static bool in_region(const void *block)
     return region.start && (uintptr_t)block - (uintptr_t)region.start < REGION_SIZE;
 }
 
-size_t heap_advance(size_t size)
+static size_t advance(size_t size)
 {
     region.used += size;
     if (region.used > region.mapped) {
@@ -128,7 +128,7 @@ static void *take(size_t size)
     size_t limit = size <= LARGEST ? REGION_SIZE : GENEROUS;
     if (!region.start || size > limit || region.used + class * GRAIN > limit)
         return take_outside(size);
-    return region.start + heap_advance(class * GRAIN) - class * GRAIN;
+    return region.start + advance(class * GRAIN) - class * GRAIN;
 }
 
 static void give_back(struct free_block *block, size_t size)
@@ -175,7 +175,7 @@ static void keep_from_children(void)
     advise_spare(MADV_DONTFORK);
 }
 
-char *heap_open(void)
+void heap_open(void)
 {
 #ifdef LUAEXEC_SANITIZED /* a sanitizer has to see every allocation */
     const bool wanted = false;
@@ -187,7 +187,7 @@ char *heap_open(void)
         wanted ? mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0) : MAP_FAILED;
 
     if (start == MAP_FAILED || pthread_atfork(share_with_children, keep_from_children, NULL))
-        return NULL;
+        return;
 #ifdef M_ARENA_MAX /* malloc_trim() cannot shrink the arena that a thread would get */
     mallopt(M_ARENA_MAX, 1);
 #endif
@@ -196,5 +196,4 @@ char *heap_open(void)
     overflow.start += -(uintptr_t)overflow.start % HUGE_PAGE;
     keep_from_children();
     madvise(start, HUGE_PAGE, MADV_HUGEPAGE); /* a second one would be mostly wasted */
-    return start;
 }

@@ -8,11 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Returns the region's start, or NULL if there is none and malloc has to do. */
-char *heap_open(void);
-
-/* Sets aside the region's next `size` bytes, and returns how many are in use. */
-size_t heap_advance(size_t size);
+/* If it fails, malloc has to do. */
+void heap_open(void);
 
 /* A lua_Alloc. Until the region holds a megabyte, it takes every block from there. */
 void *heap_allocate(void *unused, void *block, size_t old_size, size_t size);

@@ -3,7 +3,6 @@
 #include "binding/binding.h"
 #include "cli/console.h"
 #include "cli/heap.h"
-#include "cli/image.h"
 #include "cli/toolkit.h"
 #include "process/keeper.h"
 
@@ -20,7 +19,6 @@ enum { EXIT_ERROR = 125 };
 
 struct start {
     char **argv;
-    bool from_image;
     bool has_keeper;
     struct keeper keeper;
 };
@@ -31,10 +29,7 @@ static bool start_keeper_ahead(struct keeper *keeper)
     struct isolation usual = {.namespaces = true, .uid = geteuid(), .gid = getegid()};
     struct error ignored; /* whoever needs a keeper will try again, and report */
 
-    if (keeper_start(keeper, &usual, &ignored) < 0)
-        return false;
-    keeper_send_aside(keeper);
-    return true;
+    return keeper_start(keeper, &usual, &ignored) == 0;
 }
 
 /* A stream that the caller closed would be taken by the next descriptor that is opened. */
@@ -74,12 +69,6 @@ static void open_libraries(lua_State *L)
     lua_pop(L, 2);
 }
 
-static int prepare_image(lua_State *L)
-{
-    open_libraries(L);
-    return luaL_dofile(L, lua_touserdata(L, 1)) ? lua_error(L) : 1;
-}
-
 /* Temporary files and cgroups get random names, and Lua's own seed is the time and an address. */
 static void seed_random_numbers(lua_State *L)
 {
@@ -99,8 +88,7 @@ static int protected_main(lua_State *L)
     char **argv = start->argv;
 
     postpone_collection(L);
-    if (!start->from_image)
-        open_libraries(L);
+    open_libraries(L);
     seed_random_numbers(L);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "luaexec.cli");
@@ -118,10 +106,8 @@ static int protected_main(lua_State *L)
 
 static int run_lua(struct start *start)
 {
-    lua_State *L = image_restore(heap_open());
-
-    start->from_image = L != NULL;
-    L = L ? L : lua_newstate(heap_allocate, NULL);
+    heap_open();
+    lua_State *L = lua_newstate(heap_allocate, NULL);
     if (!L) {
         (void)fputs("luaexec: not enough memory\n", stderr);
         return EXIT_ERROR;
@@ -138,8 +124,6 @@ int main(int argc, char **argv)
 {
     struct start start = {.argv = argv};
 
-    if (argc == 3 && image_is_wanted() && strcmp(argv[1], "--write-image") == 0)
-        return image_write(prepare_image, argv[2]) < 0 ? EXIT_ERROR : 0;
     fill_standard_streams();
     prctl(PR_SET_NAME, "luaexec"); /* the library starts it from a descriptor */
     (void)signal(SIGPIPE, SIG_IGN);

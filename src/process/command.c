@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -209,16 +208,9 @@ static int enter_folder(const struct records *records, struct error *err)
     return folder < 0 || fchdir(folder) < 0 ? fail(err, "enter %s", path) : 0;
 }
 
-/* The keeper may have been sent aside when it forked, and has all its CPUs back by the launch. */
 static int wait_inside(struct child *child)
 {
-    cpu_set_t all;
-
-    if (sandbox_enter(child->box, child->err) < 0 || receive_launch(child) < 0)
-        return -1;
-    if (child->command->launch.was_aside && sched_getaffinity(getppid(), sizeof all, &all) == 0)
-        sched_setaffinity(0, sizeof all, &all);
-    return 0;
+    return sandbox_enter(child->box, child->err) < 0 ? -1 : receive_launch(child);
 }
 
 /* Returns only on failure. Every other descriptor of the keeper's closes on exec. */

@@ -5,7 +5,6 @@
 #include "process/porter.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -85,27 +84,6 @@ int keeper_start_through(struct keeper *keeper, const struct keeper *porter, str
     return take_hold(keeper, porter_ask(porter->channel, ends[1]), ends, err);
 }
 
-void keeper_send_aside(struct keeper *keeper)
-{
-    int here = sched_getcpu();
-    cpu_set_t others;
-
-    if (here < 0 || sched_getaffinity(0, sizeof others, &others) < 0)
-        return;
-    CPU_CLR((size_t)here, &others);
-    keeper->sent_aside = sched_setaffinity(keeper->pid, sizeof others, &others) == 0;
-}
-
-/* The command inherits its CPUs from the keeper. */
-static void call_back(struct keeper *keeper)
-{
-    cpu_set_t all;
-
-    if (keeper->sent_aside && sched_getaffinity(0, sizeof all, &all) == 0)
-        sched_setaffinity(keeper->pid, sizeof all, &all);
-    keeper->sent_aside = false;
-}
-
 static int sending_failure(struct error *err)
 {
     return errno == EPIPE || errno == ECONNRESET ? 0 : fail(err, "hand the plan to the keeper");
@@ -119,11 +97,9 @@ int keeper_set_up(const struct keeper *keeper, const struct setup *setup,
     return 0;
 }
 
-int keeper_launch(struct keeper *keeper, struct launch *launch, const struct records *records,
-                  const struct fd_list *fds, struct error *err)
+int keeper_launch(const struct keeper *keeper, const struct launch *launch,
+                  const struct records *records, const struct fd_list *fds, struct error *err)
 {
-    launch->was_aside = keeper->sent_aside;
-    call_back(keeper);
     if (records_send(keeper->channel, launch, sizeof *launch, records, fds) < 0)
         return sending_failure(err);
     return 0;

@@ -14,7 +14,6 @@ struct keeper {
     int channel; /* readable when a report is there */
     int pidfd;   /* readable when it can be reaped */
     pid_t pid;
-    bool sent_aside;
 };
 
 /* Returns at once: the keeper makes its namespaces while the host gets on with the plan. */
@@ -26,17 +25,11 @@ int keeper_start_porter(struct keeper *porter, struct shared_namespaces shared, 
 /* As keeper_start(), in the namespaces that the porter has joined. */
 int keeper_start_through(struct keeper *keeper, const struct keeper *porter, struct error *err);
 
-/*
- * Keeps it off the host's CPU until its launch. A scheduler that packs tasks would otherwise run
- * the two in turn.
- */
-void keeper_send_aside(struct keeper *keeper);
-
 /* A keeper that has already given up is no error here: its report says why. */
 int keeper_set_up(const struct keeper *keeper, const struct setup *setup,
                   const struct records *layout, struct error *err);
-int keeper_launch(struct keeper *keeper, struct launch *launch, const struct records *records,
-                  const struct fd_list *fds, struct error *err);
+int keeper_launch(const struct keeper *keeper, const struct launch *launch,
+                  const struct records *records, const struct fd_list *fds, struct error *err);
 
 void keeper_order(const struct keeper *keeper, struct order order);
 

@@ -52,7 +52,6 @@ struct launch {
     uint64_t open_files;
     uint64_t usual_open_files; /* the soft limit, if the host has raised its own */
     struct allowance watched;  /* what the keeper has to enforce itself */
-    bool was_aside;            /* see keeper_send_aside() */
 };
 
 enum launch_tag {

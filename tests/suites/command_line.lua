@@ -96,7 +96,6 @@ function suite:test_a_usage_error_names_its_cause()
   for words, argv in pairs({
     ["usage:"] = {},
     ["no command"] = { "readonly" },
-    ["--write-image is not an option"] = { "--write-image", "script.lua" },
     ["check goes before the options"] = { "--approve", "check", "readonly", "true" },
     ["--timeout=5 stands after the policy"] = { "readonly", "--timeout=5", "true" },
     ["did you mean --timeout?"] = { "--timout", "1", "readonly", "true" },

@@ -97,15 +97,6 @@ function suite:test_evidence_is_of_what_was_seen_even_if_that_is_undone()
   end))
 end
 
-function suite:test_an_idle_server_watches_what_its_sandbox_rests_on()
-  self:needs_namespaces()
-  self:needs_local_files()
-  local server = self:warm_server()
-  local watches = self:sh(("cat /proc/%d/fdinfo/* || true"):format(server:pid()))
-  local home = require("luaexec.core").files.stat(self.home)
-  lu.assertStrContains(watches, (" ino:%x "):format(home.inode))
-end
-
 function suite:test_a_limit_that_is_put_on_a_server_reaches_later_commands()
   local server = self:warm_server()
   self:sh(("prlimit --pid %d --fsize=4096000"):format(server:pid()))

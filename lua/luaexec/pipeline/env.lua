@@ -16,7 +16,7 @@ local CORE = { "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "TMPDIR
 ---@field secrets table<string, string[]>
 
 ---@type fun(environment_text: string): Caller
-local judge_caller = memo.of(function(_)
+local judge_caller = memo(function(_)
   local caller = { variables = core.environment(), secrets = {} }
   for name, value in pairs(caller.variables) do
     caller.secrets[name] = secrets.of(name, value)
@@ -36,9 +36,8 @@ local function named_by(variables, patterns)
   local named = {}
   for _, pattern in ipairs(patterns) do
     if glob.is_pattern(pattern) then
-      local matches = glob.compile(pattern)
       for name in pairs(variables) do
-        named[name] = named[name] or matches(name) and "by pattern" or nil
+        named[name] = named[name] or glob.matches(pattern, name) and "by pattern" or nil
       end
     else
       named[pattern] = "exactly"
@@ -90,7 +89,7 @@ local function build(settings, caller, place, requested)
   return variables
 end
 
-env.build = memo.of(build)
+env.build = memo(build)
 
 ---Every secret of the caller's counts, dropped or not: a command may find it in a file.
 ---@param caller Caller
@@ -110,7 +109,7 @@ function env.secret_texts(caller, variables)
 end
 
 ---@type fun(caller: Caller, variables: table<string, string>?): core.Secrets?
-env.secrets = memo.of(function(caller, variables)
+env.secrets = memo(function(caller, variables)
   local texts = env.secret_texts(caller, variables)
   return texts[1] and core.secrets(texts)
 end)

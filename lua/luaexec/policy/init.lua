@@ -167,22 +167,11 @@ end
 
 local policy = {}
 
----@type table<string, Policy?>
-local preloaded = {}
-
----Loads a shipped policy for the first who asks for it.
----@param name string
-function policy.preload(name)
-  preloaded[name] = load_layers(name)
-end
-
 ---Raises an error that names the file and the cause if the policy is not sound.
 ---@param name string a file, if it has a slash or ends in .lua; otherwise a shipped policy
 ---@return Policy
 function policy.load(name)
-  local loaded = preloaded[name] or load_layers(name)
-  preloaded[name] = nil
-  return loaded
+  return load_layers(name)
 end
 
 return policy

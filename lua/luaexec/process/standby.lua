@@ -2,7 +2,6 @@
 -- The last one's layout is the model. Either is used only if the settings are equal, and all that
 -- the layout was worked out from is still the same.
 local loop = require "luaexec.base.loop"
-local memo = require "luaexec.base.memo"
 local tables = require "luaexec.base.tables"
 local witness = require "luaexec.witness"
 
@@ -17,7 +16,6 @@ local SHELF_LIFE = 60
 ---@class Standby
 ---@field build fun(needs: Needs, model: Sandbox?): Prepared
 ---@field mount_table core.Descriptor
----@field wire? Tripwire
 ---@field model? Model
 ---@field in_demand? boolean a request has come since the last refill
 ---@field ready? { prepared: Prepared, model: Model, expiry: Task }
@@ -102,21 +100,11 @@ function Standby:take(needs)
   return prepared
 end
 
----Saves the next request from looking at every path again. It works without a tripwire too.
-function Standby:keep_watch()
-  self.wire = self.wire or self.model and witness.open_tripwire()
-  if self.wire and self.model then
-    self.model.evidence:watch(self.wire)
-    memo.watch(self.wire)
-  end
-end
-
 ---For the server's idle time.
 function Standby:refill()
   if self.in_demand then
     self.in_demand = false
     self:build_ahead()
-    self:keep_watch()
   end
 end
 

@@ -107,7 +107,7 @@ function Prepared:set_up(needs, early, model)
 end
 
 ---@type fun(env: table<string, string>): string[]
-local as_list = memo.of(function(env)
+local as_list = memo(function(env)
   local list = {}
   for name, value in pairs(env) do
     list[#list + 1] = name .. "=" .. value

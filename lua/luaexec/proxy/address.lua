@@ -1,4 +1,5 @@
 -- IP addresses: every spelling leads to one form, and that form to a class.
+local socket = require "luaexec.socket"
 
 ---@class Address
 ---@field bytes string 4 or 16
@@ -10,96 +11,16 @@ local address = {}
 
 local MAPPED = ("\0"):rep(10) .. "\xff\xff"
 
----A number as C writes it: hexadecimal, octal or decimal.
----@param text string
----@return integer?
-local function c_number(text)
-  local digits, base = text:match("^0[xX](%x+)$"), 16
-  if not digits then
-    digits, base = text:match("^%d+$"), text:find("^0") and 8 or 10
-  end
-  -- A longer one could wrap around.
-  return digits and #digits:match("^0*(.*)") <= 11 and tonumber(digits, base) or nil
-end
-
----As inet_aton() reads it: the last of up to four numbers fills the bytes that are left.
----@param text string
----@return string? bytes
-local function parse_v4(text)
-  local bytes = ""
-  for part, dot in text:gmatch("([^.]*)(%.?)") do
-    local number, width = c_number(part), dot == "" and 4 - #bytes or 1
-    if not number or #bytes == 4 or number >> 8 * width ~= 0 then
-      return nil
-    end
-    bytes = bytes .. string.pack(">I" .. width, number)
-  end
-  return text:sub(-1) ~= "." and bytes or nil
-end
-
----@param bytes string
----@return string
-local function format_v4(bytes)
-  return ("%d.%d.%d.%d"):format(bytes:byte(1, 4))
-end
-
----@param text string groups between colons, or nothing
----@return string? bytes
-local function parse_groups(text)
-  local bytes = ""
-  for group in (text == "" and "" or text .. ":"):gmatch("([^:]*):") do
-    if not group:find("^%x%x?%x?%x?$") then
-      return nil
-    end
-    bytes = bytes .. string.pack(">I2", tonumber(group, 16))
-  end
-  return bytes
-end
-
----@param text string
----@return string? bytes
-local function parse_v6(text)
-  local front, dotted = text:match("^(.*:)(%d+%.[%d.]+)$")
-  if front then
-    local tail = parse_v4(dotted)
-    if not tail or format_v4(tail) ~= dotted then
-      return nil
-    end
-    text = front .. ("%x:%x"):format(string.unpack(">I2I2", tail))
-  end
-  local before, after = text:match("^(.-)::(.*)$")
-  local left, right = parse_groups(before or text), parse_groups(after or "")
-  local gap = left and right and 16 - #left - #right
-  if gap and (before and gap > 0 or not before and gap == 0) then
-    return left .. ("\0"):rep(gap) .. right
-  end
-end
-
----The first of the longest runs of zero groups becomes `::`.
----@param bytes string
----@return string
-local function format_v6(bytes)
-  local text = (":%x"):rep(8):format(string.unpack((">I2"):rep(8), bytes)) .. ":"
-  for length = 8, 2, -1 do
-    local first, last = text:find((":0"):rep(length) .. ":", 1, true)
-    if first then
-      return text:sub(2, first - 1) .. "::" .. text:sub(last + 1, -2)
-    end
-  end
-  return text:sub(2, -2)
-end
-
 ---An IPv4 address that is mapped into IPv6 is that IPv4 address.
 ---@param text string without brackets
 ---@return Address?
 function address.parse(text)
-  local parse = text:find(":", 1, true) and parse_v6 or parse_v4
-  local bytes = #text <= 255 and parse(text)
+  local bytes = #text <= 255 and text:find("^[%xxX.:]+$") and socket.parse_address(text)
   if not bytes then
     return nil
   end
   bytes = bytes:sub(1, 12) == MAPPED and bytes:sub(13) or bytes
-  return { bytes = bytes, text = #bytes == 4 and format_v4(bytes) or format_v6(bytes) }
+  return { bytes = bytes, text = socket.format_address(bytes) }
 end
 
 ---The first that holds an address counts. A number is where an IPv4 address starts inside it.

@@ -5,7 +5,6 @@ local paths = require "luaexec.base.paths"
 
 ---@class Expansion
 ---@field names string[]
----@field matchers table<integer, fun(name: string): boolean>
 ---@field found string[]
 
 local descend
@@ -43,7 +42,7 @@ end
 ---@param index integer of the next name to match
 ---@param entries table<string, FileType>? the folder's, if they have been read
 function descend(search, path, index, entries)
-  local name, matches = search.names[index], search.matchers[index]
+  local name = search.names[index]
   if not name then
     local type, reason = core.files.type(path)
     search.found[#search.found + 1] = (type or reason == core.EACCES) and path or nil
@@ -52,9 +51,9 @@ function descend(search, path, index, entries)
   path = entries and path or paths.resolve(path)
   if name == "**" then
     descend_any_depth(search, path, index)
-  elseif matches then
+  elseif glob.is_pattern(name) then
     for entry in pairs(entries or list(search, path)) do
-      if entry == name or matches(entry) then
+      if entry == name or glob.matches(name, entry) then
         descend(search, paths.join(path, entry), index + 1)
       end
     end
@@ -69,15 +68,12 @@ end
 return function(pattern, workspace)
   -- The workspace's own name and the home folder's are never patterns.
   local start = pattern:match("^~/") or pattern:match("^/") or ""
-  local search = { names = {}, matchers = {}, found = {} }
+  local search = { names = {}, found = {} }
   for name in pattern:sub(#start + 1):gmatch("[^/]+") do
-    if name ~= "." then
-      search.names[#search.names + 1] = name
-      search.matchers[#search.names] = glob.is_pattern(name) and glob.compile(name) or nil
-    end
+    search.names[#search.names + 1] = name ~= "." and name or nil
   end
   while search.names[#search.names] == "**" do
-    search.matchers[#search.names], search.names[#search.names] = nil, nil
+    table.remove(search.names)
   end
   descend(search, start == "" and workspace or paths.resolve(paths.absolute(start)), 1)
   return search.found

@@ -2,9 +2,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local glob = require "luaexec.base.glob"
-local memo = require "luaexec.base.memo"
 local paths = require "luaexec.base.paths"
-local tables = require "luaexec.base.tables"
 
 local files = core.files
 
@@ -181,10 +179,9 @@ local function confirmed_repository(workspace, folder)
   return locate(folder, values(config, "worktree")[1]) == workspace and folder or nil
 end
 
----@param workspace string absolute
----@param home string
+---@param workspace string
 ---@return GitPaths
-local function search(workspace, home)
+return function(workspace)
   workspace = paths.folder(workspace, nil, "the workspace")
   local found = { write = {}, protect = {}, folders = {} }
   local dot_git = paths.join(workspace, ".git")
@@ -204,16 +201,8 @@ local function search(workspace, home)
   end
   if found.protect[1] then -- the user's own config may name hooks in every working tree
     for _, config in ipairs({ "/.gitconfig", "/.config/git/config" }) do
-      protect_config(found, home .. config, workspace, 0)
+      protect_config(found, paths.home() .. config, workspace, 0)
     end
   end
   return found
-end
-
-local remembered = memo.on_disk(search)
-
----@param workspace string
----@return GitPaths
-return function(workspace)
-  return tables.deep_copy(remembered(paths.absolute(workspace), paths.home()))
 end

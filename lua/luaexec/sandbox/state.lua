@@ -5,8 +5,6 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
-local loop = require "luaexec.base.loop"
-local memo = require "luaexec.base.memo"
 local paths = require "luaexec.base.paths"
 
 local files = core.files
@@ -28,11 +26,10 @@ function state.key(path)
   return ("%016x"):format(hash)
 end
 
----@param uid integer
----@param home string
----@param chosen string XDG_STATE_HOME
+---Every place where this user's state may be, the one to use first. None is created.
 ---@return string[]
-local function find_roots(uid, home, chosen)
+function state.roots()
+  local uid, home, chosen = core.identity(), paths.home(), os.getenv("XDG_STATE_HOME") or ""
   local usual, found = paths.status(home .. "/.local/state/luaexec")
   local homeless = paths.resolve("/var/tmp/luaexec-" .. uid)
   if chosen:find("^/") then
@@ -41,18 +38,6 @@ local function find_roots(uid, home, chosen)
   local nearest = found or files.stat(paths.existing(usual))
   local has_home = nearest and nearest.uid == uid and (found or files.type((paths.resolve(home))))
   return has_home and { usual, homeless } or { homeless, usual }
-end
-
-local remembered_roots = memo.on_disk(find_roots)
-
----Every place where this user's state may be, the one to use first. None is created.
----@return string[]
-function state.roots()
-  local task = loop.current()
-  local job = task and task.job or {}
-  job.state_roots = job.state_roots
-    or remembered_roots(core.identity(), paths.home(), os.getenv("XDG_STATE_HOME") or "")
-  return job.state_roots
 end
 
 ---@param root string

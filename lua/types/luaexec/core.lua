@@ -43,6 +43,7 @@
 ---@class core.Paths
 ---@field within fun(path: string, tree: string): boolean whether it is `tree`, or lies below it
 ---@field holder fun(path: string, trees: string[]): string? the first tree that it lies within
+---@field fnmatch fun(pattern: string, name: string): boolean
 ---@field is_tidy fun(path: string): boolean whether it has no `.`, `..` or spare slash
 
 ---@class core.Tables

@@ -5,14 +5,9 @@
 ---@class Evidence
 ---@field is_sound fun(self: Evidence): boolean false if it could not show every change
 ---@field holds fun(self: Evidence): boolean whether it is sound, and every answer is still the same
----@field watch fun(self: Evidence, wire: Tripwire) saves holds() most looks, until that trips
-
----See src/base/tripwire.h.
----@class Tripwire
 
 ---@class witness
 ---@field gather fun(): Evidence
----@field open_tripwire fun(): Tripwire?, string?
 ---@field open_mount_table fun(): core.Descriptor?, string?
 ---@field mounts_changed fun(table: core.Descriptor): boolean since it was opened, or last asked
 local witness = {}

@@ -44,17 +44,23 @@ function properties.a_pattern_matches_what_the_model_does(random)
   for _, each in ipairs(parts) do
     pattern = pattern .. each.text
   end
-  local compiled = glob.compile(pattern)
   for _ = 1, 20 do
     local name = random:text(5, CHARACTERS)
-    lu.assertEquals(compiled(name), matches(parts, 1, name), ("%q on %q"):format(pattern, name))
+    lu.assertEquals(
+      glob.matches(pattern, name),
+      matches(parts, 1, name),
+      ("%q on %q"):format(pattern, name)
+    )
   end
 end
 
 function properties.any_text_is_a_pattern_and_a_plain_one_matches_itself_alone(random)
   local pattern =
     random:mutate(random:text(8, CHARACTERS), { "[", "[!", "[^", "]", "*", "-]", "\\" })
-  local compiled = glob.compile(pattern)
+  pattern = pattern:gsub("\0", "") -- which no setting may hold
+  local function compiled(name)
+    return glob.matches(pattern, name)
+  end
   local answers = { compiled(pattern), compiled(pattern .. "a"), compiled("a" .. pattern) }
   if not glob.is_pattern(pattern) then
     lu.assertEquals(answers, { true, false, false }, pattern)

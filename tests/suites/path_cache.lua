@@ -1,4 +1,4 @@
--- Evidence that is watched stops holding just as if its paths were looked at, in every test bed.
+-- Evidence stops holding as soon as one of its paths would look different, in every test bed.
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 local lu = require "luaunit"
@@ -7,18 +7,16 @@ local witness = require "luaexec.witness"
 
 local suite = scene.suite()
 
-local files, wire = core.files, assert(witness.open_tripwire())
+local files = core.files
 
 function suite:setUp()
   getmetatable(self).setUp(self)
   self:needs_local_files()
 end
 
-local function watched(look, ...)
+local function gathered(look, ...)
   local evidence <close> = witness.gather()
   look(...)
-  evidence:__close()
-  evidence:watch(wire)
   return evidence
 end
 
@@ -33,11 +31,9 @@ function suite:assert_each_is_noticed(look, path, changes)
   end
   loop.sleep(2.1) -- nothing is remembered about the contents of a file that has just changed
   for index, change in ipairs(changes) do
-    local evidence = watched(look, self:path(index .. "/" .. path))
+    local evidence = gathered(look, self:path(index .. "/" .. path))
     lu.assertTrue(evidence:holds(), change)
     self:sh(("cd %d; twin=../twin%d; %s"):format(index, index, change))
-    lu.assertFalse(evidence:holds(), change)
-    evidence:watch(wire)
     lu.assertFalse(evidence:holds(), change)
   end
 end
@@ -68,7 +64,7 @@ function suite:test_contents_that_change_through_a_mapping()
   self:needs("python3")
   local path = self:write("file", "text")
   loop.sleep(2.1)
-  local evidence = watched(read, path)
+  local evidence = gathered(read, path)
   lu.assertTrue(evidence:holds())
   self:spawn(require("support.probe").python([[
 import mmap
@@ -85,53 +81,31 @@ function suite:test_a_listing_that_changes()
   self:assert_each_is_noticed(files.list, "a/b", { "touch a/b/new", "mv a/b/file ." })
 end
 
-function suite:test_a_folder_that_has_appeared_on_the_way_is_watched_in_turn()
-  local evidence = watched(files.type, self:path("a/b"))
+function suite:test_a_folder_on_the_way_makes_no_difference_until_the_path_appears()
+  local evidence = gathered(files.type, self:path("a/b"))
   self:sh("mkdir a")
   lu.assertTrue(evidence:holds())
-  evidence:watch(wire)
   self:sh("mkdir a/b")
   lu.assertFalse(evidence:holds())
 end
 
-function suite:test_watching_other_evidence_does_not_swallow_a_change()
-  local evidence = watched(files.type, self:path("new"))
-  self:write("new", "")
-  watched(files.type, self:path("other"))
-  lu.assertFalse(evidence:holds())
-end
-
-function suite:test_a_file_system_that_sends_no_events_is_looked_at()
+function suite:test_a_process_that_ends()
   local running = self:spawn({ "sh", "-c", "echo $$; exec sleep 99" })
   scene.eventually("its pid", function()
     return running.stdout:text():find("\n")
   end)
-  local evidence = watched(files.type, "/proc/" .. running.stdout:text():match("%d+"))
+  local evidence = gathered(files.type, "/proc/" .. running.stdout:text():match("%d+"))
   running.process:close()
   lu.assertFalse(evidence:holds())
 end
 
-function suite:test_more_paths_than_watches()
-  self:sh("mkdir -p {1..600}/folder")
-  local first = watched(files.type, self:path("1/folder/new"))
-  local many = watched(function()
-    for index = 1, 600 do
-      files.type(self:path(index .. "/folder/new"))
-    end
-  end)
-  lu.assertEquals({ first:holds(), many:holds() }, { true, true })
-  self:write("1/folder/new", "")
-  lu.assertEquals({ first:holds(), many:holds() }, { false, false })
-end
-
--- Runs Lua that has `evidence`, which is watched and is about folder/new.
+-- Runs Lua that has `evidence`, which is about folder/new.
 function suite:with_evidence(wrapper, code)
   self:write("script.lua", [[require "luaexec"
     local witness, core = require "luaexec.witness", require "luaexec.core"
     local evidence <close> = witness.gather()
     core.files.type(core.current_folder() .. "/folder/new")
     evidence:__close()
-    evidence:watch(assert(witness.open_tripwire()))
     ]] .. code)
   lu.skipIf(scene.sanitized, "a stock Lua cannot load a sanitized module")
   local env = { LUA_CPATH = scene.build .. "/?.so" }
@@ -146,22 +120,10 @@ function suite:test_a_mount_on_the_way()
   lu.assertEquals(self:with_evidence("unshare --map-root-user --mount", code), "true\nfalse\n")
 end
 
--- Other programs may trip it, by changing the folders above.
-function suite:test_what_is_undisturbed_is_not_looked_at()
-  self:needs("strace")
-  self:with_evidence(
-    "strace -o " .. self.outside .. "/trace",
-    "local wire = witness.open_tripwire() "
-      .. "for _ = 1, 200 do assert(evidence:holds()) evidence:watch(wire) end"
-  )
-  local _, looks = self:read(self.outside .. "/trace"):gsub('/folder/new"', "")
-  lu.assertTrue(looks > 0 and looks < 100, looks)
-end
-
 function suite:test_what_is_gathered_inside_counts_for_the_outside()
   local path = self:path("new")
-  local earlier = watched(files.type, path)
-  local outer = watched(function()
+  local earlier = gathered(files.type, path)
+  local outer = gathered(function()
     lu.assertFalse(earlier:holds())
     local _ <close> = witness.gather()
     files.type(path)
