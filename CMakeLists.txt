@@ -36,12 +36,12 @@ endif()
 
 # The mechanism, which knows nothing of Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/capture/*.c src/process/*.c src/sandbox/*.c)
+     src/base/*.c src/capture/*.c src/keeper/*.c src/sandbox/*.c)
 add_library(luaexec_core OBJECT ${core_sources})
 
 # The binding, with the Lua modules and the shipped policies inside.
 file(GLOB_RECURSE lua_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
-     lua/luaexec/*.lua policies/*.lua)
+     lua/luaexec/*.lua policies/*)
 if(NOT CMAKE_CROSSCOMPILING AND NOT LUAEXEC_SANITIZE)
   add_library(luaexec_precompile MODULE cmake/precompile.c src/binding/binding.c
               src/binding/filter.c src/binding/meter.c src/binding/system.c src/binding/tables.c)

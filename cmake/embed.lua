@@ -10,12 +10,14 @@ local policies = {}
 local function add(path)
   local file <close> = assert(io.open(root .. "/" .. path, "rb"))
   local text = file:read("a")
-  local policy = path:match("^policies/(.+)%.lua$")
-  if policy then
-    local bytecode = string.dump(assert(load(text, "@" .. policy, "t")))
-    files[#files + 1] = { name = "policy " .. policy, data = bytecode }
-    files[#files + 1] = { name = "text " .. policy, data = text }
-    policies[#policies + 1] = policy
+  local policy, suffix = path:match("^policies/(.+)(%.%a+)$")
+  if policy then -- or a part of one, which may be in another language
+    local code = suffix == ".lua" and text or ("return %q"):format(text)
+    local is_whole = not policy:find("/")
+    files[#files + 1] =
+      { name = "policy " .. policy, data = string.dump(assert(load(code, "@" .. policy, "t"))) }
+    files[#files + 1] = is_whole and { name = "text " .. policy, data = text } or nil
+    policies[#policies + 1] = is_whole and policy or nil
   else
     local name = path:match("^lua/(.+)%.lua$"):gsub("/init$", ""):gsub("/", ".")
     -- "=" marks luaexec's own code, which the meter never interrupts.
@@ -46,13 +48,12 @@ files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
 local SELDOM = {
   "%.rules",
   "%.shell%.",
+  "%.frontends%.[^c]",
   "%.cli%.[^iors]",
-  "%.container",
-  "%.hosts",
-  "%.limits",
-  "%.proxy",
+  "%.run%.",
+  "%.net",
   "%.tools",
-  "%.transaction",
+  "%.workspace%.[tw]",
   "^text ",
 }
 

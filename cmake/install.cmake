@@ -22,8 +22,28 @@ install(DIRECTORY policies packaging/luacats DESTINATION ${data_folder})
 install(FILES packaging/luaexec.bash RENAME luaexec
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
-install(FILES docs/man/luaexec.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES docs/man/luaexec-policy.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
-install(DIRECTORY docs/ TYPE DOC PATTERN man EXCLUDE)
+install(DIRECTORY docs/ TYPE DOC)
 install(FILES CHANGELOG.md TYPE DOC)
 install(FILES LICENSE RENAME copyright TYPE DOC)
+
+# man_page(NAME SECTION SUMMARY PAGE...)  The manual's own pages, one after another.
+function(man_page name section summary)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/docs/ OUTPUT_VARIABLE pages)
+  add_custom_command(
+    OUTPUT ${name}.${section}
+    COMMAND ${PROJECT_SOURCE_DIR}/cmake/man-page ${name} ${section} ${summary} ${pages}
+    DEPENDS cmake/man-page ${pages}
+    VERBATIM)
+  add_custom_target(man${section} ALL DEPENDS ${name}.${section})
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.${section}
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endfunction()
+
+find_program(LOWDOWN lowdown)
+if(LOWDOWN)
+  man_page(luaexec 1 "run a command under a Lua policy" command-line.md)
+  man_page(luaexec-policy 5 "what may run, how it runs, and what counts as success"
+           policy.md settings.md sandbox.md rules.md)
+else()
+  message(STATUS "lowdown is not installed, so there will be no man pages")
+endif()

@@ -6,6 +6,15 @@ build=${LUAEXEC_BUILD:-$root/build}
 
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(cmake make gcc libc6-dev pkg-config lua5.4 liblua5.4-dev libseccomp-dev libjansson-dev)
+test_packages=(
+    lua-unit bubblewrap util-linux bsdutils procps file strace git curl jq openssl
+    python3 python3-venv python3-pip python3-setuptools python3-wheel g++ dpkg-dev groff-base lowdown
+    golang-go cargo openssh-client podman runc busybox-static
+)
+command -v node >/dev/null || test_packages+=(nodejs npm)
+command -v javac >/dev/null || test_packages+=(default-jdk-headless)
+# shellcheck disable=SC2034
+vm_packages=(e2fsprogs kmod cpio xz-utils python3 qemu-system-x86)
 
 say() { echo "luaexec: $*" >&2; }
 

@@ -23,7 +23,9 @@ void bind_capture(lua_State *L);
 void bind_descriptors(lua_State *L);
 void bind_files(lua_State *L);
 void bind_filter(lua_State *L);
-void bind_json(lua_State *L);
+void bind_json_reader(lua_State *L);
+void bind_json_thread(lua_State *L);
+void bind_json_writer(lua_State *L);
 void bind_keeper(lua_State *L);
 void bind_meter(lua_State *L);
 void bind_paths(lua_State *L);
@@ -35,7 +37,7 @@ void bind_worker(lua_State *L);
 int open_layers(lua_State *L);
 int open_socket(lua_State *L);
 int open_storage(lua_State *L);
-int open_witness(lua_State *L);
+int open_path_cache(lua_State *L);
 
 /* Registers a userdata type whose methods, metamethods included, are `methods`. */
 void define_class(lua_State *L, const char *name, const luaL_Reg *methods);

@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/util.h"
 #include "binding/binding.h"
-#include "binding/witness.h"
+#include "binding/path_cache.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,13 +20,13 @@ static int open_to_see(lua_State *L, const char *path, int flags, enum look_dept
 {
     int fd = open_direct(AT_FDCWD, path, flags, 0600);
 
-    witness_note(L, path, fd, depth);
+    path_cache_note(L, path, fd, depth);
     return fd;
 }
 
 static const char *check_path_to_change(lua_State *L)
 {
-    witness_spoil(L);
+    path_cache_spoil(L);
     return check_text(L, 1);
 }
 

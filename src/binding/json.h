@@ -3,7 +3,7 @@
 #define LUAEXEC_BINDING_JSON_H
 
 #include <jansson.h>
-#include <lua.h>
+#include <lauxlib.h>
 #include <stdbool.h>
 
 /* The metatable that says a table is a list, even while it is empty. */
@@ -16,10 +16,13 @@
 void push_json(lua_State *L, json_t *document, const json_error_t *error, bool keeps_nulls);
 
 /* Raises if `depth` is too deep, and makes room on the stack for one more level. */
-void check_json_depth(lua_State *L, int depth);
+static inline void check_json_depth(lua_State *L, int depth)
+{
+    const int deepest = 200;
 
-/* Each adds its functions to the table on top of the stack. */
-void bind_json_thread(lua_State *L);
-void bind_json_writer(lua_State *L);
+    if (depth > deepest)
+        luaL_error(L, "JSON is nested more than %d levels deep", deepest);
+    luaL_checkstack(L, 8, NULL);
+}
 
 #endif

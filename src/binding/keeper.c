@@ -1,6 +1,6 @@
-#include "process/keeper.h"
 #include "base/util.h"
 #include "binding/launch.h"
+#include "keeper/client.h"
 
 #include <sys/wait.h>
 
@@ -26,7 +26,11 @@ static struct keeper *check_keeper(lua_State *L)
 static void push_failure(lua_State *L, const struct error *err)
 {
     static const char *const kinds[] = {
-        [ERROR_SETUP] = "setup", [ERROR_UNAVAILABLE] = "unavailable", [ERROR_EXEC] = "exec"};
+        [ERROR_SETUP] = "setup",
+        [ERROR_UNAVAILABLE] = "unavailable",
+        [ERROR_EXEC] = "exec",
+        [ERROR_INTERPRETER] = "exec",
+    };
 
     push_error(L, err);
     lua_createtable(L, 0, 3);
@@ -34,6 +38,7 @@ static void push_failure(lua_State *L, const struct error *err)
     lua_setfield(L, -3, "errno");
     lua_setfield(L, -2, "message");
     set_text(L, "kind", kinds[err->kind]);
+    set_flag(L, "lacks_interpreter", err->kind == ERROR_INTERPRETER);
 }
 
 /* Returns the value on top, or else the failure. */
@@ -67,20 +72,20 @@ static int start(lua_State *L)
     return conclude(L, keeper_start(push_keeper(L), &isolation, &err), &err);
 }
 
-static int start_porter(lua_State *L)
+static int start_ns_holder(lua_State *L)
 {
     struct shared_namespaces shared = {check_descriptor(L, 1), check_descriptor(L, 2)};
     struct error err;
 
-    return conclude(L, keeper_start_porter(push_keeper(L), shared, &err), &err);
+    return conclude(L, keeper_start_ns_holder(push_keeper(L), shared, &err), &err);
 }
 
 static int start_through(lua_State *L)
 {
-    const struct keeper *porter = check_keeper(L);
+    const struct keeper *ns_holder = check_keeper(L);
     struct error err;
 
-    return conclude(L, keeper_start_through(push_keeper(L), porter, &err), &err);
+    return conclude(L, keeper_start_through(push_keeper(L), ns_holder, &err), &err);
 }
 
 static int after_sending(lua_State *L, int status, const struct error *err)
@@ -227,7 +232,7 @@ void bind_keeper(lua_State *L)
     };
     static const luaL_Reg functions[] = {
         {"start_keeper", start},
-        {"start_porter", start_porter},
+        {"start_ns_holder", start_ns_holder},
         {"start_keeper_through", start_through},
         {NULL, NULL},
     };

@@ -1,6 +1,6 @@
 #include "binding/launch.h"
 
-#include "process/ration.h"
+#include "keeper/polled_limits.h"
 
 /* Each of these turns the value on top of the stack into a record. */
 typedef void record_reader(lua_State *L, struct records *records, uint32_t tag);
@@ -134,7 +134,7 @@ static void read_cgroups(lua_State *L, int table, struct records *records, struc
     lua_pop(L, 1);
 }
 
-static void read_watched(lua_State *L, int table, struct allowance *watched)
+static void read_watched(lua_State *L, int table, struct tree_limits *watched)
 {
     if (lua_getfield(L, table, "watched") != LUA_TNIL) {
         int limits = lua_gettop(L);
@@ -162,7 +162,7 @@ void read_launch(lua_State *L, int table, struct launch *launch, struct records 
     launch->file_size = (uint64_t)get_integer(L, table, "file_size");
     launch->open_files = (uint64_t)get_integer(L, table, "open_files");
     launch->usual_open_files = (uint64_t)get_integer(L, table, "usual_open_files");
-    launch->watched.flood = get_flag(L, table, "stops_flood") ? ration_flood_bound() : 0;
+    launch->watched.flood = get_flag(L, table, "stops_flood") ? polled_limits_flood_bound() : 0;
     read_watched(L, table, &launch->watched);
     read_cgroups(L, table, records, fds);
 

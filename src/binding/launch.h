@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/records.h"
 #include "binding/binding.h"
-#include "process/protocol.h"
+#include "keeper/protocol.h"
 
 /* These read a core.Layout and a core.Launch. They may raise, so a userdata has to own `records`.
  */

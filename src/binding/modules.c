@@ -31,13 +31,17 @@ static int open_core(lua_State *L)
     bind_descriptors(L);
     bind_files(L);
     bind_filter(L);
-    bind_json(L);
     bind_keeper(L);
     bind_meter(L);
     bind_paths(L);
     bind_system(L);
     bind_tables(L);
     bind_worker(L);
+    lua_newtable(L);
+    bind_json_reader(L);
+    bind_json_thread(L);
+    bind_json_writer(L);
+    lua_setfield(L, -2, "json");
     lua_pushcfunction(L, embedded_contents);
     lua_setfield(L, -2, "embedded");
     return 1;
@@ -46,9 +50,12 @@ static int open_core(lua_State *L)
 static int search_embedded(lua_State *L)
 {
     static const luaL_Reg in_c[] = {
-        {"luaexec.core", open_core},       {"luaexec.layers", open_layers},
-        {"luaexec.socket", open_socket},   {"luaexec.storage", open_storage},
-        {"luaexec.witness", open_witness}, {NULL, NULL},
+        {"luaexec.core", open_core},
+        {"luaexec.layers", open_layers},
+        {"luaexec.socket", open_socket},
+        {"luaexec.storage", open_storage},
+        {"luaexec.path_cache", open_path_cache},
+        {NULL, NULL},
     };
     const char *name = luaL_checkstring(L, 1);
     const struct embedded *file = strncmp(name, "luaexec.", 8) == 0 ? find_embedded(name) : NULL;

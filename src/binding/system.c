@@ -97,6 +97,12 @@ static int landlock_version(lua_State *L)
     return 1;
 }
 
+static int describe_errno(lua_State *L)
+{
+    lua_pushstring(L, strerror((int)luaL_checkinteger(L, 1)));
+    return 1;
+}
+
 void bind_system(lua_State *L)
 {
     static const luaL_Reg functions[] = {
@@ -107,6 +113,7 @@ void bind_system(lua_State *L)
         {"now", now},
         {"wall_clock", wall_clock},
         {"signal_name", signal_name},
+        {"strerror", describe_errno},
         {"landlock_abi", landlock_version},
         {NULL, NULL},
     };

@@ -1,10 +1,10 @@
-/* The luaexec program: one protected call into luaexec.cli. */
+/* The luaexec program: one protected call into luaexec.frontends.cli. */
 #include "base/util.h"
 #include "binding/binding.h"
 #include "cli/console.h"
 #include "cli/heap.h"
 #include "cli/toolkit.h"
-#include "process/keeper.h"
+#include "keeper/client.h"
 
 #include <fcntl.h>
 #include <lualib.h>
@@ -91,7 +91,7 @@ static int protected_main(lua_State *L)
     open_libraries(L);
     seed_random_numbers(L);
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "luaexec.cli");
+    lua_pushliteral(L, "luaexec.frontends.cli");
     lua_call(L, 1, 1);
     lua_newtable(L);
     for (int i = 1; argv[0] && argv[i]; i++) {

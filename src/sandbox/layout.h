@@ -46,13 +46,13 @@ enum mount_kind {
 struct mount_step {
     enum mount_kind kind;
     bool create;       /* the target lies in a folder of luaexec's own, and may be made there */
-    bool optional;     /* a cover whose target may be anything, or out of reach */
-    bool watch_only;   /* a cover whose target is missing: only the watch looks for it */
+    bool optional;     /* a mask whose target may be anything, or out of reach */
+    bool watch_only;   /* a mask whose target is missing: only the watch looks for it */
     bool hides;        /* a frame that stands for a hidden folder */
     bool or_read_only; /* an overlay that need not be writable, if the kernel refuses it */
 
     int tree;          /* the keeper's: the mount, while it waits to be attached */
-    uint64_t mount_id; /* the keeper's: what covers the target */
+    uint64_t mount_id; /* the keeper's: what lies over the target */
 
     char target[]; /* followed by the source and the layer */
 };

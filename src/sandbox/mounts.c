@@ -106,7 +106,7 @@ static int blank_for(const struct stage *stage, mode_t type)
 
 /*
  * The kernel refuses to rename or remove a mount point, even one that is out of sight. So the pin
- * goes into the host's tree, which the writable copy then covers: files still move across it.
+ * goes into the host's tree, which the writable copy then lies over: files still move across it.
  */
 static int pin(const struct stage *stage, const struct mount_step *step, struct error *err)
 {
@@ -173,7 +173,7 @@ static int open_target(const struct mount_step *step)
     return make_target(step, type_of(step->tree) == S_IFDIR ? S_IFDIR : S_IFREG);
 }
 
-static int note_cover(struct mount_step *step, int tree)
+static int note_mask(struct mount_step *step, int tree)
 {
     struct statx status;
 
@@ -183,14 +183,14 @@ static int note_cover(struct mount_step *step, int tree)
     return 0;
 }
 
-/* The id of a cover that was lost goes to the next mount, which the target may lie in. */
-static bool is_covered(const struct mount_step *step, const struct statx *target)
+/* The id of a mask that was lost goes to the next mount, which the target may lie in. */
+static bool is_masked(const struct mount_step *step, const struct statx *target)
 {
     return target->stx_mnt_id == step->mount_id && target->stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
-/* Whether errno says that the step's target needs no cover. A shortage says nothing of it. */
-static bool may_go_uncovered(const struct mount_step *step)
+/* Whether errno says that the step's target needs no mask. A shortage says nothing of it. */
+static bool may_go_unmasked(const struct mount_step *step)
 {
     bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
 
@@ -205,30 +205,30 @@ static int attach(struct mount_step *step, struct error *err)
         return fail(err, "open the mount point %s", step->target);
     if (step->kind == MOUNT_LINK)
         return 0;
-    if (tree_attach(step->tree, place) < 0 || (step->hides && note_cover(step, step->tree) < 0))
+    if (tree_attach(step->tree, place) < 0 || (step->hides && note_mask(step, step->tree) < 0))
         return fail(err, "mount %s", step->target);
-    /* The old root stays, covered: unmounting it would cost more than all the rest. */
+    /* The old root stays, masked: unmounting it would cost more than all the rest. */
     if (strcmp(step->target, "/") == 0 && (fchdir(step->tree) < 0 || chroot(".") < 0))
         return fail(err, "enter the new root");
     return 0;
 }
 
-int mounts_cover(const struct stage *stage, struct mount_step *step, struct error *err)
+int mounts_mask(const struct stage *stage, struct mount_step *step, struct error *err)
 {
     bool protects = step->kind == MOUNT_PROTECT;
     const char *verb = protects ? "protect" : "hide";
     SCOPED int place = open_direct(AT_FDCWD, step->target, O_PATH, 0);
     struct statx status;
 
-    if (place < 0 && may_go_uncovered(step))
+    if (place < 0 && may_go_unmasked(step))
         return 0;
     if (place < 0 || describe(place, &status) < 0)
         return fail(err, "%s %s", verb, step->target);
-    if (is_covered(step, &status))
+    if (is_masked(step, &status))
         return 0;
     int source = protects ? place : blank_for(stage, status.stx_mode & S_IFMT);
     SCOPED int tree = clone_with(source, TREE_READ_ONLY);
-    if (tree < 0 || tree_attach(tree, place) < 0 || note_cover(step, tree) < 0)
+    if (tree < 0 || tree_attach(tree, place) < 0 || note_mask(step, tree) < 0)
         return errno == ENOENT ? 0 : fail(err, "%s %s", verb, step->target);
     return 0;
 }
@@ -257,7 +257,7 @@ static int apply(const struct stage *stage, struct mount_step *step, struct erro
 {
     if (step->kind == MOUNT_PIN || step->watch_only)
         return 0;
-    return mount_is_cover(step) ? mounts_cover(stage, step, err) : attach(step, err);
+    return mount_is_mask(step) ? mounts_mask(stage, step, err) : attach(step, err);
 }
 
 int mounts_build(const struct stage *stage, const struct records *layout, struct error *err)

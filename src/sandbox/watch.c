@@ -53,12 +53,12 @@ int watch_refresh(struct watch *watch, const struct stage *stage, const struct r
     watch->capacity = capacity_of(watch);
     watch->blind = false;
     FOR_EACH_RECORD (struct mount_step, step, layout, LAYOUT_MOUNT) {
-        if (!mount_is_cover(step) && !step->hides)
+        if (!mount_is_mask(step) && !step->hides)
             continue;
         /* Watch first and look second, so that no change falls between the two. */
         watch_ancestors(watch, step->target, previous);
         previous = step->target;
-        if (mounts_cover(stage, step, err) < 0)
+        if (mounts_mask(stage, step, err) < 0)
             return -1;
     }
     return 0;

@@ -15,7 +15,7 @@ struct watch {
     int folders[256];
 };
 
-/* Covers what has appeared, and asks for one SIGIO when a folder on the way next changes. */
+/* Masks what has appeared, and asks for one SIGIO when a folder on the way next changes. */
 int watch_refresh(struct watch *watch, const struct stage *stage, const struct records *layout,
                   struct error *err);
 

@@ -1,7 +1,7 @@
 -- The writer under patches and transactions, stopped at each of its steps, in every test bed.
 local lu = require "luaunit"
 local scene = require "support.scene"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 local stepper = require "support.stepper"
 local trees = require "support.trees"
 

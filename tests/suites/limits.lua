@@ -2,7 +2,7 @@
 local lu = require "luaunit"
 local lx = require "luaexec"
 
-local cgroupfs = require "luaexec.limits.cgroupfs"
+local cgroupfs = require "luaexec.run.limits.cgroupfs"
 local core = require "luaexec.core"
 local scene = require "support.scene"
 local tables = require "luaexec.base.tables"

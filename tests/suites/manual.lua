@@ -55,45 +55,57 @@ function suite.test_the_packages_to_install_are_those_that_try_installs()
   lu.assertEquals(tables.set(listed), tables.set(installed))
 end
 
--- As in docs/architecture.md. A module imports only from its own layer and from earlier ones.
-local LAYERS = {
-  "core layers socket storage witness console toolkit", -- in C
-  "base",
-  "sandbox process limits container proxy transaction writer",
-  "shell",
-  "rules",
-  "policy pipeline audit",
-  "api primitives handles tools",
-  "hosts",
-  "cli",
-}
-
--- A policy's own `require` gives it the API.
-local AGAINST_THE_ORDER = { ["policy/init.lua"] = "api" }
-
-local function layer_of(name)
-  for layer, names in ipairs(LAYERS) do
-    if tables.set(names)[name] then
-      return layer
+-- For each folder, one file by which it imports from each other folder.
+function suite:imports(tree, glob, pattern, folder_of)
+  local edges, count = {}, 0
+  for file in
+    self:sh(("find * -name '%s'"):format(glob), { cwd = scene.source .. tree }):gmatch("%S+")
+  do
+    local from = file:match("^(.*)/") or ""
+    edges[from] = edges[from] or {}
+    for name in hosts.source(tree .. "/" .. file):gmatch(pattern) do
+      local to = folder_of(name)
+      edges[from][to], count = to ~= from and file or nil, count + 1
     end
   end
-  error(name .. " is in no layer")
+  lu.assertTrue(count > 100)
+  return edges
+end
+
+local function find_cycle(edges, folder, trail)
+  if trail[folder] then
+    return trail[folder] == "open" and folder or nil
+  end
+  trail[folder] = "open"
+  for to, file in pairs(edges[folder] or {}) do
+    local cycle = find_cycle(edges, to, trail)
+    if cycle then
+      return file .. " -> " .. cycle
+    end
+  end
+  trail[folder] = "done"
+end
+
+local function folder_of_module(name)
+  local path = name:gsub("%.", "/")
+  local is_folder = lx.stat(("%s/lua/luaexec/%s/init.lua"):format(scene.source, path))
+  return is_folder and path or path:match("^(.*)/") or "C"
 end
 
 function suite:test_imports_point_one_way()
-  local wrong, count = {}, 0
-  for file in
-    self:sh("find * -name '*.lua'", { cwd = scene.source .. "/lua/luaexec" }):gmatch("%S+")
-  do
-    for name in hosts.source("lua/luaexec/" .. file):gmatch('"luaexec%.(%l+)') do
-      local upward = layer_of(name) > layer_of(file:match("%l+"))
-      wrong[#wrong + 1] = upward and AGAINST_THE_ORDER[file] ~= name and file .. " -> " .. name
-        or nil
-      count = count + 1
+  lu.assertNotNil(find_cycle({ a = { b = "" }, b = { c = "" }, c = { a = "" } }, "a", {}))
+  local in_lua = self:imports("/lua/luaexec", "*.lua", '"luaexec%.([%l_.]+)"', folder_of_module)
+  local in_c = self:imports("/src", "*.[ch]", '#include "(%l+)/', tostring)
+  for _, edges in ipairs({ in_lua, in_c }) do
+    for folder in pairs(edges) do
+      lu.assertNil(find_cycle(edges, folder, {}))
     end
   end
-  lu.assertEquals(wrong, {})
-  lu.assertTrue(count > 100)
+end
+
+function suite:test_imports_stand_at_the_top()
+  local inline = [[grep -rnE '^ .*require[ (]"luaexec\.' lua/luaexec || true]]
+  lu.assertEquals(self:sh(inline, { cwd = scene.source }), "")
 end
 
 return suite

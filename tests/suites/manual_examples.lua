@@ -135,7 +135,7 @@ function suite:test_each_agents_mcp_entry_starts_the_server()
   local line = page:match("claude mcp add luaexec %-%- ([^\n]*)")
   lu.assertEquals(json.command .. " " .. table.concat(json.args, " "), line)
   lu.assertEquals({ program, lx.json.decode(arguments) }, { json.command, json.args })
-  local server = serve(self, json.args[2], { door = json.args[1] })
+  local server = serve(self, json.args[2], { frontend = json.args[1] })
   lu.assertEquals({ json.command, #server:call("tools/list").tools }, { "luaexec", 4 })
 end
 

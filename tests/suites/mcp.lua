@@ -13,7 +13,7 @@ local FORMS = { elicitation = {} }
 local ACCEPTED = { approval = { action = "accept", content = {} } }
 
 local function start(self, policy, flags)
-  return serve(self, policy, { door = "mcp", flags = flags })
+  return serve(self, policy, { frontend = "mcp", flags = flags })
 end
 
 local function initialized(self, policy, capabilities, flags)

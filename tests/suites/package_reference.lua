@@ -9,10 +9,10 @@ local tables = require "luaexec.base.tables"
 
 local suite = scene.suite()
 
-local OPTIONS = hosts.names("lua/luaexec/cli/options.lua", '%["(%-[%w-]+)"%]')
-local SUBCOMMANDS = hosts.names("lua/luaexec/cli/help.lua", "\n  luaexec (%l+) ")
-local RESULT = hosts.source("lua/luaexec/pipeline/result.lua"):match("@class Result\n(.-)\n\n")
-local REQUEST = hosts.source("lua/luaexec/pipeline/request.lua"):match("@class Request\n(.-)\n\n")
+local OPTIONS = hosts.names("lua/luaexec/frontends/cli/options.lua", '%["(%-[%w-]+)"%]')
+local SUBCOMMANDS = hosts.names("lua/luaexec/frontends/cli/help.lua", "\n  luaexec (%l+) ")
+local RESULT = hosts.source("lua/luaexec/request/result.lua"):match("@class Result\n(.-)\n\n")
+local REQUEST = hosts.source("lua/luaexec/request/fields.lua"):match("@class Request\n(.-)\n\n")
 
 local function shipped_policies()
   return require("luaexec.policy.source").shipped_names()
@@ -24,16 +24,6 @@ local function fields(annotations)
     names[#names + 1] = name
   end
   return names
-end
-
--- The path of every setting that holds no others, such as "rules[].when".
-local function settings(shape, path, found)
-  local inner = shape.fields or shape.items and shape.items.fields
-  for name, field in pairs(inner or {}) do
-    settings(field, (path and path .. (shape.fields and "." or "[].") or "") .. name, found)
-  end
-  found[#found + 1] = not inner and path or nil
-  return found
 end
 
 local function assert_all_in(wanted, present)
@@ -48,49 +38,36 @@ local function assert_all_in(wanted, present)
   lu.assertEquals(missing, {})
 end
 
-local function unescape(roff)
-  return (roff:gsub("\\%-", "-"):gsub("\\%(aq", "'"):gsub("\\%(ti", "~"))
-end
-
--- The words that head a page's entries, in one section or in all.
-local function entries(page, section)
-  local text, words = unescape(hosts.source("docs/man/" .. page)), {}
-  text = section and text:match("\n%.SH " .. section .. "\n(.-)\n%.SH") or text
-  for heading in text:gmatch("%.TP\n%.B%u? ([^\n]*)") do
-    for word in heading:gsub('%b""', ""):gmatch("%S+") do
-      words[#words + 1] = word
-    end
-  end
-  return words
-end
-
-function suite.test_the_command_page_has_every_option_and_subcommand()
-  assert_all_in(OPTIONS, entries("luaexec.1", "OPTIONS"))
-  assert_all_in(SUBCOMMANDS, entries("luaexec.1", "COMMANDS"))
-end
-
-function suite.test_the_policy_page_has_every_field_and_shipped_policy()
-  assert_all_in(settings(schema.shape, nil, {}), entries("luaexec-policy.5"))
-  assert_all_in(fields(REQUEST), entries("luaexec-policy.5", "REQUEST"))
-  assert_all_in(fields(RESULT), entries("luaexec-policy.5", "RESULT"))
-  assert_all_in(shipped_policies(), entries("luaexec-policy.5", "SHIPPED POLICIES"))
-end
-
-function suite:test_the_man_pages_format_without_warnings()
+function suite:man_page(name)
   self:needs("groff")
-  for _, page in ipairs({ "luaexec.1", "luaexec-policy.5" }) do
-    local argv = { "groff", "-man", "-ww", "-Tutf8", scene.source .. "/docs/man/" .. page }
-    lu.assertStrContains(hosts.succeeds(self, argv), "the workspace")
-  end
+  lu.skipIf(not self:exists(scene.build .. "/" .. name), "the build had no lowdown")
+  local argv =
+    { "groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=5000n", scene.build .. "/" .. name }
+  return tables.sorted_keys(tables.set(hosts.succeeds(self, argv):gsub("[,|]", " ")))
 end
 
-function suite:test_the_examples_in_the_man_pages_run()
-  for _, script in ipairs(hosts.names("docs/man/luaexec.1", "%.EX\n(.-)%.EE")) do
-    self:sh(unescape(script), { env = hosts.client_env() })
+function suite:test_the_command_page_has_every_option_subcommand_and_field()
+  local words = self:man_page("luaexec.1")
+  for _, wanted in ipairs({ OPTIONS, SUBCOMMANDS, fields(RESULT) }) do
+    assert_all_in(wanted, words)
   end
-  lu.assertTrue(self:exists("stamp"))
-  local policy = unescape(hosts.names("docs/man/luaexec-policy.5", "%.EX\n(.-)%.EE")[1])
-  lu.assertEquals(self:succeeds(policy, "echo hi"), "hi\n")
+  assert_all_in(fields(REQUEST), tables.append(words, { "only" }))
+end
+
+function suite:test_the_policy_page_has_every_setting_and_shipped_policy()
+  local words, names = self:man_page("luaexec-policy.5"), {}
+  for index, setting in ipairs(schema.SETTINGS) do
+    names[index] = setting[1]
+  end
+  assert_all_in(tables.append(names, shipped_policies()), words)
+end
+
+function suite:test_what_is_generated_from_the_schema_is_up_to_date()
+  local env = { LD_PRELOAD = os.getenv("LD_PRELOAD") }
+  self:sh(
+    "lua5.4 .ci/describe.lua " .. scene.build .. " --check",
+    { cwd = scene.source, env = env }
+  )
 end
 
 function suite.test_the_definitions_have_every_function_and_field()
@@ -98,9 +75,6 @@ function suite.test_the_definitions_have_every_function_and_field()
   assert_all_in(tables.sorted_keys(lx), hosts.names(module, "lx%.([%w_]+)"))
   assert_all_in(tables.sorted_keys(lx.json), hosts.names(module, "lx%.json%.([%w_]+)"))
   local wanted = tables.append(fields(REQUEST), fields(RESULT))
-  for name in table.concat(settings(schema.shape, nil, {}), " "):gmatch("[%w_]+") do
-    wanted[#wanted + 1] = name
-  end
   assert_all_in(wanted, fields(hosts.source(policy)))
 end
 

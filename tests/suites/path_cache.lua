@@ -1,9 +1,9 @@
--- Evidence stops holding as soon as one of its paths would look different, in every test bed.
+-- PathSnapshot stops holding as soon as one of its paths would look different, in every test bed.
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 local lu = require "luaunit"
 local scene = require "support.scene"
-local witness = require "luaexec.witness"
+local path_cache = require "luaexec.path_cache"
 
 local suite = scene.suite()
 
@@ -15,26 +15,26 @@ function suite:setUp()
 end
 
 local function gathered(look, ...)
-  local evidence <close> = witness.gather()
+  local snapshot <close> = path_cache.record()
   look(...)
-  return evidence
+  return snapshot
 end
 
 local function read(path)
   files.open(path, "read"):close()
 end
 
--- Each change is made in a tree of its own, and would leave the others' evidence alone.
+-- Each change is made in a tree of its own, and would leave the others' snapshot alone.
 function suite:assert_each_is_noticed(look, path, changes)
   for index in ipairs(changes) do
     self:sh("n=" .. index .. "; mkdir -p $n/a/b; echo text >$n/a/b/file; ln $n/a/b/file twin$n")
   end
   loop.sleep(2.1) -- nothing is remembered about the contents of a file that has just changed
   for index, change in ipairs(changes) do
-    local evidence = gathered(look, self:path(index .. "/" .. path))
-    lu.assertTrue(evidence:holds(), change)
+    local snapshot = gathered(look, self:path(index .. "/" .. path))
+    lu.assertTrue(snapshot:is_current(), change)
     self:sh(("cd %d; twin=../twin%d; %s"):format(index, index, change))
-    lu.assertFalse(evidence:holds(), change)
+    lu.assertFalse(snapshot:is_current(), change)
   end
 end
 
@@ -64,8 +64,8 @@ function suite:test_contents_that_change_through_a_mapping()
   self:needs("python3")
   local path = self:write("file", "text")
   loop.sleep(2.1)
-  local evidence = gathered(read, path)
-  lu.assertTrue(evidence:holds())
+  local snapshot = gathered(read, path)
+  lu.assertTrue(snapshot:is_current())
   self:spawn(require("support.probe").python([[
 import mmap
 mapping = mmap.mmap(os.open("file", os.O_RDWR), 0)
@@ -74,7 +74,7 @@ time.sleep(120)]]))
   scene.eventually("the write", function()
     return self:read("file") == "TEXT"
   end)
-  lu.assertFalse(evidence:holds())
+  lu.assertFalse(snapshot:is_current())
 end
 
 function suite:test_a_listing_that_changes()
@@ -82,11 +82,11 @@ function suite:test_a_listing_that_changes()
 end
 
 function suite:test_a_folder_on_the_way_makes_no_difference_until_the_path_appears()
-  local evidence = gathered(files.type, self:path("a/b"))
+  local snapshot = gathered(files.type, self:path("a/b"))
   self:sh("mkdir a")
-  lu.assertTrue(evidence:holds())
+  lu.assertTrue(snapshot:is_current())
   self:sh("mkdir a/b")
-  lu.assertFalse(evidence:holds())
+  lu.assertFalse(snapshot:is_current())
 end
 
 function suite:test_a_process_that_ends()
@@ -94,18 +94,18 @@ function suite:test_a_process_that_ends()
   scene.eventually("its pid", function()
     return running.stdout:text():find("\n")
   end)
-  local evidence = gathered(files.type, "/proc/" .. running.stdout:text():match("%d+"))
+  local snapshot = gathered(files.type, "/proc/" .. running.stdout:text():match("%d+"))
   running.process:close()
-  lu.assertFalse(evidence:holds())
+  lu.assertFalse(snapshot:is_current())
 end
 
--- Runs Lua that has `evidence`, which is about folder/new.
-function suite:with_evidence(wrapper, code)
+-- Runs Lua that has `snapshot`, which is about folder/new.
+function suite:with_snapshot(wrapper, code)
   self:write("script.lua", [[require "luaexec"
-    local witness, core = require "luaexec.witness", require "luaexec.core"
-    local evidence <close> = witness.gather()
+    local path_cache, core = require "luaexec.path_cache", require "luaexec.core"
+    local snapshot <close> = path_cache.record()
     core.files.type(core.current_folder() .. "/folder/new")
-    evidence:__close()
+    snapshot:__close()
     ]] .. code)
   lu.skipIf(scene.sanitized, "a stock Lua cannot load a sanitized module")
   local env = { LUA_CPATH = scene.build .. "/?.so" }
@@ -114,23 +114,23 @@ end
 
 function suite:test_a_mount_on_the_way()
   self:needs_namespaces()
-  local code = [[print(evidence:holds())
+  local code = [[print(snapshot:is_current())
     assert(os.execute("mount -t tmpfs none folder && touch folder/new"))
-    print(evidence:holds())]]
-  lu.assertEquals(self:with_evidence("unshare --map-root-user --mount", code), "true\nfalse\n")
+    print(snapshot:is_current())]]
+  lu.assertEquals(self:with_snapshot("unshare --map-root-user --mount", code), "true\nfalse\n")
 end
 
 function suite:test_what_is_gathered_inside_counts_for_the_outside()
   local path = self:path("new")
   local earlier = gathered(files.type, path)
   local outer = gathered(function()
-    lu.assertFalse(earlier:holds())
-    local _ <close> = witness.gather()
+    lu.assertFalse(earlier:is_current())
+    local _ <close> = path_cache.record()
     files.type(path)
   end)
-  lu.assertTrue(outer:holds())
+  lu.assertTrue(outer:is_current())
   self:write("new", "")
-  lu.assertFalse(outer:holds())
+  lu.assertFalse(outer:is_current())
 end
 
 return suite

@@ -2,11 +2,11 @@
 local lu = require "luaunit"
 require "luaexec"
 
-local address = require "luaexec.proxy.address"
-local gate = require "luaexec.proxy.gate"
-local http = require "luaexec.proxy.http"
-local pattern = require "luaexec.proxy.pattern"
-local target = require "luaexec.proxy.target"
+local address = require "luaexec.net.address"
+local gate = require "luaexec.net.gate"
+local http = require "luaexec.net.http"
+local pattern = require "luaexec.net.pattern"
+local target = require "luaexec.net.target"
 
 local suite = {}
 

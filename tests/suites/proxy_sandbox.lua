@@ -3,7 +3,7 @@ local lu = require "luaunit"
 local scene = require "support.scene"
 local web_server = require "support.web_server"
 
-local proxy = require "luaexec.proxy"
+local proxy = require "luaexec.net"
 
 local suite = scene.suite()
 

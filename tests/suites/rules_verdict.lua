@@ -82,7 +82,7 @@ end
 function suite.test_an_argv_is_judged_without_a_shell()
   local function decide(...)
     local commands = rules.commands({ argv = { ... } }, {})
-    return rules.judge(commands, policy_of { { deny = "git stash" } }, verdicts.PLACE).decision
+    return rules.verdict(commands, policy_of { { deny = "git stash" } }, verdicts.PLACE).decision
   end
   lu.assertEquals(decide("git", "-C", ".", "stash"), "deny")
   lu.assertEquals(decide("sh", "-c", "git stash"), "deny")
@@ -91,7 +91,7 @@ end
 
 function suite.test_text_for_another_language_is_opaque_and_matches_no_rule()
   local commands = rules.commands({ text = "git" }, {})
-  local verdict = rules.judge(commands, policy_of { { deny = "git" } }, verdicts.PLACE)
+  local verdict = rules.verdict(commands, policy_of { { deny = "git" } }, verdicts.PLACE)
   lu.assertEquals(verdict.decision, "ask")
   lu.assertStrContains(verdict.reason, "no shell")
 end

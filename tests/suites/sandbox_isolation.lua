@@ -70,25 +70,28 @@ function suite:test_a_shared_loopback_joins_one_workspaces_commands()
 end
 
 -- Of this process's own children. The event loop stands still meanwhile, so none is reaped.
-local KILL_PORTER = [[
+local KILL_NS_HOLDER = [[
 read -r children <"/proc/$PPID/task/$PPID/children"
 for pid in $children; do
   read -r name <"/proc/$pid/comm"
-  test "$name" = porter && kill -KILL "$pid" && exit
+  test "$name" = ns_holder && kill -KILL "$pid" && exit
 done
 exit 1]]
 
-function suite:test_a_shared_loopback_outlasts_its_porter()
+function suite:test_a_shared_loopback_outlasts_its_ns_holder()
   local _ <close> = self:serve_on_the_shared_loopback()
   local killed
   for _ = 1, 20 do
     local _ <close> = assert(self:spawn_in(self.workspace, "shared", { "true" }))
-    killed = os.execute(KILL_PORTER)
+    killed = os.execute(KILL_NS_HOLDER)
     if killed then
       break
     end
   end
-  lu.skipIf(not killed, "on a machine this slow, a porter is gone before its command starts")
+  lu.skipIf(
+    not killed,
+    "on a machine this slow, a namespace holder is gone before its command starts"
+  )
   lu.assertTrue(self:reaches_it(self.workspace, "shared"))
 end
 

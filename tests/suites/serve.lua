@@ -155,7 +155,7 @@ function suite:test_reload_reads_the_same_path_after_the_current_folder_has_move
   lu.assertEquals(server:run("echo $V").stdout, "new\n")
 end
 
-function suite:test_what_appears_between_two_requests_is_covered()
+function suite:test_what_appears_between_two_requests_is_masked()
   self:needs("git")
   local server = serve(self, "workspace")
   self:write("~/notes/key", "plain")

@@ -52,22 +52,22 @@ local function assert_guarded(self, policy, words, patches, prepare)
 end
 
 function suite:test_a_patch_writes_only_where_a_command_can()
-  self:sh("ln -s ../outside door; ln -s ../outside/file link; ln -s ../outside/absent dangling")
+  self:sh("ln -s ../outside frontend; ln -s ../outside/file link; ln -s ../outside/absent dangling")
   assert_guarded(self, sandboxed(), "outside sandbox.write", {
     add(self.outside .. "/absent"),
     add("../outside/deep/absent"),
-    add("door/absent"),
+    add("frontend/absent"),
     add("dangling"),
     update("link"),
-    update("door/file"),
-    delete("door/file"),
+    update("frontend/file"),
+    delete("frontend/file"),
     move("inside", "../outside/absent"),
     move("../outside/file", "taken"),
     patch(
       "*** Delete File: inside",
       "*** Add File: made/first",
       "+1",
-      "*** Add File: door/absent",
+      "*** Add File: frontend/absent",
       "+2"
     ),
   }, function()
@@ -124,19 +124,19 @@ function suite:test_the_policy_its_log_and_git_hooks_are_protected()
 end
 
 function suite:test_hidden_files_can_be_neither_seen_nor_patched()
-  self:sh("ln -s ~/private door")
+  self:sh("ln -s ~/private frontend")
   local policy = sandboxed('hide = { "~/private" }')
   assert_guarded(self, policy, "sandbox.hide", {
     update("~/private/file"),
-    move("door/file", "taken"),
-    add("door/new"),
+    move("frontend/file", "taken"),
+    add("frontend/new"),
   }, function()
     self:write("~/private/file", "old\n")
   end)
   self:write("~/private/a.png", PNG)
   for _, path in ipairs({
     "~/private/a.png",
-    "door/a.png",
+    "frontend/a.png",
     "/proc/self/root" .. self.home .. "/private/a.png",
   }) do
     serve(self, policy):refuses("view_image", { path = path }, "sandbox.hide")

@@ -3,7 +3,7 @@
 local lu = require "luaunit"
 local lx = require "luaexec"
 
-local cgroupfs = require "luaexec.limits.cgroupfs"
+local cgroupfs = require "luaexec.run.limits.cgroupfs"
 local core = require "luaexec.core"
 local probe = require "support.probe"
 local scene = require "support.scene"

@@ -7,7 +7,7 @@
 --     engine:containers(), engine:tear_down()
 local lx = require "luaexec"
 
-local cgroupfs = require "luaexec.limits.cgroupfs"
+local cgroupfs = require "luaexec.run.limits.cgroupfs"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local tables = require "luaexec.base.tables"

@@ -172,7 +172,7 @@ function Server:returns_to(before)
   lu.assertTrue(now.namespaces <= 2)
 end
 
--- `options` may have door, flags, env, `prelude` (shell text) and `program` (an argv).
+-- `options` may have frontend, flags, env, `prelude` (shell text) and `program` (an argv).
 return function(test, policy, options)
   options = options or {}
   local self = setmetatable({ sent = 0, unread = "", replies = {}, notifications = {} }, Server)
@@ -180,7 +180,7 @@ return function(test, policy, options)
   local script = (options.prelude or ":") .. '; echo $$ >"$0"; exec "$@"'
   local argv = { "bash", "-c", script, self.pid_file }
   tables.append(argv, options.program or { scene.program })
-  tables.append(tables.append(argv, { options.door or "serve" }), options.flags)
+  tables.append(tables.append(argv, { options.frontend or "serve" }), options.flags)
   local input, stdin = core.pipe("write")
   local output, stdout = core.pipe("read")
   self.process = assert(process.spawn({

@@ -14,15 +14,15 @@ function verdicts.policy(list, settings)
     default = settings.default or "allow",
     opaque = settings.opaque or "ask",
     wrappers = settings.wrappers,
-    when = function(rule, command)
-      return rule.when(command)
+    applies = function(rule, command)
+      return not rule.when or rule.when(command)
     end,
   }
 end
 
 function verdicts.judge(policy, line, place)
   local commands = rules.commands({ line = line }, policy.wrappers or {})
-  return rules.judge(commands, policy, place or verdicts.PLACE)
+  return rules.verdict(commands, policy, place or verdicts.PLACE)
 end
 
 ---Asserts that each line gets a decision. "opaque" stands for `ask` with an opaque command.

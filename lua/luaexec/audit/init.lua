@@ -5,8 +5,6 @@ local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 local pending = require "luaexec.audit.pending"
-local record = require "luaexec.audit.record"
-local results = require "luaexec.pipeline.result"
 local storage = require "luaexec.storage"
 
 -- A command can read the log, and so hold its lock for ever. Appending is atomic even without it.
@@ -17,11 +15,6 @@ local RESULT_ROOM = 4096
 
 -- A request that was killed just after it wrote its record wrote it this near to the log's end.
 local RECENT = 4 << 20
-
-local KILLED = {
-  deciding = "luaexec was killed before the request ran",
-  running = "luaexec was killed while the request ran",
-}
 
 ---@class AuditLog
 ---@field path string real
@@ -84,11 +77,17 @@ function Log:secure(line)
   assert(storage.reserve(self.file, #line + RESULT_ROOM))
 end
 
+---@param record table
+---@return string
+function Log:line_of(record)
+  record.id = self.id
+  return core.json.encode(record) .. "\n"
+end
+
 ---Sees to it that the request gets a record whatever happens from here on, or raises.
----@param case Case
----@param stage "deciding"|"running"
-function Log:promise(case, stage)
-  local line = record(self.id, case, results.new("error", KILLED[stage]))
+---@param record table what it gets if luaexec is killed
+function Log:promise(record)
+  local line = self:line_of(record)
   local secured, problem = pcall(self.secure, self, line)
   if not secured then
     self.has_refused = true
@@ -96,10 +95,9 @@ function Log:promise(case, stage)
   end
 end
 
----@param case Case
----@param result Result
-function Log:write(case, result)
-  local line, owed = record(self.id, case, result), self.pending
+---@param record table
+function Log:write(record)
+  local line, owed = self:line_of(record), self.pending
   local is_safe = owed and pcall(owed.revise, owed, line)
   local file <close> = self:reopen()
   local written, problem = pcall(append, file, line)

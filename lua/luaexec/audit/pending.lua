@@ -4,7 +4,7 @@
 --     ROOT/audit/LOG-ID     LOG is the key of the log's path; the last whole line is the record
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 
 local files = core.files
 

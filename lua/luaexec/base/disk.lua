@@ -1,5 +1,6 @@
 -- Whole files and trees, by real paths. Nothing here follows a symbolic link.
 local core = require "luaexec.core"
+local must = require "luaexec.base.must"
 local paths = require "luaexec.base.paths"
 
 local files = core.files
@@ -41,7 +42,7 @@ end
 function disk.write_all(file, contents)
   local written = 0
   while written < #contents do
-    written = written + assert(core.write(file, contents, written))
+    written = written + must(core.write(file, contents, written))
   end
 end
 
@@ -51,9 +52,9 @@ end
 function disk.write(path, contents)
   local draft = path .. ".draft"
   files.remove(draft)
-  local file <close> = assert(files.open(draft, "create"))
+  local file <close> = must(files.open(draft, "create"))
   disk.write_all(file, contents)
-  assert(files.rename(draft, path))
+  must(files.rename(draft, path))
 end
 
 ---Makes a private folder and those above it.
@@ -71,9 +72,9 @@ end
 ---@param from string
 ---@param to string which must not exist
 function disk.copy_file(from, to)
-  local source <close> = assert(files.open(from, "read"))
-  local copy <close> = assert(files.open(to, "create"))
-  assert(source:copy_to(copy))
+  local source <close> = must(files.open(from, "read"))
+  local copy <close> = must(files.open(to, "create"))
+  must(source:copy_to(copy))
 end
 
 ---@param a string
@@ -137,7 +138,7 @@ end
 ---@param folder string
 ---@param work function
 function disk.while_open(folder, work)
-  assert(files.stat(folder))
+  must(files.stat(folder))
   local mode = disk.open_up(folder)
   work()
   if mode then
@@ -149,9 +150,9 @@ end
 ---@param from string
 ---@param to string
 local function copy_tree(from, to)
-  local status = assert(files.stat(from))
+  local status = must(files.stat(from))
   if status.type == "link" then
-    assert(files.make_link(to, assert(files.read_link(from))))
+    must(files.make_link(to, must(files.read_link(from))))
     return
   end
   files.set_mode(from, status.mode | OWNER_ALL)
@@ -159,8 +160,8 @@ local function copy_tree(from, to)
     disk.copy_file(from, to)
     files.set_mode(to, status.mode)
   elseif status.type == "directory" then
-    assert(files.make_folder(to))
-    for name in pairs(assert(files.list(from))) do
+    must(files.make_folder(to))
+    for name in pairs(must(files.list(from))) do
       copy_tree(from .. "/" .. name, to .. "/" .. name)
     end
   end

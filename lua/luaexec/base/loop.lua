@@ -22,7 +22,6 @@ local SLICE = 0.001
 ---@class Task
 ---@field thread thread
 ---@field done Latch
----@field job? Job the request that it works for
 ---@field wait? Wait
 ---@field account? Account that it was charged to when it was interrupted
 ---@field outcome? table as pcall returned it, packed
@@ -253,8 +252,7 @@ end
 ---@param ... any
 ---@return Task
 function loop.spawn(work, ...)
-  local task =
-    { thread = coroutine.create(live), done = loop.latch(), job = current and current.job }
+  local task = { thread = coroutine.create(live), done = loop.latch() }
   resume(setmetatable(task, Task), task, work, ...)
   return task
 end

@@ -14,6 +14,7 @@ local string_type = getmetatable("")
 
 ---@class Account
 ---@field budget core.Budget
+---@field owner? any whom the code runs for
 ---@field strings table the string methods that the policy sees
 
 ---@type Account?
@@ -21,9 +22,10 @@ local running
 local host_strings
 
 ---@param strings table
+---@param owner any
 ---@return Account
-function meter.account(strings)
-  return { budget = core.budget(SECONDS, MEBIBYTES << 20), strings = strings }
+function meter.account(strings, owner)
+  return { budget = core.budget(SECONDS, MEBIBYTES << 20), strings = strings, owner = owner }
 end
 
 ---@param account Account

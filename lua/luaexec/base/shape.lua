@@ -1,8 +1,12 @@
 -- Describes the tables that users write, and checks them. Checking returns a normalised copy.
+local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
+
+local text = lazy "luaexec.base.text"
 
 local shape = {}
 
@@ -11,6 +15,9 @@ local LONG_LIST = 1024
 
 ---@class Shape
 ---@field expected string what a valid value is, in words
+---@field type? string that value's in LuaCATS, once it is checked, if it is no string
+---@field written? string as a user may write it, if that differs
+---@field either? Shape[] the two that it was made of
 ---@field accept? fun(value: any): any, string? a value that is no table, normalised; else nil
 ---@field choices? string[]
 ---@field fields? table<string, Shape> for a record
@@ -30,8 +37,8 @@ local LONG_LIST = 1024
 ---@return string
 local function describe(value)
   if type(value) == "string" then
-    return '"' .. require("luaexec.base.text").printable(value:sub(1, 60)) .. '"'
-  elseif value == require("luaexec.core").json.null then
+    return '"' .. text.printable(value:sub(1, 60)) .. '"'
+  elseif value == core.json.null then
     return "null"
   end
   local plain = type(value) == "number" or type(value) == "boolean" or value == nil
@@ -57,7 +64,7 @@ end
 local function reject(of, value, path, how, problem)
   problem = problem or ("must be %s, not %s"):format(of.expected, describe(value))
   if of.choices and type(value) == "string" then
-    local nearest, edits = require("luaexec.base.text").nearest(value, of.choices)
+    local nearest, edits = text.nearest(value, of.choices)
     local is_close = edits <= math.max(2, #nearest // 2)
     problem = is_close and ('%s; did you mean "%s"?'):format(problem, nearest) or problem
   end
@@ -75,7 +82,7 @@ local function likeliest_field(of, key)
       return name .. "." .. key
     end
   end
-  return (require("luaexec.base.text").nearest(tostring(key), names))
+  return (text.nearest(tostring(key), names))
 end
 
 ---@param of Shape
@@ -84,7 +91,6 @@ end
 ---@param how Checking
 ---@return any never
 local function reject_field(of, key, path, how)
-  local text = require "luaexec.base.text"
   local nearest = shape.path(path, likeliest_field(of, key))
   local field = text.printable(shape.path(path, key))
   local advice = type(key) == "string" and "did you mean " .. nearest .. "?" or "give it a name"
@@ -160,7 +166,7 @@ local function of_type(name, expected)
       return value
     end
   end
-  return { expected = expected, accept = accept, takes_function = name == "function" }
+  return { expected = expected, type = name, accept = accept, takes_function = name == "function" }
 end
 
 shape.boolean = of_type("boolean", "true or false")
@@ -195,21 +201,28 @@ shape.text = {
 ---@return Shape
 function shape.matching(pattern, expected)
   local function accept(value)
-    local text, problem = shape.text.accept(value)
-    return text and text:find(pattern) and text or nil, problem
+    local given, problem = shape.text.accept(value)
+    return given and given:find(pattern) and given or nil, problem
   end
   return { expected = expected, accept = accept }
 end
 
 ---@param convert fun(value: any): number?
 ---@param expected string
+---@param type "integer"|"number"
+---@param has_unit boolean?
 ---@return Shape
-function shape.positive(convert, expected)
+function shape.positive(convert, expected, type, has_unit)
   local function accept(value)
     local number = convert(value)
     return number and number > 0 and number or nil
   end
-  return { expected = expected, accept = accept }
+  return {
+    expected = expected,
+    accept = accept,
+    type = type,
+    written = has_unit and type .. "|string" or nil,
+  }
 end
 
 ---@type Shape
@@ -220,11 +233,12 @@ shape.name = {
   end,
 }
 
-shape.size = shape.positive(units.size, 'a size above 0, such as 4096 or "256M"')
-shape.duration = shape.positive(units.duration, 'a time above 0, such as 30, "250ms" or "2m"')
+shape.size = shape.positive(units.size, 'a size above 0, such as 4096 or "256M"', "integer", true)
+shape.duration =
+  shape.positive(units.duration, 'a time above 0, such as 30, "250ms" or "2m"', "number", true)
 shape.count = shape.positive(function(value)
   return type(value) == "number" and math.tointeger(value) or nil
-end, "a whole number above 0")
+end, "a whole number above 0", "integer")
 
 ---@param ... string
 ---@return Shape
@@ -246,6 +260,7 @@ end
 ---@return Shape
 function shape.either(of, other)
   local both = tables.copy(of)
+  both.either = { of, other }
   both.expected = of.expected .. ", or " .. other.expected
   function both.accept(value)
     local accepted, problem = other.accept(value)
@@ -260,6 +275,7 @@ end
 ---@type Shape
 local OFF = {
   expected = "false",
+  type = "false",
   accept = function(value)
     if value == false then
       return false

@@ -24,7 +24,7 @@ local function serve(channel, work)
   end
   loop.abandon_tasks()
   local done, value = pcall(work, interruption)
-  loop.write(channel, serial.encode({ done = done, value = value }))
+  loop.write(channel, serial.encode({ done = done, value = not done and tostring(value) or value }))
 end
 
 ---@param channel core.Descriptor

@@ -17,7 +17,7 @@ local SAFE_STEPS = 1e8
 ---No hook can interrupt a C function, so a call that might never return is tried in a worker.
 ---@param call function
 ---@param ... any
-local function rehearse(call, ...)
+local function try_in_worker(call, ...)
   local account, arguments = meter.running(), table.pack(...)
   local function try()
     assert(account).budget:kill_when_spent()
@@ -47,15 +47,15 @@ end
 ---@param search function
 ---@param trial fun(subject: string, pattern: string, ...: any) does the same work, with no effects
 ---@return function
-local function with_rehearsal(search, trial)
-  local rehearsed = {} -- so that a loop over one text pays once
+local function with_trial(search, trial)
+  local tried = {} -- so that a loop over one text pays once
   return function(subject, pattern, ...)
     local long = type(subject) == "string"
       and type(pattern) == "string"
       and #subject + #pattern > 30
-    if long and rehearsed[pattern] ~= #subject and worst_steps(subject, pattern) > SAFE_STEPS then
-      rehearse(trial, subject, pattern, ...)
-      rehearsed[pattern] = #subject
+    if long and tried[pattern] ~= #subject and worst_steps(subject, pattern) > SAFE_STEPS then
+      try_in_worker(trial, subject, pattern, ...)
+      tried[pattern] = #subject
     end
     return search(subject, pattern, ...)
   end
@@ -71,10 +71,10 @@ end
 local function string_library()
   local library = tables.copy(string)
   library.dump = nil
-  library.find = with_rehearsal(string.find, string.find)
-  library.match = with_rehearsal(string.match, string.match)
-  library.gmatch = with_rehearsal(string.gmatch, match_all)
-  library.gsub = with_rehearsal(string.gsub, match_all)
+  library.find = with_trial(string.find, string.find)
+  library.match = with_trial(string.match, string.match)
+  library.gmatch = with_trial(string.gmatch, match_all)
+  library.gsub = with_trial(string.gsub, match_all)
   function library.rep(text, count, separator)
     return text == "" and (separator or "") == "" and "" or string.rep(text, count, separator)
   end
@@ -86,7 +86,7 @@ local function table_library()
   local library = tables.copy(table)
   function library.move(list, first, last, ...)
     if (last + 0.0) - first > SAFE_STEPS / 100 then
-      rehearse(table.move, list, first, last, ...)
+      try_in_worker(table.move, list, first, last, ...)
     end
     return table.move(list, first, last, ...)
   end

@@ -22,27 +22,12 @@ local source = require "luaexec.policy.source"
 ---@field fixed table<string, { value: any, layers: integer, fresh: table? }> up to a function
 ---@field constants table<string, any> the settings that have turned out to have no function
 ---@field answers table<Shape, any> the last that a function gave for each, checked
-local Policy = {}
-Policy.__index = Policy
 
 local MAX_LAYERS = 32
 
----Runs a request through the whole pipeline.
----@param request table
----@return Result
-function Policy:run(request)
-  return meter.free(require("luaexec.pipeline").run)(self, request)
-end
-
----Decides and plans a request, and runs nothing.
----@param request table
----@return Check
-function Policy:check(request)
-  return meter.free(require("luaexec.pipeline").check)(self, request)
-end
-
 ---@class Loading
 ---@field policy Policy
+---@field api table what `require "luaexec"` gives
 ---@field account Account
 ---@field modules table<string, any>
 ---@field chunks function[]
@@ -61,12 +46,25 @@ function Loading:compile(name)
   return chunk
 end
 
+---@param module string "luaexec.policies.agent.network" is policies/agent/network.lua
+---@return function
+function Loading:compile_part(module)
+  local name = module:match("^luaexec%.policies%.(.*)"):gsub("%.", "/")
+  local code = core.embedded("policy " .. name)
+    or fail("cannot require %q: no shipped policy has it", module)
+  table.insert(self.chunks, assert(load(code, name, "b", self.policy.world)))
+  return self.chunks[#self.chunks]
+end
+
 ---A file read later, once commands have run, might be a command's work.
 ---@param name string
 ---@return any
 function Loading:require(name)
   if name == "luaexec" then
-    return (meter.free(require)("luaexec.api"))
+    return self.api
+  elseif tostring(name):find("^luaexec%.policies%.") then
+    self.modules[name] = self.modules[name] or self:compile_part(name)(name)
+    return self.modules[name]
   end
   local stem = self.folder and self.folder .. tostring(name):gsub("%.", "/")
   local key = stem or name
@@ -139,14 +137,17 @@ local function parent_of(layer)
   return name:find("^~/") and paths.absolute(name) or (layer.file:match("^.*/") or "") .. name
 end
 
----@param name string
+---Raises an error that names the file and the cause if the policy is not sound.
+---@param name string a file, if it has a slash or ends in .lua; otherwise a shipped policy
+---@param api table
 ---@return Policy
-local function load_layers(name)
+return function(name, api)
   local world = globals.new()
-  local self = setmetatable({ name = name, layers = {}, files = {}, fixed = {} }, Policy)
+  local self = { name = name, layers = {}, files = {}, fixed = {} }
   self.world, self.constants, self.answers, self.judged = world, {}, {}, {}
   local loading = { policy = self, account = meter.account(world.string), modules = {} }
-  setmetatable(loading, Loading).chunks = {}
+  loading.api, loading.chunks = api, {}
+  setmetatable(loading, Loading)
   function world.require(module)
     return (loading:require(module))
   end
@@ -164,14 +165,3 @@ local function load_layers(name)
   loading:find_judged_streams()
   return self
 end
-
-local policy = {}
-
----Raises an error that names the file and the cause if the policy is not sound.
----@param name string a file, if it has a slash or ends in .lua; otherwise a shipped policy
----@return Policy
-function policy.load(name)
-  return load_layers(name)
-end
-
-return policy

@@ -4,7 +4,7 @@ local shape = require "luaexec.base.shape"
 local tables = require "luaexec.base.tables"
 
 ---@class Resolving
----@field case Case
+---@field eval Evaluation
 ---@field file string the layer's
 ---@field computed? boolean a function has been called
 ---@field fresh? table what a sandbox starts from after `sandbox = false`
@@ -21,7 +21,7 @@ local merge
 ---@param how Resolving
 ---@return any
 local function checked(of, answer, path, how)
-  local answers = how.case.policy.answers
+  local answers = how.eval.policy.answers
   if not tables.equal(answer, answers[of]) then
     answers[of] = shape.check(of, answer, path, { source = how.file, functions = true })
   end
@@ -38,7 +38,7 @@ local function evaluate(of, value, inherited, path, how)
   while type(value) == "function" and not of.takes_function do
     local where = how.file .. ": " .. path
     how.computed = true
-    value = how.case:call(where, value, how.case:shown(), tables.deep_copy(inherited))
+    value = how.eval:call(where, value, how.eval:shown(), tables.deep_copy(inherited))
     if value ~= nil then
       value = checked(of, value, path, how)
     end
@@ -111,13 +111,13 @@ local function without_grants(last)
 end
 
 ---The result may share tables with the policy, so it is not to be changed.
----@param case Case
+---@param eval Evaluation
 ---@param field string
 ---@return any
-function resolve.setting(case, field)
-  local policy = case.policy
+function resolve.setting(eval, field)
+  local policy = eval.policy
   local fixed = policy.fixed[field] or { value = schema.DEFAULTS[field], layers = 0 }
-  local value, how = fixed.value, { case = case, fresh = fixed.fresh }
+  local value, how = fixed.value, { eval = eval, fresh = fixed.fresh }
   for index = fixed.layers + 1, #policy.layers do
     local layer = policy.layers[index]
     if layer.values[field] ~= nil then
@@ -138,12 +138,12 @@ function resolve.setting(case, field)
 end
 
 ---Rules do not merge: each layer keeps its own.
----@param case Case
+---@param eval Evaluation
 ---@return { file: string, rules: table[] }[] the nearest first, and none that is empty
-function resolve.rules(case)
+function resolve.rules(eval)
   local stack, inherited = {}, {}
-  for _, layer in ipairs(case.policy.layers) do
-    local how = { case = case, file = layer.file }
+  for _, layer in ipairs(eval.policy.layers) do
+    local how = { eval = eval, file = layer.file }
     local rules = layer.values.rules
       and merge(schema.shape.fields.rules, layer.values.rules, inherited, "rules", how)
     if rules and rules ~= inherited and #rules > 0 then

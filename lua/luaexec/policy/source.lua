@@ -1,6 +1,9 @@
 -- Finds a policy's code, shipped or in a file, and compiles it.
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
+
+local text = lazy "luaexec.base.text"
 
 local source = {}
 
@@ -25,7 +28,7 @@ end
 function source.shipped(name, form)
   local contents = core.embedded(form .. " " .. name)
   if not contents then
-    local text, names = require "luaexec.base.text", source.shipped_names()
+    local names = source.shipped_names()
     name = text.printable(name)
     local nearest, edits = text.nearest(name, names)
     local advice = edits <= 2 and ("did you mean %s, or the file ./%s?"):format(nearest, name)
@@ -52,7 +55,7 @@ local function read_text(path)
   elseif contents:find("^\27Lua") or contents:find("\0", 1, true) or file:read(0) then
     fail("%s is a binary file; a policy is Lua source text", path)
   end
-  contents = require("luaexec.base.text").without_bom(contents):gsub("^#[^\r\n]*", "")
+  contents = text.without_bom(contents):gsub("^#[^\r\n]*", "")
   if contents:find("^\27") then -- which Lua takes for bytecode
     fail("%s:1: an escape character, as in a terminal's colours, is not Lua", path)
   end

@@ -1,8 +1,9 @@
 -- A running command, with its whole tree.
+local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local launch = require "luaexec.process.launch"
 local loop = require "luaexec.base.loop"
-local start = require "luaexec.process.start"
 local streams = require "luaexec.process.streams"
 
 local LAST_SIGNAL = 64
@@ -12,23 +13,23 @@ local LAST_SIGNAL = 64
 ---@field cpus? number|false
 ---@field pids? integer|false
 
----@class Limits: TreeLimits
----@field flood? boolean
----@field cpu_time? number|false
----@field file_size? integer|false
----@field open_files? integer|false
+---What a command needs beyond a keeper: its tree's limits, or its container.
+---@class Extension
+---@field amend fun(self: Extension, launch: core.Launch)
+---@field conclude fun(self: Extension, keeper: Keeper, ended_itself: boolean) before the keeper goes
+---@field annotate fun(self: Extension, outcome: Outcome)
+---@field abandon fun(self: Extension, failure: core.Failure?) the command did not start
 
----@class ProcessSpec
+---@class ProcessSpec: Needs
 ---@field argv string[]
 ---@field cwd string real
 ---@field env table<string, string>
 ---@field stdin? string|boolean|core.Readable text, a descriptor, or true for a pipe that stays open
 ---@field stdout? Capture|core.Readable
 ---@field stderr? Capture|core.Readable
----@field tty? { rows: integer, columns: integer }
----@field sandbox? SandboxSettings|false
+---@field tty? Window
 ---@field ahead? Prepared the sandbox, if it has been set up already
----@field logs? table<string, true> see Needs
+---@field emit? Emit
 ---@field limits Limits
 ---@field timeout? number|false
 ---@field idle_timeout? number|false
@@ -50,9 +51,8 @@ local LAST_SIGNAL = 64
 ---@field spec ProcessSpec
 ---@field keeper Keeper
 ---@field box Sandbox?
----@field escort Escort?
+---@field extension Extension?
 ---@field streams Streams
----@field tampering Tampering?
 ---@field stopped_for "idle"|"cancel"|nil
 ---@field exited Latch set when the tree is gone, which may be before its output is delivered
 ---@field supervisor Task
@@ -140,9 +140,9 @@ function Process:outcome(report, failure)
   outcome.sandbox = self.box and self.box:report()
     or { engine = "none", degraded = core.json.list() }
   outcome.error = outcome.error or self.streams.file and self.streams.file.problem
-  outcome.tampered = self.tampering and self.tampering.paths
-  if self.escort then
-    self.escort:annotate(outcome)
+  outcome.tampered = self.box and self.box.tampering and self.box.tampering.paths
+  if self.extension then
+    self.extension:annotate(outcome)
   end
   if not outcome.timed_out then
     outcome.limit = limit_hit(outcome, self.spec.limits)
@@ -155,63 +155,66 @@ function Process:supervise()
   local _ <close> = self.streams
   local report, failure = self:await_exit()
   self.exited:set()
-  if self.escort then
+  if self.extension then
     local ended_itself = report ~= nil and not report.timed_out and not self.stopped_for
-    self.escort:conclude(self.keeper, ended_itself)
+    self.extension:conclude(self.keeper, ended_itself)
   end
-  if report and not self.escort then
+  if report and not self.extension then
     self.keeper:retire()
   else
     self.keeper:dismiss()
   end
   if self.box then
-    self.tampering = self.box:put_back()
+    self.box:put_back()
     self.box:close()
   end
   self.streams:drain()
-  return self:outcome(report, failure)
+  local outcome, emit = self:outcome(report, failure), self.spec.emit
+  if emit then
+    if self.box then
+      self.box:announce(emit)
+    end
+    emit({ type = "ended", process = self, outcome = outcome })
+  end
+  return outcome
 end
 
 local process = {}
 
+---@alias Window { rows: integer, columns: integer }
+
+process.USUAL_WINDOW = { rows = 24, columns = 80 }
+
 ---@param spec ProcessSpec
----@return Process?
+---@param launcher Launcher? by default, one that confines nothing
+---@return Process? process nil if the command did not start
 ---@return core.Failure?
-local function begin(spec)
+function process.spawn(spec, launcher)
   local io = streams.open(spec)
-  local started, failure = start.command(spec, io)
-  if not started then
+  local launched, failure = (launcher or launch.unconfined)(spec, io)
+  if not launched then
     io:close()
     return nil, failure
   end
-  local self = setmetatable({ spec = spec, keeper = started.keeper, box = started.box }, Process)
-  self.escort, self.streams, self.exited = started.escort, io, loop.latch()
-  io:start(spec, started.terminal)
+  local self = setmetatable({ spec = spec, keeper = launched.keeper, box = launched.box }, Process)
+  self.extension, self.streams, self.exited = launched.extension, io, loop.latch()
+  io:start(spec, launched.terminal)
   self.supervisor = loop.spawn(self.supervise, self)
+  if spec.emit then
+    spec.emit({ type = "started", process = self })
+  end
   return self
 end
 
----@param spec ProcessSpec
----@return Process? process nil if the command did not start
----@return core.Failure?
-function process.spawn(spec)
-  local self, failure = begin(spec)
-  local task = loop.current()
-  if self and task and task.job then
-    task.job:adopt(self)
-  end
-  return self, failure
-end
-
----Runs a program for luaexec's own ends: unconfined, and no part of any request.
+---Runs a program for luaexec's own ends, unconfined.
 ---@param argv string[]
 ---@param timeout number
 ---@return string? stdout if it succeeded
-function process.errand(argv, timeout)
-  local output = require("luaexec.process.capture").new({ limit = 16 << 20, keep = "head" })
+function process.output_of(argv, timeout)
+  local output = capture.new({ limit = 16 << 20, keep = "head" })
   local spec = { argv = argv, cwd = "/", env = core.environment(), stdout = output }
   spec.limits, spec.timeout, spec.grace = {}, timeout, 0
-  local running <close> = begin(spec)
+  local running <close> = process.spawn(spec)
   return running and running:wait().exit_code == 0 and output:text() or nil
 end
 

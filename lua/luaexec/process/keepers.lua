@@ -1,6 +1,7 @@
 -- Hands out keepers. One can be started ahead, so that the kernel works while Lua does.
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
+local units = require "luaexec.base.units"
 
 ---@class Keeper
 ---@field process core.Keeper
@@ -16,15 +17,15 @@ Keeper.__index = Keeper
 ---@field name string
 ---@field owner Keeper the one that made it
 ---@field users integer
----@field porter? { process: core.Keeper, until_time: number }
+---@field ns_holder? { process: core.Keeper, until_time: number }
 
 local keepers = {}
 
 -- Joining a network namespace is far cheaper than making one, and the next command is often near.
 local LOOPBACK_LINGER = 0.05
 
--- A porter saves each keeper a fork, but passes on luaexec's limits and CPUs as they were.
-local PORTER_LIFE = 0.1
+-- A namespace holder saves each keeper a fork, but passes on luaexec's limits and CPUs as they were.
+local NS_HOLDER_LIFE = 0.1
 
 -- On a busy machine, a start may take longer than a short timeout.
 local LEAST_PATIENCE = 10
@@ -44,6 +45,15 @@ function Keeper:report()
   return self.process:report()
 end
 
+---Waits until the namespaces are made.
+---@param launch core.Launch
+---@return core.Failure?
+function Keeper:launch(launch)
+  local _, failure = self.process:launch(launch)
+  self.ready:join()
+  return failure or self.failure
+end
+
 ---As report(), for the one that follows a launch. Until then the keeper cannot watch the clock.
 ---@param timeout number|false|nil the command's
 ---@return core.Report?
@@ -55,7 +65,7 @@ function Keeper:await_start(timeout)
     return self.process:report()
   end
   self.process:kill()
-  local waited = require("luaexec.base.units").format_duration(patience)
+  local waited = units.format_duration(patience)
   return nil, { kind = "setup", message = STUCK:format(waited) }
 end
 
@@ -145,12 +155,12 @@ end
 
 ---@param loopback Loopback
 ---@return core.Failure?
-local function hire_porter(loopback)
-  local process, failure = core.start_porter(table.unpack(loopback.owner.handles, 1, 2))
-  loopback.porter = process and { process = process, until_time = core.now() + PORTER_LIFE }
+local function hire_ns_holder(loopback)
+  local process, failure = core.start_ns_holder(table.unpack(loopback.owner.handles, 1, 2))
+  loopback.ns_holder = process and { process = process, until_time = core.now() + NS_HOLDER_LIFE }
   if process then
     loop.spawn(function()
-      loop.sleep(PORTER_LIFE)
+      loop.sleep(NS_HOLDER_LIFE)
       release(process)
     end)
   end
@@ -161,18 +171,18 @@ end
 ---@return Keeper?
 ---@return core.Failure?
 local function start_in(loopback)
-  local porter = loopback.porter
-  if porter and core.now() < porter.until_time then
-    local process = core.start_keeper_through(porter.process)
-    if process then -- else the porter may have been killed, and another will tell
+  local ns_holder = loopback.ns_holder
+  if ns_holder and core.now() < ns_holder.until_time then
+    local process = core.start_keeper_through(ns_holder.process)
+    if process then -- else the namespace holder may have been killed, and another will tell
       return adopt(process)
     end
   end
-  local failure = hire_porter(loopback)
+  local failure = hire_ns_holder(loopback)
   if failure then
     return nil, failure
   end
-  local process, refusal = core.start_keeper_through(loopback.porter.process)
+  local process, refusal = core.start_keeper_through(loopback.ns_holder.process)
   return process and adopt(process), refusal
 end
 

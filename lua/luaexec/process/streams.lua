@@ -1,7 +1,11 @@
 -- Moves bytes between luaexec and a running command.
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
+
+local check_lines = lazy "luaexec.process.check_lines"
+local new_feed = lazy "luaexec.process.feed"
 
 ---@class Streams
 ---@field theirs table<string, core.Stream> what the command gets
@@ -59,7 +63,7 @@ end
 function Streams:open_input(spec)
   if spec.tty then
     if type(spec.stdin) == "string" then
-      require("luaexec.process.check_lines")(spec.stdin --[[@as string]])
+      check_lines(spec.stdin --[[@as string]])
     end
     self.theirs.stdin = "terminal"
   elseif type(spec.stdin) == "string" or spec.stdin == true then
@@ -74,7 +78,7 @@ function Streams:shield_input(box)
   local stdin = self.theirs.stdin --[[@as core.Readable]]
   local path = stdin and stdin ~= "terminal" and core.read_only_file(stdin)
   if path and box:would_expose(path) then
-    self.file = require("luaexec.process.feed")(stdin)
+    self.file = new_feed(stdin)
     self.theirs.stdin = self.file.theirs
   end
 end

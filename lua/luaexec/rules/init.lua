@@ -1,10 +1,10 @@
 -- The rules engine: which commands a request holds, and what a policy's rules say about them.
-local verdict = require "luaexec.rules.verdict"
+local decide = require "luaexec.rules.decide"
 local walk = require "luaexec.rules.walk"
 
 local find = string.find
 
-local rules = { commands = walk.commands, judge = verdict.judge, only = verdict.only }
+local rules = { commands = walk.commands, verdict = decide.verdict, only = decide.only }
 
 local MAX_WORDS = 32
 

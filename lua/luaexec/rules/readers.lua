@@ -1,7 +1,12 @@
 -- Hands a command to the reader that programs.lua names, and to the policy's own wrappers.
 local effects = require "luaexec.rules.effects"
+local lazy = require "luaexec.base.lazy"
 local pattern = require "luaexec.rules.pattern"
 local usage = require "luaexec.rules.usage"
+
+local builtins = lazy "luaexec.rules.builtins"
+local generous = lazy "luaexec.rules.generous"
+local wrapper_readers = lazy "luaexec.rules.wrappers"
 
 local readers = {}
 
@@ -43,7 +48,7 @@ local function custom_wrappers(walk, command)
   for _, source in ipairs(walk.wrappers) do
     local wrapper = pattern.compile(source)
     if pattern.names(wrapper, command.argv[1]) then
-      local match, last = require("luaexec.rules.generous").match(wrapper, command)
+      local match, last = generous.match(wrapper, command)
       if match == "yes" then
         return candidates(walk, command, last + 1)
       end
@@ -61,8 +66,7 @@ function readers.read(walk, command, entry)
   local opaque
   if entry then
     local known = usage.of(entry)
-    local reader = require("luaexec.rules.builtins")[known.reader]
-      or require("luaexec.rules.wrappers")[known.reader]
+    local reader = builtins[known.reader] or wrapper_readers[known.reader]
     opaque = reader(walk, command, known)
   end
   return custom_wrappers(walk, command) or opaque

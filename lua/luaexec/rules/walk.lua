@@ -1,10 +1,13 @@
 -- Lists every command that a request runs: those in its line, and those that they run in turn.
 local basename = require("luaexec.rules.path").basename
 local effects = require "luaexec.rules.effects"
+local grammar = require "luaexec.shell.grammar"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local programs = require "luaexec.rules.programs"
-local grammar = require "luaexec.shell.grammar"
 local scanner = require "luaexec.shell.scanner"
+
+local readers = lazy "luaexec.rules.readers"
 
 ---@class rules.Command: shell.Command
 ---@field literal? boolean[] for each word, whether the program receives exactly that text
@@ -60,7 +63,7 @@ function Walk:look_inside(command)
     return scanner.TOO_INVOLVED
   end
   self.depth = self.depth + 1
-  local opaque = require("luaexec.rules.readers").read(self, command, entry)
+  local opaque = readers.read(self, command, entry)
   self.depth = self.depth - 1
   return opaque
 end

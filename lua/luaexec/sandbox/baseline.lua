@@ -6,7 +6,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local loop = require "luaexec.base.loop"
 local serial = require "luaexec.base.serial"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 
 local files = core.files
 
@@ -101,26 +101,26 @@ local function renew(path, store)
 end
 
 ---@param box Sandbox
----@param cover Cover
+---@param mask Mask
 ---@param is_log boolean? it may grow, and is never put back
 ---@return Baseline
-function baseline.take(box, cover, is_log)
+function baseline.take(box, mask, is_log)
   if is_log then
-    return { path = cover.path, tree = cover.tree, node = files.stat(cover.path) }
+    return { path = mask.path, tree = mask.tree, node = files.stat(mask.path) }
   end
-  local store = disk.make_folders(("%s/kept/%s"):format(box:hold_state(), state.key(cover.path)))
+  local store = disk.make_folders(("%s/kept/%s"):format(box:hold_state(), state.key(mask.path)))
   local lock = assert(files.open(store, "folder"))
   box:defer(function()
     lock:close()
   end)
   if lock:lock("exclusive") then
-    renew(cover.path, store)
+    renew(mask.path, store)
   end
   while lock:lock("shared") == false do
     loop.sleep(0.005)
   end
   local node = serial.read(store .. "/baseline")
-  return { path = cover.path, tree = cover.tree, node = node, store = store }
+  return { path = mask.path, tree = mask.tree, node = node, store = store }
 end
 
 -- Beside displaced versions: a folder that names the paths which should not exist at all.
@@ -143,11 +143,9 @@ function baseline.learn_from_others(box)
   local displaced = box.view.state .. "/displaced"
   for name in pairs(is_recent(displaced) and files.list(displaced) or {}) do
     local missing = displaced .. "/" .. name .. MISSING
-    for _, cover in ipairs(is_recent(missing) and box.view.covers or {}) do
-      local moved = cover.tree
-        and cover.type
-        and files.type(missing .. "/" .. state.key(cover.path))
-      box.baselines[#box.baselines + 1] = moved and { path = cover.path, tree = cover.tree } or nil
+    for _, mask in ipairs(is_recent(missing) and box.view.masks or {}) do
+      local moved = mask.tree and mask.type and files.type(missing .. "/" .. state.key(mask.path))
+      box.baselines[#box.baselines + 1] = moved and { path = mask.path, tree = mask.tree } or nil
     end
   end
 end

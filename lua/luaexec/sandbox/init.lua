@@ -2,10 +2,19 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
+local namespaces = require "luaexec.sandbox.namespaces"
 local paths = require "luaexec.base.paths"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local view = require "luaexec.sandbox.view"
+
+local baselines = lazy "luaexec.sandbox.baseline"
+local container = lazy "luaexec.sandbox.container"
+local host_sockets = lazy "luaexec.sandbox.host_sockets"
+local landlock = lazy "luaexec.sandbox.landlock"
+local net = lazy "luaexec.net"
+local put_back = lazy "luaexec.sandbox.put_back"
 
 ---@class Sandbox
 ---@field engine string
@@ -16,16 +25,26 @@ local view = require "luaexec.sandbox.view"
 ---@field variables table<string, string> that the engine needs the command to have
 ---@field degraded table<string, true>
 ---@field warnings string[] about what `on_unavailable = "warn"` let pass
----@field guarded Cover[] what the kernel does not keep from changing
+---@field guarded Mask[] what the kernel does not keep from changing
 ---@field baselines Baseline[]
 ---@field cleanups function[]
 ---@field opened integer when, in nanoseconds
 ---@field holds_state? boolean
+---@field transaction? Transaction
+---@field tampering? Tampering
 ---@field proxy? Proxy
 ---@field from_image? string[] trees that are not the host's
 ---@field why? string the reason that a better engine is not used
 local Sandbox = {}
 Sandbox.__index = Sandbox
+
+local Unavailable = {}
+
+---@return string
+function Unavailable:__tostring()
+  return self.cause
+    .. '; see `luaexec doctor`, or set sandbox.on_unavailable = "warn" to run anyway'
+end
 
 ---@param what string
 ---@param applies any
@@ -39,7 +58,7 @@ end
 function Sandbox:go_without(missing, problem)
   problem = self.why and ("%s (%s)"):format(problem, self.why) or problem
   if self.view.settings.on_unavailable ~= "warn" then
-    fail('%s; see `luaexec doctor`, or set sandbox.on_unavailable = "warn" to run anyway', problem)
+    error(setmetatable({ cause = problem }, Unavailable))
   end
   self.warnings[#self.warnings + 1] = "warning: running less confined than asked: " .. problem
   for _, what in ipairs(missing) do
@@ -56,7 +75,7 @@ end
 function Sandbox:hold_state()
   if not self.holds_state then
     local lock = state.hold(self.view.state)
-    self.holds_state, self.view.state_cover.type = true, "directory"
+    self.holds_state, self.view.state_mask.type = true, "directory"
     self:defer(function()
       lock:close()
     end)
@@ -77,10 +96,10 @@ function Sandbox:lasting_tmp()
   return make_usable(self:hold_state() .. "/tmp")
 end
 
----For an engine that cannot keep a command from replacing the links that lead to a cover.
----@param cover Cover
-function Sandbox:guard_links(cover)
-  for _, link in ipairs(cover.links or {}) do
+---For an engine that cannot keep a command from replacing the links that lead to a mask.
+---@param mask Mask
+function Sandbox:guard_links(mask)
+  for _, link in ipairs(mask.links or {}) do
     local tree = paths.holder(link.path, self.view.write)
     self:degrade("protect", tree)
     self.guarded[#self.guarded + 1] = tree and { kind = "protect", path = link.path, tree = tree }
@@ -90,12 +109,12 @@ end
 ---Notes how the guarded paths are before the command starts.
 ---@param logs table<string, true> files that may grow meanwhile
 function Sandbox:remember(logs)
-  for _, cover in ipairs(self.guarded) do
-    local path = cover.path
-    if cover ~= self.view.state_cover then -- which luaexec itself keeps changing
+  for _, mask in ipairs(self.guarded) do
+    local path = mask.path
+    if mask ~= self.view.state_mask then -- which luaexec itself keeps changing
       self.baselines[#self.baselines + 1] = self.engine == "namespaces"
-          and { path = path, tree = cover.tree }
-        or require("luaexec.sandbox.baseline").take(self, cover, logs[path])
+          and { path = path, tree = mask.tree }
+        or baselines.take(self, mask, logs[path])
     end
   end
 end
@@ -105,7 +124,7 @@ end
 function Sandbox:attend(handles)
   local listener, network = handles[3], self.view.settings.network
   if listener and type(network) == "table" then
-    self.proxy = require("luaexec.proxy").serve(listener, network.allow)
+    self.proxy = net.serve(listener, network.allow)
     self:defer(function()
       self.proxy:close()
     end)
@@ -113,16 +132,31 @@ function Sandbox:attend(handles)
 end
 
 ---Puts back the guarded paths that changed.
----@return Tampering?
 function Sandbox:put_back()
   if self.engine ~= "landlock" and core.files.type(self.view.state .. "/displaced") then
-    require("luaexec.sandbox.baseline").learn_from_others(self)
+    baselines.learn_from_others(self)
   end
   for _, baseline in ipairs(self.baselines) do
     local _, reason = core.files.type(baseline.path)
     if baseline.node or reason ~= core.ENOENT then
-      return require("luaexec.sandbox.put_back")(self)
+      self.tampering = put_back(self)
+      return
     end
+  end
+end
+
+---Tells what has happened around the command, once it is over.
+---@param emit Emit
+function Sandbox:announce(emit)
+  local hints = tables.append(tables.copy(self.warnings), self.proxy and self.proxy.hints)
+  for _, hint in ipairs(hints) do
+    emit({ type = "hint", text = hint })
+  end
+  for _, connection in ipairs(self.proxy and self.proxy.connections or {}) do
+    emit({ type = "connect", connection = connection })
+  end
+  if self.tampering then
+    emit({ type = "tampered", tampering = self.tampering })
   end
 end
 
@@ -188,7 +222,7 @@ end
 function Sandbox:is_current()
   local masked = self.view.masked
   return tables.equal(self.view.roots, state.roots())
-    and tables.equal(masked, masked and require("luaexec.sandbox.masks").sockets())
+    and tables.equal(masked, masked and host_sockets.list())
 end
 
 ---A sandbox for another command, with the same layout.
@@ -211,8 +245,7 @@ local UNUSED_IMAGE = "warning: no container is used: sandbox.image and sandbox.e
 ---@param name string
 ---@return { isolation: (fun(settings: SandboxSettings): core.Isolation), lay_out: fun(box: Sandbox) }
 function sandbox.engine(name)
-  local is_own = name == "namespaces" or name == "landlock"
-  return (require(is_own and "luaexec.sandbox." .. name or "luaexec.container.box"))
+  return name == "namespaces" and namespaces or name == "landlock" and landlock or container
 end
 
 ---@param box Sandbox
@@ -225,14 +258,16 @@ local function build(box, logs)
   if settings.engine == "auto" and (settings.image or settings.extra_args) then
     table.insert(box.warnings, UNUSED_IMAGE)
   end
-  if settings.transaction and box.engine ~= "namespaces" then
+  if settings.transaction and not box.transaction then
+    fail("a transaction needs a policy to judge it; use lx.load(...):run")
+  elseif settings.transaction and box.engine ~= "namespaces" then
     fail(
       "sandbox.transaction needs the namespaces engine, not %s%s",
       box.engine,
       box.why and ": " .. box.why or ""
     )
   end
-  if box.view.cache or box.view.state_cover.tree then -- else a command could make its own state
+  if box.view.cache or settings.transaction or box.view.state_mask.tree then -- else a command could make its own state
     box:hold_state()
   end
   if box.view.cache then
@@ -245,13 +280,13 @@ end
 ---@param settings SandboxSettings
 ---@param engine string
 ---@param why string? the reason that a better engine is not used
----@param logs table<string, true>? protected files that luaexec itself appends to
+---@param needs Needs
 ---@return Sandbox
-function sandbox.open(settings, engine, why, logs)
+function sandbox.open(settings, engine, why, needs)
   local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
-  box.variables, box.opened = {}, core.wall_clock()
-  local built, problem = pcall(build, box, logs or {})
+  box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
+  local built, problem = pcall(build, box, needs.logs or {})
   if not built then
     box:close()
     error(problem, 0)

@@ -3,7 +3,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local filter = require "luaexec.sandbox.filter"
 local paths = require "luaexec.base.paths"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
 local landlock = {}
@@ -146,21 +146,21 @@ local function make_tmp(box)
       disk.remove_tree(folder)
     end)
     lock = state.hold(folder)
-    box.tmp, view.state_cover.type = folder, "directory"
+    box.tmp, view.state_mask.type = folder, "directory"
     box.tmp_name = short_name(folder)
   end
 end
 
 ---@param box Sandbox
----@param cover Cover
-local function guard(box, cover)
-  if cover.tree and cover.kind == "hide" and cover.type then
+---@param mask Mask
+local function guard(box, mask)
+  if mask.tree and mask.kind == "hide" and mask.type then
     local problem = "%s is hidden inside the writable %s, which needs user namespaces"
-    box:go_without({ "hide" }, problem:format(cover.path, cover.tree))
+    box:go_without({ "hide" }, problem:format(mask.path, mask.tree))
   end
-  box:degrade("protect", cover.tree and cover.type)
-  box.guarded[#box.guarded + 1] = cover.tree and cover
-  box:guard_links(cover)
+  box:degrade("protect", mask.tree and mask.type)
+  box.guarded[#box.guarded + 1] = mask.tree and mask
+  box:guard_links(mask)
 end
 
 ---@param box Sandbox
@@ -189,8 +189,8 @@ function landlock.lay_out(box)
     box:go_without({ "network" }, "a network allow-list needs user namespaces")
   end
   make_tmp(box)
-  for _, cover in ipairs(view.covers) do
-    guard(box, cover)
+  for _, mask in ipairs(view.masks) do
+    guard(box, mask)
   end
   list_degraded(box, abi)
 

@@ -72,8 +72,8 @@ local function candidates(view, extra)
   for _, link in ipairs(view.links) do
     steps[#steps + 1] = { kind = "link", path = link.path, source = link.source }
   end
-  for _, cover in ipairs(view.covers) do
-    steps[#steps + 1] = cover.type and { kind = cover.kind, path = cover.path }
+  for _, mask in ipairs(view.masks) do
+    steps[#steps + 1] = mask.type and { kind = mask.kind, path = mask.path }
   end
 
   local by_order, orders = {}, {}
@@ -129,7 +129,7 @@ local function needed_steps(sorted)
   return steps
 end
 
----Without these a command could move a covered path aside and put its own in its place.
+---Without these a command could move a masked path aside and put its own in its place.
 ---@param view View
 ---@return MountStep[] deepest first
 local function pins(view)
@@ -141,11 +141,11 @@ local function pins(view)
       path = paths.parent(path)
     end
   end
-  for _, cover in ipairs(view.covers) do
-    if cover.tree then
-      pin_upwards(paths.parent(cover.path))
+  for _, mask in ipairs(view.masks) do
+    if mask.tree then
+      pin_upwards(paths.parent(mask.path))
     end
-    for _, link in ipairs(cover.links or {}) do
+    for _, link in ipairs(mask.links or {}) do
       pin_upwards(link.path)
     end
   end
@@ -162,11 +162,10 @@ end
 return function(view, extra)
   local steps = tables.append(needed_steps(candidates(view, extra)), pins(view))
   local seen = {}
-  for _, cover in ipairs(view.covers) do -- what is missing now is covered if it appears
-    local watched = not cover.type and (cover.kind == "hide" or cover.tree) and not seen[cover.path]
-    seen[cover.path] = true -- those that hide come first
-    steps[#steps + 1] = watched and { kind = cover.kind, path = cover.path, watch_only = true }
-      or nil
+  for _, mask in ipairs(view.masks) do -- what is missing now is masked if it appears
+    local watched = not mask.type and (mask.kind == "hide" or mask.tree) and not seen[mask.path]
+    seen[mask.path] = true -- those that hide come first
+    steps[#steps + 1] = watched and { kind = mask.kind, path = mask.path, watch_only = true } or nil
   end
   return steps
 end

@@ -1,8 +1,13 @@
 -- The namespaces engine: mounts make the view, and Landlock and seccomp back them up.
 local core = require "luaexec.core"
+local lazy = require "luaexec.base.lazy"
 local mounts = require "luaexec.sandbox.mounts"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
+
+local compile_filter = lazy "luaexec.sandbox.filter"
+local host_sockets = lazy "luaexec.sandbox.host_sockets"
+local net = lazy "luaexec.net"
 
 local namespaces = {}
 
@@ -17,7 +22,7 @@ function namespaces.isolation(settings)
   local isolation =
     { namespaces = true, host_network = settings.network == true, uid = uid, gid = gid }
   if type(settings.network) == "table" then
-    isolation.proxy_port = require("luaexec.proxy").PORT
+    isolation.proxy_port = net.PORT
   elseif settings.loopback == "shared" and not settings.network then
     isolation.loopback = ("%d:%d:%s"):format(uid, gid, settings.workspace)
   end
@@ -44,7 +49,7 @@ end
 ---@return string
 local function filter(syscalls)
   local usual = not syscalls.allow[1] and not syscalls.deny[1] and core.embedded("filter")
-  return usual or require("luaexec.sandbox.filter")({}, syscalls)
+  return usual or compile_filter({}, syscalls)
 end
 
 ---@param box Sandbox
@@ -59,13 +64,13 @@ function namespaces.lay_out(box)
   end
   box.tmp = "/tmp"
   if type(view.settings.network) == "table" then
-    box.variables = require("luaexec.proxy").variables()
+    box.variables = net.variables()
     -- On a shared loopback, every other command could use this one's proxy.
     box:degrade("loopback", view.settings.loopback == "shared")
   end
 
-  local extra = abi < 9 and require("luaexec.sandbox.masks").steps(view) or {}
-  local transaction = view.settings.transaction and require("luaexec.transaction")(box)
+  local extra = abi < 9 and host_sockets.steps(view) or {}
+  local transaction = view.settings.transaction and box.transaction
   local overlays = transaction and transaction:overlays(view) or {}
   local steps = mounts(view, tables.append(extra, overlays))
   if transaction then
@@ -77,10 +82,10 @@ function namespaces.lay_out(box)
     grants = grants(view, steps),
     filters = { filter(view.settings.syscalls) },
   }
-  for _, cover in ipairs(view.covers) do
+  for _, mask in ipairs(view.masks) do
     -- Nothing can be mounted on a missing path without creating it in the user's folder.
-    local held_back = overlays[1] and paths.within(cover.path, view.settings.workspace)
-    box.guarded[#box.guarded + 1] = cover.tree and not cover.type and not held_back and cover or nil
+    local held_back = overlays[1] and paths.within(mask.path, view.settings.workspace)
+    box.guarded[#box.guarded + 1] = mask.tree and not mask.type and not held_back and mask or nil
   end
 end
 

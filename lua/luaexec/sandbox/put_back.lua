@@ -3,7 +3,7 @@ local baseline = require "luaexec.sandbox.baseline"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
 local files = core.files

@@ -2,19 +2,26 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local glob = require "luaexec.base.glob"
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
-local state = require "luaexec.sandbox.state"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
+
+local expand_glob = lazy "luaexec.sandbox.expand"
+local git_paths = lazy "luaexec.workspace.git"
 
 local holder, within = paths.holder, paths.within
 
 ---A path that is hidden or protected.
----@class Cover
+---@class Mask
 ---@field kind "hide"|"protect"
 ---@field path string
 ---@field type FileType? nil while it is missing
 ---@field links Link[]? those that lead to it
 ---@field tree string? the writable tree that it lies in
+
+---@class SandboxSettings
+---@field workspace string real; relative paths start here
 
 ---@class View
 ---@field settings SandboxSettings
@@ -22,13 +29,13 @@ local holder, within = paths.holder, paths.within
 ---@field write string[]
 ---@field sockets string[]
 ---@field links Link[] those that lead to any of them
----@field covers Cover[]
----@field hidden string[] the paths of the covers that hide, and of those that protect
+---@field masks Mask[]
+---@field hidden string[] the paths of the masks that hide, and of those that protect
 ---@field frozen string[]
 ---@field tmp "private"|"workspace"|"host"
 ---@field roots string[] of the state
 ---@field state string the workspace's folder in the state root
----@field state_cover Cover the one that hides that root
+---@field state_mask Mask the one that hides that root
 ---@field cache string?
 ---@field masked? table<string, true> the host's sockets, where Landlock cannot refuse them
 local View = {}
@@ -43,7 +50,7 @@ View.__index = View
 ---@param written string a path that is missing, since a real name may have a ? or a [
 function View:refuse_glob(field, written)
   local workspace = self.settings.workspace
-  if glob.is_pattern(written) and require("luaexec.sandbox.expand")(written, workspace)[1] then
+  if glob.is_pattern(written) and expand_glob(written, workspace)[1] then
     fail("sandbox.%s: %s is a pattern, but only sandbox.hide takes globs", field, written)
   end
 end
@@ -100,37 +107,37 @@ end
 
 ---@param kind "hide"|"protect"
 ---@param absolute string
----@return Cover
-function View:cover(kind, absolute)
+---@return Mask
+function View:mask(kind, absolute)
   local path, type, links = paths.resolve(absolute)
   local tree = holder(path, self.write)
   if tree and not type and select(2, core.files.type(path)) == core.EACCES then
-    -- The command could open up the folder that is in the way, so cover that.
+    -- The command could open up the folder that is in the way, so mask that.
     path, type = paths.existing(path), "directory"
   end
-  self.covers[#self.covers + 1] =
+  self.masks[#self.masks + 1] =
     { kind = kind, path = path, type = type, links = links, tree = tree }
   table.insert(kind == "hide" and self.hidden or self.frozen, path)
-  return self.covers[#self.covers]
+  return self.masks[#self.masks]
 end
 
 ---Dotfile managers fill a folder with links. One to another folder may lead anywhere, and is left.
 ---@param absolute string
 function View:hide(absolute)
-  local cover = self:cover("hide", absolute)
-  for name, type in pairs(cover.type == "directory" and core.files.list(cover.path) or {}) do
-    local link = type == "link" and paths.join(cover.path, name)
+  local mask = self:mask("hide", absolute)
+  for name, type in pairs(mask.type == "directory" and core.files.list(mask.path) or {}) do
+    local link = type == "link" and paths.join(mask.path, name)
     if link and select(2, paths.resolve(link)) == "file" then
-      self:cover("hide", link)
+      self:mask("hide", link)
     end
   end
 end
 
-function View:add_covers()
+function View:add_masks()
   local workspace, roots = self.settings.workspace, self.roots
   for _, pattern in ipairs(self.settings.hide) do
     if glob.is_pattern(pattern) then
-      for _, match in ipairs(require("luaexec.sandbox.expand")(pattern, workspace)) do
+      for _, match in ipairs(expand_glob(pattern, workspace)) do
         self:hide(match)
       end
     else
@@ -138,17 +145,17 @@ function View:add_covers()
     end
   end
   for _, root in ipairs(roots) do
-    self:cover("hide", root)
+    self:mask("hide", root)
   end
-  self.state_cover = self.covers[#self.covers - #roots + 1]
+  self.state_mask = self.masks[#self.masks - #roots + 1]
   for _, path in ipairs(self.settings.protect) do
-    if not self:cover("protect", paths.absolute(path, workspace)).type then
+    if not self:mask("protect", paths.absolute(path, workspace)).type then
       self:refuse_glob("protect", path)
     end
   end
   if self.settings.transaction then -- a commit there would not be held back
-    for _, path in ipairs(require("luaexec.sandbox.git")(workspace).write) do
-      self:cover("protect", path)
+    for _, path in ipairs(git_paths(workspace).write) do
+      self:mask("protect", path)
     end
   end
 end
@@ -164,8 +171,8 @@ function View:narrow_grants()
     read[#read + 1] = not holder(path, self.hidden) and path or nil
   end
   if #write < #self.write then
-    for _, cover in ipairs(self.covers) do
-      cover.tree = holder(cover.path, write)
+    for _, mask in ipairs(self.masks) do
+      mask.tree = holder(mask.path, write)
     end
   end
   self.read, self.write = read, write
@@ -237,7 +244,7 @@ local view = {}
 function view.of(settings)
   local workspace, roots = settings.workspace, state.roots()
   local self = setmetatable({ settings = settings, tmp = settings.tmp, roots = roots }, View)
-  self.links, self.covers, self.hidden, self.frozen = {}, {}, {}, {}
+  self.links, self.masks, self.hidden, self.frozen = {}, {}, {}, {}
   self.state = state.folder(roots[1], workspace)
   self.cache = settings.cache and state.cache(roots[1], workspace, settings.cache) or nil
 
@@ -251,7 +258,7 @@ function view.of(settings)
   self.write = self:trusted("write", write, writable)
   self.read = self:trusted("read", self:grants("read"), writable)
   self.sockets = self:trusted("sockets", self:grants("sockets"), writable)
-  self:add_covers()
+  self:add_masks()
   self:narrow_grants()
   self:narrow_sockets()
   return self

@@ -1,6 +1,9 @@
 -- Assignments: to a variable, to an element, and of a whole array.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local word = require "luaexec.shell.word"
+
+local expansion = lazy "luaexec.shell.expansion"
 
 local assignment = {}
 
@@ -10,7 +13,7 @@ local PAREN, CLOSING_PAREN = ("()"):byte(1, 2)
 local function read_subscript(p)
   if scanner.accept(p, "[") then
     scanner.bash_only(p, "a[...]")
-    require("luaexec.shell.expansion").expression(p, "]")
+    expansion.expression(p, "]")
   end
 end
 

@@ -1,8 +1,11 @@
 -- Compound commands and function definitions.
 local grammar = require "luaexec.shell.grammar"
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local simple = require "luaexec.shell.simple"
 local word = require "luaexec.shell.word"
+
+local expansion = lazy "luaexec.shell.expansion"
 
 local accept, skip_blanks, skip_lines = scanner.accept, scanner.skip_blanks, scanner.skip_lines
 
@@ -42,7 +45,7 @@ end
 ---@return boolean
 local function arithmetic(p, start)
   scanner.ascend(p)
-  local found = require("luaexec.shell.expansion").arithmetic(p, start)
+  local found = expansion.arithmetic(p, start)
   scanner.descend(p)
   if found then
     scanner.bash_only(p, "((...))")

@@ -1,7 +1,10 @@
 -- Parameter, arithmetic and command substitution: finds where each ends and the commands inside.
 local grammar = require "luaexec.shell.grammar"
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local special = require "luaexec.shell.special"
+
+local escapes = lazy "luaexec.shell.escapes"
 
 local find, match = string.find, string.match
 
@@ -60,7 +63,7 @@ local function skip_single_quotes(p, quoting)
   if body then
     p.pos = after
   elseif find(p.text, "^%$", p.pos) then
-    body = require("luaexec.shell.escapes").read(p)
+    body = escapes.read(p)
   else
     return scanner.syntax_error("a single quote is not closed")
   end

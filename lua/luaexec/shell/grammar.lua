@@ -1,6 +1,9 @@
 -- Lists and pipelines. The parser builds no tree: it collects simple commands as it meets them.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local simple = require "luaexec.shell.simple"
+
+local compound = lazy "luaexec.shell.compound"
 
 local byte, find, match = string.byte, string.find, string.match
 local skip_blanks, skip_lines = scanner.skip_blanks, scanner.skip_lines
@@ -50,7 +53,7 @@ function grammar.compound(p)
     return false
   end
   p.pos = after
-  require("luaexec.shell.compound").read(p, token)
+  compound.read(p, token)
   return true
 end
 
@@ -62,7 +65,7 @@ local function simple_or_function(p)
   if p.pos == start then
     scanner.unexpected(p)
   elseif byte(p.text, p.pos) == PAREN then
-    require("luaexec.shell.compound").define(p, command)
+    compound.define(p, command)
   end
 end
 

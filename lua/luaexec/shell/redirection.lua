@@ -1,6 +1,9 @@
 -- Redirections: a descriptor, an operator and a target.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local word = require "luaexec.shell.word"
+
+local heredoc = lazy "luaexec.shell.heredoc"
 
 local find, match, skip_blanks = string.find, string.match, scanner.skip_blanks
 
@@ -43,7 +46,7 @@ local function read_target(p, redirection)
   local duplicates = op == ">&" or op == "<&"
   skip_blanks(p)
   if op == "<<" or op == "<<-" then
-    require("luaexec.shell.heredoc").announce(p, redirection)
+    heredoc.announce(p, redirection)
   elseif duplicates and scanner.accept(p, "-") then -- a token of its own: `>&-x` passes x
     redirection.target = "-"
   else

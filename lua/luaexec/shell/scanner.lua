@@ -1,4 +1,8 @@
 -- What every part of the parser shares: the cursor, the limits and the ways to give up.
+local lazy = require "luaexec.base.lazy"
+
+local heredoc = lazy "luaexec.shell.heredoc"
+
 local byte, find, match = string.byte, string.find, string.match
 
 local scanner = {}
@@ -216,7 +220,7 @@ function scanner.skip_lines(p)
   while c == NEWLINE do
     p.pos = p.pos + 1
     if p.heredocs then
-      require("luaexec.shell.heredoc").read_bodies(p)
+      heredoc.read_bodies(p)
     end
     c = scanner.skip_blanks(p)
   end

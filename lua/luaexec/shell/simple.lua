@@ -1,7 +1,11 @@
 -- Simple commands. The readers of assignments and redirections are loaded when a line has one.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
 local share = require("luaexec.base.loop").share
 local word = require "luaexec.shell.word"
+
+local assignment = lazy "luaexec.shell.assignment"
+local read_redirection = lazy "luaexec.shell.redirection"
 
 local byte, find, match = string.byte, string.find, string.match
 local skip_blanks, read_word = scanner.skip_blanks, word.read
@@ -23,8 +27,7 @@ local PAREN = byte("(")
 ---@param command shell.Command
 ---@return boolean
 local function redirect(p, command)
-  return find(p.text, "^[%w_{}]*&?[<>]", p.pos) ~= nil
-    and require("luaexec.shell.redirection")(p, command)
+  return find(p.text, "^[%w_{}]*&?[<>]", p.pos) ~= nil and read_redirection(p, command)
 end
 
 ---Reads the assignment at the cursor, if there is one.
@@ -34,7 +37,7 @@ end
 local function assign(p, command)
   local name = match(p.text, "^([%a_][%w_]*)%+?[=[]", p.pos)
   if name then
-    require("luaexec.shell.assignment").read(p, command, name)
+    assignment.read(p, command, name)
   end
   return name ~= nil
 end
@@ -51,7 +54,7 @@ function simple.read(p)
     local c = skip_blanks(p)
     if not (REDIRECTION_STARTS[c] and redirect(p, command)) then
       if c == PAREN and count > 1 and find(p.text, "^=", p.pos - 1) then
-        require("luaexec.shell.assignment").append_array(p, command)
+        assignment.append_array(p, command)
       elseif not c or TERMINATORS[c] then
         return command
       elseif count > 0 or not assign(p, command) then

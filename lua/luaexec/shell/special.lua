@@ -1,6 +1,10 @@
 -- Words with special characters: removes their quotes, and works out what is certain about those
 -- that expand.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
+
+local escapes = lazy "luaexec.shell.escapes"
+local expansion = lazy "luaexec.shell.expansion"
 
 local byte, find, match, concat = string.byte, string.find, string.match, table.concat
 
@@ -23,10 +27,6 @@ local special = {}
 local PAREN = byte("(")
 
 -- It needs this module in turn, and most words do not need it.
-local function expansion()
-  return (require "luaexec.shell.expansion")
-end
-
 ---Marks the pieces from `first` to the newest as not literal.
 ---@param pieces shell.Pieces
 ---@param first integer
@@ -61,7 +61,7 @@ end
 ---@param quoting? shell.Quoting
 local function substitution(p, pieces, quoting)
   local start = p.pos
-  local yield = expansion().read(p, quoting)
+  local yield = expansion.read(p, quoting)
   if yield then
     add_expansion(p, pieces, start)
     pieces.splits = pieces.splits or yield == "list" or (yield == "text" and not quoting)
@@ -128,7 +128,7 @@ readers["`"] = substitution
 
 readers["$"] = function(p, pieces)
   if find(p.text, "^%$'", p.pos) then
-    pieces[#pieces + 1] = require("luaexec.shell.escapes").read(p)
+    pieces[#pieces + 1] = escapes.read(p)
   elseif find(p.text, '^%$"', p.pos) then
     p.pos = p.pos + 1
   else
@@ -141,7 +141,7 @@ readers["<"] = function(p, pieces)
   if byte(p.text, start + 1) ~= PAREN then
     return true
   end
-  expansion().commands(p)
+  expansion.commands(p)
   add_expansion(p, pieces, start)
   pieces.pipe = #pieces == 1
 end
@@ -154,7 +154,7 @@ readers["("] = function(p, pieces)
     return true
   end
   scanner.bash_only(p, "@(...)")
-  expansion().pattern_list(p)
+  expansion.pattern_list(p)
   add_expansion(p, pieces, start)
   blur(pieces, #pieces - 1)
   pieces.many = true

@@ -1,5 +1,8 @@
 -- Words. One that is more than plain characters is left to special.lua.
+local lazy = require "luaexec.base.lazy"
 local scanner = require "luaexec.shell.scanner"
+
+local special = lazy "luaexec.shell.special"
 
 local find, plain = string.find, scanner.plain
 
@@ -21,7 +24,7 @@ local word = {}
 function word.read(p)
   local run, c = plain(p)
   if c then
-    return require("luaexec.shell.special").read(p, run, c)
+    return special.read(p, run, c)
   end
   return run, false
 end

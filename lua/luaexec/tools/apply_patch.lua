@@ -6,7 +6,7 @@ local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local new_turns = require "luaexec.base.turns"
 local parse = require "luaexec.tools.patch.parse"
-local pipeline = require "luaexec.pipeline"
+local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
 local tables = require "luaexec.base.tables"
 
@@ -100,23 +100,27 @@ local function with_hints(reply, hints)
 end
 
 ---@param arguments table
----@param context ToolContext
+---@param host ToolHost
 ---@return ToolReply
-function tool.call(arguments, context)
-  local edits, listed = read(arguments.patch, context.request)
-  local data
-  function context.job.action(case)
-    local order = { work = "patch", edits = edits, paths = confine.approved_paths(case, #listed) }
-    local result = apply(case, order)
+function tool.call(arguments, host)
+  local edits, listed = read(arguments.patch, host.request)
+  local data, review
+  local function on_event(event)
+    review = event.review or review
+  end
+  local function action(context)
+    local order =
+      { work = "patch", edits = edits, paths = confine.approved_paths(context, #listed) }
+    local result = apply(context, order)
     if result.ok then
       result.stdout, data = summarise(edits)
       result.stdout_bytes = #result.stdout
     end
     return result
   end
-  local request = tables.overlay(context.request, { kind = "patch", paths = listed })
-  local result = pipeline.run(context.policy, request, context.job)
-  local review = context.job.case.review
+  local request = tables.overlay(host.request, { kind = "patch", paths = listed })
+  local result =
+    pipeline.run(host.policy, request, { scope = host.scope, action = action, on_event = on_event })
   local has_landed = data and (not review or review:has_landed())
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
     or has_landed and replies.failure(
@@ -124,7 +128,7 @@ function tool.call(arguments, context)
       "the patch was applied, but " .. tostring(result.message)
     )
     or replies.undone(result)
-  for _, id in ipairs(has_landed and context.sessions:held_back() or {}) do
+  for _, id in ipairs(has_landed and host.sessions:held_back() or {}) do
     table.insert(result.hints, UNSEEN:format(id))
   end
   return with_hints(reply, result.hints)

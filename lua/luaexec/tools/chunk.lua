@@ -1,7 +1,7 @@
 -- What exec_command and write_stdin answer: a session's new output, and how it stands.
 local core = require "luaexec.core"
 local replies = require "luaexec.tools.replies"
-local results = require "luaexec.pipeline.result"
+local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 
 local chunk = {}
@@ -67,14 +67,14 @@ end
 ---@param session Session
 ---@param since number when the call began
 ---@param max_tokens integer?
----@param context ToolContext
+---@param host ToolHost
 ---@return ToolReply
-function chunk.take(session, since, max_tokens, context)
-  local result, most = session.result, (context.largest_reply or math.maxinteger) // WORST_GROWTH
+function chunk.take(session, since, max_tokens, host)
+  local result, most = session.result, (host.largest_reply or math.maxinteger) // WORST_GROWTH
   local output, size =
     session.unread:take(math.min(max_tokens or DEFAULT_TOKENS, most // TOKEN) * TOKEN)
   local hints, ok = remarks(result), is_answer(result)
-  if not result and session.job.transaction and not session.has_replied then
+  if not result and session.is_held_back and not session.has_replied then
     hints[#hints + 1] = HELD_BACK
   end
   session.has_replied = true

@@ -32,22 +32,22 @@ tool.parameters = {
 
 ---A session whose id the model will never learn must not stay.
 ---@param session Session
----@param context ToolContext
-local function keep(session, context)
-  if not context.job.cancelled.is_set then
-    context.sessions:keep(session, session.max_sessions)
+---@param host ToolHost
+local function keep(session, host)
+  if not host.scope.cancelled.is_set then
+    host.sessions:keep(session, session.max_sessions)
   end
-  if context.job.cancelled.is_set then
+  if host.scope.cancelled.is_set then
     session.ended:wait()
   end
 end
 
 ---@param arguments table
----@param context ToolContext
+---@param host ToolHost
 ---@return ToolReply
-function tool.call(arguments, context)
+function tool.call(arguments, host)
   local since = core.now()
-  local request = tables.overlay(context.request, {
+  local request = tables.overlay(host.request, {
     command = arguments.cmd,
     cwd = arguments.workdir,
     shell = arguments.shell,
@@ -57,18 +57,18 @@ function tool.call(arguments, context)
   local yield = arguments.yield_time_ms or DEFAULT_YIELD
   yield = math.max(SHORTEST_YIELD, math.min(yield, LONGEST_YIELD))
 
-  local session = start_session(context.policy, request, context.job)
+  local session = start_session(host.policy, request, host.scope)
   if not session.ended:wait(core.now() + yield / 1000) then
-    keep(session, context)
+    keep(session, host)
   end
   local result = session.result
   if result then
-    context.sessions:forget(session)
+    host.sessions:forget(session)
     if not session.process and not result.exit_code and not result.signal then
       return replies.undone(result)
     end
   end
-  return chunk.take(session, since, arguments.max_output_tokens, context)
+  return chunk.take(session, since, arguments.max_output_tokens, host)
 end
 
 return tool

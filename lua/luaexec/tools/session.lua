@@ -4,7 +4,7 @@ local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local new_unread = require "luaexec.tools.unread"
-local pipeline = require "luaexec.pipeline"
+local pipeline = require "luaexec.request"
 
 local INTERRUPT = "\3"
 
@@ -15,7 +15,9 @@ local INPUT_PATIENCE = 2
 ---@field id? integer once it has outlived a call
 ---@field used? integer the higher, the more recently
 ---@field has_replied? boolean
----@field job Job
+---@field is_streamed? boolean
+---@field is_held_back? boolean it runs in a transaction
+---@field scope Scope
 ---@field unread Unread
 ---@field process? Process
 ---@field max_sessions integer as the policy has it for this request, once there is a process
@@ -36,12 +38,30 @@ local function may_rewrite_output(policy)
   return false
 end
 
+---@param event Event
+function Session:hear(event)
+  if event.type == "output" then
+    self.unread:add(event.text)
+  elseif event.type == "collected" then
+    self.is_streamed = event.is_streamed
+  elseif event.type == "started" and event.is_command then
+    self.process, self.max_sessions = event.process, event.settings.tools.max_sessions
+    self.is_held_back = event.process.spec.transaction ~= nil
+    self.started:set()
+  end
+end
+
 ---Hooks can still change output that nobody has seen.
 ---@param policy Policy
 ---@param request table
 function Session:run(policy, request)
-  local result = pipeline.run(policy, request, self.job)
-  if not self.job.streamed or not self.id and may_rewrite_output(policy) then
+  local caller =
+    { scope = self.scope, is_session = true, wants_output = true, stdin = request.tty or nil }
+  function caller.on_event(event)
+    self:hear(event)
+  end
+  local result = pipeline.run(policy, request, caller)
+  if not self.is_streamed or not self.id and may_rewrite_output(policy) then
     local text, printed = result.stdout .. result.stderr, result.stdout_bytes + result.stderr_bytes
     self.unread:discard()
     self.unread = new_unread(result.truncated and math.max(printed - #text, 0) or 0)
@@ -55,7 +75,7 @@ end
 
 ---Waits for the session's end, the deadline or the caller's cancellation.
 ---@param deadline number
----@param caller Job
+---@param caller Scope
 function Session:await(deadline, caller)
   local waiter = loop.spawn(self.ended.wait, self.ended, deadline)
   local _ <close> = loop.spawn(function()
@@ -66,7 +86,7 @@ function Session:await(deadline, caller)
 end
 
 ---@param chars string
----@param caller Job
+---@param caller Scope
 function Session:type(chars, caller)
   local terminal, written = assert(self.process.streams.input), 0
   if terminal:gathers_lines() then
@@ -87,7 +107,7 @@ end
 
 ---Raises if the command cannot be given this input.
 ---@param chars string
----@param caller Job
+---@param caller Scope
 function Session:send(chars, caller)
   local spec = self.process.spec
   if chars == "" or self.result then
@@ -95,7 +115,7 @@ function Session:send(chars, caller)
   elseif spec.tty and spec.stdin == true then
     self:type(chars, caller)
   elseif chars == INTERRUPT then
-    self.job:signal(core.SIGINT)
+    self.scope:signal(core.SIGINT)
   elseif spec.tty then
     fail("stdin is closed for this session, by the policy")
   else
@@ -106,19 +126,12 @@ end
 ---Returns once the command has started, or it is known that it will not.
 ---@param policy Policy
 ---@param request table
----@param job Job
+---@param scope Scope
 ---@return Session
-return function(policy, request, job)
-  local self = { job = job, unread = new_unread(), started = loop.latch(), ended = loop.latch() }
+return function(policy, request, scope)
+  local self =
+    { scope = scope, unread = new_unread(), started = loop.latch(), ended = loop.latch() }
   setmetatable(self, Session)
-  job.is_session, job.stdin = true, request.tty or nil
-  function job.on_output(_, text)
-    self.unread:add(text)
-  end
-  function job.on_start(process, settings)
-    self.process, self.max_sessions = process, settings.tools.max_sessions
-    self.started:set()
-  end
   loop.spawn(self.run, self, policy, request)
   self.started:wait()
   return self

@@ -31,7 +31,7 @@ end
 function Sessions:dismiss(session)
   self:forget(session)
   self.ending[session] = true
-  session.job:cancel()
+  session.scope:cancel()
 end
 
 ---@param session Session
@@ -46,7 +46,7 @@ end
 function Sessions:held_back()
   local ids = {}
   for id, session in pairs(self.open) do
-    ids[#ids + 1] = not session.result and session.job.transaction and id or nil
+    ids[#ids + 1] = not session.result and session.is_held_back and id or nil
   end
   table.sort(ids)
   return ids

@@ -1,6 +1,6 @@
 -- Returns an image as a data URL. It neither decodes nor resizes.
 local confine = require "luaexec.tools.files.confine"
-local pipeline = require "luaexec.pipeline"
+local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
 local tables = require "luaexec.base.tables"
 local toolkit = require "luaexec.toolkit"
@@ -22,20 +22,24 @@ tool.parameters = {
 }
 
 ---@param arguments table
----@param context ToolContext
+---@param host ToolHost
 ---@return ToolReply
-function tool.call(arguments, context)
+function tool.call(arguments, host)
   local image, bytes
-  function context.job.action(case)
-    local limit = math.min(case.settings.tools.image_limit, context.largest_reply or math.huge)
-    local path = confine.approved_paths(case, 1)[1]
+  local function action(context)
+    local limit = math.min(context.eval.settings.tools.image_limit, host.largest_reply or math.huge)
+    local path = confine.approved_paths(context, 1)[1]
     local order = { work = "image", path = path, shown = arguments.path, limit = limit }
-    local result, answer, attached = confine.perform(case, order, limit)
+    local result, answer, attached = confine.perform(context, order, limit)
     image, bytes = answer, attached and attached()
     return result
   end
-  local request = { kind = "image", paths = { confine.path(context.request, arguments.path) } }
-  local result = pipeline.run(context.policy, tables.overlay(context.request, request), context.job)
+  local request = { kind = "image", paths = { confine.path(host.request, arguments.path) } }
+  local result = pipeline.run(
+    host.policy,
+    tables.overlay(host.request, request),
+    { scope = host.scope, action = action }
+  )
   if not image or not result.ok then
     return replies.undone(result)
   end

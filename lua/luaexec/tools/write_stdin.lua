@@ -2,9 +2,9 @@
 local chunk = require "luaexec.tools.chunk"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
-local pipeline = require "luaexec.pipeline"
+local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
-local results = require "luaexec.pipeline.result"
+local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 
 local WRITE_YIELD, POLL_YIELD, LONGEST_YIELD = 250, 5000, 300000
@@ -26,42 +26,46 @@ tool.parameters = {
 }
 
 ---@param arguments table
----@param context ToolContext
+---@param host ToolHost
 ---@return number seconds
-local function yield_time(arguments, context)
+local function yield_time(arguments, host)
   local wanted = arguments.yield_time_ms or arguments.chars and WRITE_YIELD or POLL_YIELD
-  return math.min(math.min(wanted, LONGEST_YIELD) / 1000, context.longest_wait or math.huge)
+  return math.min(math.min(wanted, LONGEST_YIELD) / 1000, host.longest_wait or math.huge)
 end
 
 ---@param arguments table
----@param context ToolContext
+---@param host ToolHost
 ---@return ToolReply
-function tool.call(arguments, context)
-  local since, job = core.now(), context.job
+function tool.call(arguments, host)
+  local since, scope = core.now(), host.scope
   local session
-  function job.action(case)
-    local id = case.request.session or arguments.session_id
-    local found = context.sessions:use(id)
+  local function action(context)
+    local id = context.eval.request.session or arguments.session_id
+    local found = host.sessions:use(id)
       or fail("unknown session ID %s: it has ended, or never existed", id)
-    found:send(case.request.chars or "", job)
+    found:send(context.eval.request.chars or "", scope)
     session = found
     return tables.overlay(results.new("ok"), { exit_code = 0 })
   end
   local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }
-  local result = pipeline.run(context.policy, tables.overlay(context.request, request), job)
+  local result = pipeline.run(
+    host.policy,
+    tables.overlay(host.request, request),
+    { scope = scope, action = action }
+  )
   if session and not result.ok and (arguments.chars or "") ~= "" then
     return replies.failure(result.status, "the input was sent, but " .. tostring(result.message))
   elseif not session or not result.ok then
     return replies.undone(result)
   end
 
-  session:await(core.now() + yield_time(arguments, context), job)
-  if job.cancelled.is_set then -- the output stays for a call whose reply will be read
+  session:await(core.now() + yield_time(arguments, host), scope)
+  if scope.cancelled.is_set then -- the output stays for a call whose reply will be read
     return replies.failure("cancelled", "the call was cancelled")
   elseif session.result then
-    context.sessions:forget(session)
+    host.sessions:forget(session)
   end
-  return chunk.take(session, since, arguments.max_output_tokens, context)
+  return chunk.take(session, since, arguments.max_output_tokens, host)
 end
 
 return tool

@@ -138,7 +138,7 @@
 ---@field attachment? string what the command can read from descriptor 3
 ---@field cleanup? string[] an argv that the keeper runs in the end, whatever happens
 
----See src/process/protocol.h.
+---See src/keeper/protocol.h.
 ---@class core.Setup
 ---@field layout? core.Layout
 ---@field enter_early? boolean
@@ -147,8 +147,10 @@
 ---@field kind "setup"|"unavailable"|"exec"
 ---@field message string
 ---@field errno? integer
+---@field lacks_interpreter? boolean
+---@field cause? string the message without its advice, if it has any
 
----The first two reports have only descriptors; see src/process/protocol.h.
+---The first two reports have only descriptors; see src/keeper/protocol.h.
 ---@class core.Report
 ---@field [integer] core.Descriptor
 ---@field exit_code? integer
@@ -188,6 +190,7 @@
 ---@field now fun(): number seconds on the monotonic clock
 ---@field wall_clock fun(): integer nanoseconds since 1970
 ---@field signal_name fun(signal: integer): string?
+---@field strerror fun(errno: integer): string
 ---@field landlock_abi fun(): integer
 ---@field read fun(fd: core.Readable, size?: integer, at?: integer): string|false|nil, string? false: not yet
 ---@field write fun(fd: core.Readable, text: string, skip?: integer): integer|false|nil, string?, integer?
@@ -201,8 +204,8 @@
 ---@field compile_filter fun(rules: core.FilterRule[]): string?, string?
 ---@field is_system_call fun(name: string): boolean
 ---@field start_keeper fun(isolation: core.Isolation): core.Keeper?, core.Failure?
----@field start_porter fun(user: core.Descriptor, network: core.Descriptor): core.Keeper?, core.Failure?
----@field start_keeper_through fun(porter: core.Keeper): core.Keeper?, core.Failure?
+---@field start_ns_holder fun(user: core.Descriptor, network: core.Descriptor): core.Keeper?, core.Failure?
+---@field start_keeper_through fun(ns_holder: core.Keeper): core.Keeper?, core.Failure?
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field on_long_run fun(handler: fun(can_yield: boolean): boolean?) of metered code; true yields

@@ -1,9 +1,9 @@
 -- The heads that the proxy reads. Nothing here opens a socket.
 local lu = require "luaunit"
 
-local address = require "luaexec.proxy.address"
-local http = require "luaexec.proxy.http"
-local target = require "luaexec.proxy.target"
+local address = require "luaexec.net.address"
+local http = require "luaexec.net.http"
+local target = require "luaexec.net.target"
 
 -- stylua: ignore
 local HOSTS = {

@@ -3,8 +3,8 @@ local lu = require "luaunit"
 
 local json = require("luaexec.core").json
 local loop = require "luaexec.base.loop"
-local message = require "luaexec.hosts.message"
-local new_inbox = require "luaexec.hosts.inbox"
+local message = require "luaexec.frontends.rpc.message"
+local new_inbox = require "luaexec.frontends.rpc.inbox"
 
 local CHARACTERS = { "a", '"', "\\", "\n", "\r", "\t", "\127", "é", "\u{2028}", "\u{1f600}", "/" }
 -- stylua: ignore

@@ -1,44 +1,48 @@
 -- Applies a patch's edits: a worker in the sandbox drafts the new files, and the writer commits them.
 local confine = require "luaexec.tools.files.confine"
 local core = require "luaexec.core"
-local notes = require "luaexec.writer.notes"
-local plans = require "luaexec.pipeline.plan"
-local results = require "luaexec.pipeline.result"
+local lazy = require "luaexec.base.lazy"
+local notes = require "luaexec.workspace.writer.notes"
+local plans = require "luaexec.request.plan"
+local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
-local writers = require "luaexec.writer"
+local views = require "luaexec.sandbox.view"
+local writers = require "luaexec.workspace.writer"
+
+local new_batch = lazy "luaexec.tools.files.batch"
 
 -- A patch finds its place by context, so it can be drafted again if a file changes under it.
 local TRIES = 5
 
 local MOST_DRAFTED = 1 << 30
 
----@param case Case
+---@param context Context
 ---@param hints string[]
 ---@return Writer
-local function open_writer(case, hints)
+local function open_writer(context, hints)
   return writers.open({
-    workspace = case.request.workspace,
-    trees = plans.writable_trees(case),
-    cancelled = case.job.cancelled,
+    workspace = context.eval.request.workspace,
+    trees = plans.writable_trees(context),
+    cancelled = context.scope.cancelled,
     hints = hints,
   })
 end
 
----@param case Case
+---@param context Context
 ---@param answer table the worker's
 ---@param attached fun(): string
 ---@param engine string
 ---@return Batch
-local function batch_of(case, answer, attached, engine)
+local function batch_of(context, answer, attached, engine)
   local bytes, at = attached(), answer.listing + 1
   local changes = core.json.decode(bytes:sub(1, answer.listing))
   for _, change in ipairs(changes) do
     change.contents = change.size and bytes:sub(at, at + change.size - 1)
     at = at + (change.size or 0)
   end
-  local sandbox = plans.sandbox(case)
-  local view = sandbox and require("luaexec.sandbox.view").of(sandbox) or nil
-  return require("luaexec.tools.files.batch")(changes, view, engine)
+  local sandbox = plans.sandbox(context)
+  local view = sandbox and views.of(sandbox) or nil
+  return new_batch(changes, view, engine)
 end
 
 ---@param ending Ending
@@ -56,24 +60,24 @@ local function refusal(ending, workspace)
   return "failed", why .. "\n" .. outcome
 end
 
----@param case Case
+---@param context Context
 ---@param order PatchOrder
 ---@param writer Writer? none in a transaction, which seldom needs one
 ---@param hints string[]
 ---@return Result
 ---@return boolean? is_worth_retrying
-local function try(case, order, writer, hints)
-  local result, answer, attached = confine.perform(case, order, MOST_DRAFTED)
+local function try(context, order, writer, hints)
+  local result, answer, attached = confine.perform(context, order, MOST_DRAFTED)
   if not answer or not answer.listing then
     return result
   end
-  local own <close> = not writer and open_writer(case, hints) or nil
+  local own <close> = not writer and open_writer(context, hints) or nil
   local ending = assert(writer or own):commit(function()
-    return batch_of(case, answer, assert(attached), assert(result.sandbox).engine)
+    return batch_of(context, answer, assert(attached), assert(result.sandbox).engine)
   end)
   if ending.status ~= "done" then
     result.exit_code = 1
-    results.settle(result, refusal(ending, case.request.workspace))
+    results.settle(result, refusal(ending, context.eval.request.workspace))
   end
   if order.held and result.status == "failed" then
     result.status = "error" -- so that no `success` hook lets the other part land
@@ -81,17 +85,17 @@ local function try(case, order, writer, hints)
   return result, writer and ending.status == "conflict" and not ending.is_partial
 end
 
----@param case Case
+---@param context Context
 ---@param order PatchOrder
 ---@return Result
-return function(case, order)
-  local sandbox, hints = case.settings.sandbox, {}
-  order.held = sandbox and sandbox.transaction and case.request.workspace or nil
-  order.largest = case.settings.limits.file_size or nil
-  local writer <close> = not order.held and open_writer(case, hints) or nil
+return function(context, order)
+  local sandbox, hints = context.eval.settings.sandbox, {}
+  order.held = sandbox and sandbox.transaction and context.eval.request.workspace or nil
+  order.largest = context.eval.settings.limits.file_size or nil
+  local writer <close> = not order.held and open_writer(context, hints) or nil
   local result, is_worth_retrying
   for _ = 1, TRIES do
-    result, is_worth_retrying = try(case, order, writer, hints)
+    result, is_worth_retrying = try(context, order, writer, hints)
     if not is_worth_retrying then
       break
     end

@@ -3,6 +3,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local must = require "luaexec.base.must"
 local paths = require "luaexec.base.paths"
 local storage = require "luaexec.storage"
 local toolkit = require "luaexec.toolkit"
@@ -32,7 +33,8 @@ function Batch:on_host(change)
   local view, path = self.view, change.path
   if not core.paths.is_tidy(path) then
     fail("cannot write %s: it has no real path", change.shown)
-  elseif not view then
+  end
+  if not view then
     return path
   end
   local tmp = view.tmp == "workspace" and view.state .. "/tmp"
@@ -69,14 +71,14 @@ end
 ---@param path string
 local function make(node, path)
   if node.change then
-    local file <close> = assert(files.open(path, "create"))
+    local file <close> = must(files.open(path, "create"))
     disk.write_all(file, node.change.contents)
-    assert(files.set_mode(path, node.change.mode or FILE_MODE & ~toolkit.creation_mask()))
+    must(files.set_mode(path, node.change.mode or FILE_MODE & ~toolkit.creation_mask()))
     return
   end
-  assert(files.make_folder(path))
-  local inherited = assert(files.stat(path)).mode & SET_GROUP
-  assert(files.set_mode(path, inherited | FOLDER_MODE & ~toolkit.creation_mask()))
+  must(files.make_folder(path))
+  local inherited = must(files.stat(path)).mode & SET_GROUP
+  must(files.set_mode(path, inherited | FOLDER_MODE & ~toolkit.creation_mask()))
   for name, child in pairs(node.children) do
     make(child, path .. "/" .. name)
   end

@@ -3,13 +3,14 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
+local views = require "luaexec.sandbox.view"
 
 ---All real paths.
 ---@class Bounds
 ---@field read string[]
 ---@field write string[]
 ---@field hidden string[]
----@field frozen string[] what is protected, and the links that lead to any cover
+---@field frozen string[] what is protected, and the links that lead to any mask
 ---@field own string[] the cache and the lasting tmp, which lie in a hidden folder
 
 local bounds = {}
@@ -19,10 +20,10 @@ local NOT_PERMITTED = { [core.EACCES] = true, [core.EPERM] = true, [core.ENOENT]
 ---@param sandbox SandboxSettings
 ---@return Bounds
 function bounds.of(sandbox)
-  local view = require("luaexec.sandbox.view").of(sandbox)
+  local view = views.of(sandbox)
   local frozen = view.frozen
-  for _, cover in ipairs(view.covers) do
-    for _, link in ipairs(cover.links or {}) do
+  for _, mask in ipairs(view.masks) do
+    for _, link in ipairs(mask.links or {}) do
       frozen[#frozen + 1] = link.path
     end
   end
@@ -67,11 +68,10 @@ end
 ---@param self Bounds?
 ---@param real string
 ---@param use "read"|"write"
----@param problem string as a system call's failure gives it
----@param errno integer?
+---@param errno integer
 ---@return string
-function bounds.explain(self, real, use, problem, errno)
-  local reason = problem:match(".*: (.*)$") or problem
+function bounds.explain(self, real, use, errno)
+  local reason = core.strerror(errno)
   if not self or not (NOT_PERMITTED[errno] or errno == core.EROFS) then
     return reason
   elseif paths.holder(real, self.write) or use == "read" and paths.holder(real, self.read) then

@@ -5,12 +5,14 @@ local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
 local encode = require "luaexec.base.encode"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
-local plans = require "luaexec.pipeline.plan"
-local process = require "luaexec.process"
-local results = require "luaexec.pipeline.result"
+local plans = require "luaexec.request.plan"
+local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 local toolkit = require "luaexec.toolkit"
+
+local text = lazy "luaexec.base.text"
 
 ---@class Order
 ---@field work string the module that does it
@@ -67,15 +69,15 @@ function confine.links_before(request, written)
 end
 
 ---The request's paths, absolute, as the policy has left them.
----@param case Case
+---@param context Context
 ---@param count integer
 ---@return string[]
-function confine.approved_paths(case, count)
-  local request, absolute = case.request, {}
+function confine.approved_paths(context, count)
+  local request, absolute = context.eval.request, {}
   for index, path in ipairs(request.paths or {}) do
     absolute[index] = paths.absolute(path, request.workspace)
     if not utf8.len(absolute[index]) then -- JSON would make another name of it
-      local shown = require("luaexec.base.text").printable(absolute[index])
+      local shown = text.printable(absolute[index])
       fail("the real path %s is not UTF-8, which the file tools need; use exec_command", shown)
     end
   end
@@ -93,12 +95,12 @@ local function loader_variables()
 end
 
 ---A process gets three descriptors and no more, so the program travels in stderr's place.
----@param case Case
+---@param context Context
 ---@param order Order
 ---@param answer Capture
 ---@return ProcessSpec
-local function worker_spec(case, order, answer)
-  local sandbox = plans.sandbox(case)
+local function worker_spec(context, order, answer)
+  local sandbox = plans.sandbox(context)
   if sandbox and CONTAINERS[sandbox.engine] then
     fail("the file tools cannot work inside %s; use exec_command", sandbox.engine)
   end
@@ -112,9 +114,8 @@ local function worker_spec(case, order, answer)
     stdout = answer,
     stderr = program,
     sandbox = sandbox,
-    logs = case:logs(),
-    limits = tables.copy(case.settings.limits),
-    timeout = case.settings.timeout,
+    limits = tables.copy(context.eval.settings.limits),
+    timeout = context.eval.settings.timeout,
     grace = 0,
   }
 end
@@ -153,25 +154,25 @@ local function conclude(outcome, output, first)
     end
 end
 
----@param case Case
+---@param context Context
 ---@param order Order
 ---@param room integer? for the bytes after the answer
 ---@return Result
 ---@return table? answer if the work was done
 ---@return (fun(): string)? attached gives those bytes, until the request ends
-function confine.perform(case, order, room)
-  if case.job.cancelled.is_set then
+function confine.perform(context, order, room)
+  if context.scope.cancelled.is_set then
     return without_answer({ cancelled = true })
   end
   local first = ""
-  local function sink(text)
-    first = first:find("\n", 1, true) and first or first .. text
+  local function sink(piece)
+    first = first:find("\n", 1, true) and first or first .. piece
   end
   local answer = capture.new({ limit = MAX_ANSWER + (room or 0), keep = "head", sink = sink })
-  case.job:defer(function()
+  context.scope:defer(function()
     answer.buffer:clear()
   end)
-  local worker, failure = process.spawn(worker_spec(case, order, answer))
+  local worker, failure = context:spawn(worker_spec(context, order, answer))
   if not worker then
     ---@cast failure -nil
     local hint = failure.kind == "exec" and "; sandbox.read must show luaexec's shared libraries"

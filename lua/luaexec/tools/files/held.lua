@@ -3,6 +3,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local must = require "luaexec.base.must"
 local paths = require "luaexec.base.paths"
 local toolkit = require "luaexec.toolkit"
 
@@ -14,21 +15,21 @@ local FOLDER_MODE = tonumber("777", 8)
 local function make_folders(path)
   if files.type(path) ~= "directory" then
     make_folders(paths.parent(path))
-    local inherited = assert(files.stat(disk.make_folders(path))).mode & ~FOLDER_MODE
-    assert(files.set_mode(path, inherited | FOLDER_MODE & ~toolkit.creation_mask()))
+    local inherited = must(files.stat(disk.make_folders(path))).mode & ~FOLDER_MODE
+    must(files.set_mode(path, inherited | FOLDER_MODE & ~toolkit.creation_mask()))
   end
 end
 
 ---@param change FileChange
 local function write(change)
   if files.type(change.path) == "link" or not change.contents and files.type(change.path) then
-    assert(files.remove(change.path))
+    must(files.remove(change.path))
   end
   if change.contents then
     make_folders(paths.parent(change.path))
-    local file = assert(io.open(change.path, "wb"))
-    assert(file:write(change.contents))
-    assert(file:close())
+    local file = must(io.open(change.path, "wb"))
+    must(file:write(change.contents))
+    must(file:close())
     assert(not change.mode or files.set_mode(change.path, change.mode))
   end
 end
@@ -41,7 +42,12 @@ return function(changes)
       if deletes == not change.contents then
         local written, problem = pcall(write, change)
         if not written then
-          fail("cannot write %s: %s", change.shown, tostring(problem):match("[^:]*$"):sub(2))
+          ---@cast problem any
+          fail(
+            "cannot write %s: %s",
+            change.shown,
+            problem.errno and core.strerror(problem.errno) or problem
+          )
         end
       end
     end

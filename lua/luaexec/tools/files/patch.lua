@@ -2,12 +2,15 @@
 local bounds = require "luaexec.tools.files.bounds"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
-local fingerprint = require "luaexec.writer.fingerprint"
+local fingerprint = require "luaexec.workspace.writer.fingerprint"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 local read = require "luaexec.tools.files.read"
 local storage = require "luaexec.storage"
 local update = require "luaexec.tools.patch.update"
+
+local write_held = lazy "luaexec.tools.files.held"
 
 ---@class PatchOrder: Order
 ---@field edits Edit[]
@@ -142,13 +145,13 @@ function Draft:check_rights(change, largest)
     change.contents and "write" or "delete", core.files.type(change.path) == "file"
   local folder = paths.existing(paths.parent(change.path))
   folder = core.files.type(folder) == "directory" and folder or paths.parent(folder)
-  local allowed, problem, errno = storage.may_write(folder)
+  local allowed, _, errno = storage.may_write(folder)
   if is_file and change.contents then
     change.in_place = not allowed or nil
-    allowed, problem, errno = storage.may_write(change.path)
+    allowed, _, errno = storage.may_write(change.path)
   end
   if not allowed then
-    local reason = bounds.explain(self.bounds, change.path, "write", problem or "", errno)
+    local reason = bounds.explain(self.bounds, change.path, "write", assert(errno))
     fail("cannot %s %s: %s", verb, change.shown, reason)
   elseif largest and #(change.contents or "") > largest then
     fail("cannot write %s: by limits.file_size, File too large", change.shown)
@@ -193,7 +196,7 @@ return function(order)
       change.size, change.contents = change.contents and #change.contents, nil
     end
   end
-  local written, problem = pcall(require "luaexec.tools.files.held", held)
+  local written, problem = pcall(write_held, held)
   if not written then
     return { problem = problem, status = "error" } -- so that no `success` hook lets a part land
   end

@@ -1,0 +1,53 @@
+-- Policies that can call luaexec in turn, and the handles through which Lua code uses one.
+local api = require "luaexec.api"
+local lazy = require "luaexec.base.lazy"
+local load_policy = require "luaexec.policy"
+local new_scope = require "luaexec.process.scope"
+local pipeline = require "luaexec.request"
+local tables = require "luaexec.base.tables"
+local with_context = require "luaexec.api.with_context"
+
+local handles = lazy "luaexec.api.handles"
+
+local policies = {}
+
+---@param name string
+---@return Policy
+function policies.load(name)
+  return load_policy(name, api)
+end
+
+---A request that a hook makes ends with the hook's own, and is part of its dry run.
+---@param parent Context?
+---@return Caller
+local function caller_within(parent)
+  local caller = { scope = new_scope(parent and parent.scope) }
+  if parent then
+    caller.dry_run = parent.is_running and parent.caller.dry_run
+    function caller.on_event(event)
+      local is_shared = event.type == "tampered" or event.type == "connect"
+      if is_shared then
+        parent:emit(event)
+      elseif event.type == "reviewed" and caller.dry_run and parent.caller.on_event then
+        parent.caller.on_event(event)
+      end
+    end
+  end
+  return caller
+end
+
+---@param policy Policy
+---@param defaults table? fields of its requests
+---@return table handle
+function policies.handle(policy, defaults)
+  local function method(name)
+    return with_context(function(parent, _, request)
+      request = defaults and type(request) == "table" and tables.overlay(defaults, request)
+        or request
+      return pipeline[name](policy, request, caller_within(parent))
+    end)
+  end
+  return handles.policy({ run = method("run"), check = method("check") })
+end
+
+return policies

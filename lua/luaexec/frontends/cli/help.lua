@@ -1,0 +1,52 @@
+-- `luaexec --help` and `luaexec --version`.
+local core = require "luaexec.core"
+local output = require "luaexec.frontends.cli.output"
+local source = require "luaexec.policy.source"
+
+local HELP = [[
+Runs a command under a Lua policy: confined, timed, captured and judged.
+
+usage:
+  luaexec [OPTIONS] POLICY 'COMMAND LINE'   one word: through the policy's shell (also -c)
+  luaexec [OPTIONS] POLICY PROGRAM ARG...   several words: exactly this argv (also after --)
+  luaexec check [OPTIONS] POLICY COMMAND... decide, show the plan, and run nothing
+  luaexec test [OPTIONS] POLICY [FILE...]   check the policy's examples, and run luaunit files
+  luaexec serve [OPTIONS] POLICY            take requests and tool calls as JSON-RPC on stdio
+  luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
+  luaexec hook HOST [OPTIONS] POLICY        be the shell hook of claude, codex or gemini
+  luaexec init [NAME]                       print a shipped policy to start from
+  luaexec doctor [--json]                   what this machine can enforce
+
+POLICY is a file (it has a / or ends in .lua), or one of: %s.
+
+options:
+  -C DIR              the workspace (default: the current folder)
+  --cwd DIR           where the command starts, relative to the workspace
+  --env NAME=VALUE    set a variable for the command
+  --timeout T|none    such as 30, 250ms or 2m; held to the policy's max_timeout
+  --set NAME=VALUE    a string for the policy, in request.meta
+  --approve           run what the policy would ask about
+  --kind KIND         exec (default) or seed
+  --required          a seed that may not run is denied, not skipped
+  --restart           the host is resuming, so seeds are skipped
+  --no-seed-commands  run no seeds, whatever the policy says
+  --dry-run           show what would change in the workspace; no write lasts, and
+                      there is no network
+  --own-exit-code     exit as the command did, even if the policy counts that as ok
+  --json              print one result instead of streaming the output
+  --help, --version
+
+exit status:
+  0    ok or skipped              126  denied, needs approval, or not executable
+  124  timed out                  127  program not found
+  125  luaexec's own error        130  cancelled
+  If the command failed: its own status, 128 + its signal, or 1 if it exited with 0.
+]]
+
+---@param parsed Options
+---@return integer status
+return function(parsed)
+  local policies = table.concat(source.shipped_names(), ", ")
+  output.answer(parsed.help and HELP:format(policies) or ("luaexec %s\n"):format(core.version))
+  return 0
+end

@@ -1,0 +1,43 @@
+-- `luaexec hook HOST`. An agent runs the command after any failure but one with the status 2, so
+-- nothing is loaded or read before respond(), where an error would have another.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
+local options = require "luaexec.frontends.cli.options"
+local output = require "luaexec.frontends.cli.output"
+
+local help = lazy "luaexec.frontends.cli.help"
+local hook = lazy "luaexec.frontends.hooks"
+
+local BLOCK = 2
+
+---@param words string[] after `hook`
+---@return integer status
+local function respond(words)
+  local host = hook.HOSTS[words[1]]
+  local parsed = options.parse({ table.unpack(words, host and 2 or 1) })
+  if parsed.help or parsed.version then
+    return help(parsed)
+  elseif not host or #parsed.operands ~= 1 then
+    fail("usage: luaexec hook claude|codex|gemini [OPTIONS] POLICY; see --help")
+  elseif parsed.request.kind then
+    fail("--kind does not apply to a hook")
+  end
+  local answer = hook.answer(host, assert(io.stdin:read("a")), parsed.operands[1], parsed.request)
+  if answer then
+    local line = core.json.encode(answer) .. "\n"
+    assert(output.write("stdout", line), "the hook's answer could not be written")
+  end
+  return 0
+end
+
+---@param words string[] after `hook`
+---@return integer status
+return function(words)
+  local done, status = pcall(respond, words)
+  if done then
+    return status
+  end
+  io.stderr:write("luaexec: ", tostring(status), "\n")
+  return BLOCK
+end

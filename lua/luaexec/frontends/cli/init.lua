@@ -1,0 +1,68 @@
+-- The command line: picks the subcommand, and turns an error into a message and a status.
+local keepers = require "luaexec.process.keepers"
+local lazy = require "luaexec.base.lazy"
+local options = require "luaexec.frontends.cli.options"
+local output = require "luaexec.frontends.cli.output"
+local results = require "luaexec.request.result"
+local run = require "luaexec.frontends.cli.run"
+local tables = require "luaexec.base.tables"
+
+local help = lazy "luaexec.frontends.cli.help"
+
+local SUBCOMMANDS = {
+  check = lazy "luaexec.frontends.cli.check",
+  test = lazy "luaexec.frontends.cli.test",
+  init = lazy "luaexec.frontends.cli.template",
+  doctor = lazy "luaexec.frontends.cli.doctor",
+  serve = lazy "luaexec.frontends.cli.serve",
+  mcp = lazy "luaexec.frontends.cli.mcp",
+  hook = lazy "luaexec.frontends.cli.hook",
+  ["file-worker"] = lazy "luaexec.frontends.cli.file_worker",
+}
+
+---A run under --json always prints a result, even if its options cannot be read.
+---@param name string
+---@param words string[]
+---@return Options
+local function read_options(name, words)
+  local is_one_command = name == "run" or name == "check"
+  local understood, parsed = pcall(options.parse, words, is_one_command)
+  if understood then
+    return parsed
+  elseif name == "run" and tables.contains(words, "--json") then
+    output.json(results.new("error", tostring(parsed)))
+  end
+  error(parsed, 0)
+end
+
+---@param words string[]
+---@param ahead core.Keeper?
+---@return integer status
+local function dispatch(words, ahead)
+  local name = SUBCOMMANDS[words[1]] and table.remove(words, 1) or "run"
+  if ahead then
+    keepers.offer(ahead, name == "run")
+  end
+  if name == "hook" then
+    return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
+  end
+  local parsed = read_options(name, words)
+  if parsed.help or parsed.version then
+    return help(parsed)
+  elseif name == "run" and SUBCOMMANDS[parsed.operands[1]] then
+    error(("%s goes before the options"):format(parsed.operands[1]), 0)
+  end
+  return (SUBCOMMANDS[name] or run)(parsed)
+end
+
+---@param words string[]
+---@param ahead core.Keeper? of the usual kind, which the program has started already
+---@return integer status
+return function(words, ahead)
+  local done, status = pcall(dispatch, words, ahead)
+  if done then
+    return status
+  end
+  output.say(tostring(status))
+  return output.EXIT.error
+end

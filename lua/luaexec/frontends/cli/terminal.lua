@@ -1,0 +1,48 @@
+-- Joins the user's terminal to the command's own. The command never holds the real one.
+local console = require "luaexec.console"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local signals = require "luaexec.frontends.cli.signals"
+
+local STDIN = 0
+
+---What was typed while the terminal read lines. The kernel has kept each Ctrl-D in it as a NUL.
+---@param keyboard core.Readable
+---@return string
+local function typed_ahead(keyboard)
+  local keys = loop.wait({ fd = keyboard, deadline = 0 }) and core.read(keyboard)
+  return ((keys or ""):gsub("\0", "\4"))
+end
+
+---@param heard Keys
+---@param terminal core.Descriptor
+---@param read_lines boolean before raw mode
+local function relay_keys(heard, terminal, read_lines)
+  local keyboard = console.reopen(STDIN)
+  local keys = read_lines and typed_ahead(keyboard) or "" ---@type string?
+  while keys and loop.write(terminal, keys) do
+    keys = loop.read(keyboard)
+    heard.ctrl_c = keys and keys:find("\3") and "key" or nil
+  end
+end
+
+---@param heard Keys
+---@param process Process
+---@param terminal core.Descriptor
+local function attach(heard, process, terminal)
+  local _ <close>, read_lines = assert(console.enter_raw_mode())
+  local _ <close> = loop.spawn(relay_keys, heard, terminal, read_lines)
+  local _ <close> = signals.listen({ core.SIGWINCH }, function()
+    console.copy_window_size(STDIN, terminal)
+  end)
+  process.supervisor.done:wait()
+end
+
+---Returns when the command has ended, with the terminal as it was.
+---@param heard Keys
+---@param process Process
+return function(heard, process)
+  if process.streams.terminal and process.spec.stdin == STDIN then
+    attach(heard, process, process.streams.terminal)
+  end
+end

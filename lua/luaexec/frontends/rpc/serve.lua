@@ -1,0 +1,113 @@
+-- The methods of `luaexec serve`.
+local characters = require "luaexec.tools.characters"
+local core = require "luaexec.core"
+local message = require "luaexec.frontends.rpc.message"
+local pipeline = require "luaexec.request"
+local shape = require "luaexec.base.shape"
+local tools = require "luaexec.tools"
+
+local CANCEL = shape.record({ id = shape.anything }, function(params)
+  return params.id == core.json.null and "has the id null; leave it out to cancel everything" or nil
+end)
+
+local TOOL = shape.record(
+  { name = shape.bytes, arguments = shape.anything, approved = shape.boolean },
+  function(params)
+    return not params.name and "needs a name" or nil
+  end
+)
+
+---@param of Shape
+---@param params table
+---@param method string
+---@return table
+local function checked(of, params, method)
+  return message.attempt(message.INVALID_PARAMS, shape.check, of, params, "", { source = method })
+end
+
+---Sends a call's output as it comes, never with a character split between two notifications.
+---@param call Call
+---@return Emit
+---@return fun() finish sends what is left
+local function stream_output(call)
+  local filters = { stdout = characters.whole(), stderr = characters.whole() }
+  local function send(stream, text)
+    text = filters[stream](text)
+    if text ~= "" then
+      call.peer:notify("output", { id = call.id, stream = stream, text = text })
+    end
+  end
+  local function on_event(event)
+    return event.type == "output" and send(event.stream, event.text) or nil
+  end
+  return on_event, function()
+    send("stdout", nil)
+    send("stderr", nil)
+  end
+end
+
+---@param engine Engine
+---@param params table
+---@param call Call
+---@return table request
+---@return Caller
+local function request_of(engine, params, call)
+  local stream = params.stream
+  if stream ~= nil and type(stream) ~= "boolean" then
+    message.refuse(message.INVALID_PARAMS, "stream must be true or false")
+  end
+  params.stream = nil
+  return engine:request(params),
+    { scope = call.scope, no_seeds = engine.no_seeds, wants_output = stream }
+end
+
+---@param engine Engine
+---@return Service
+return function(engine)
+  local methods = {}
+
+  function methods.run(params, call)
+    local request, caller = request_of(engine, params, call)
+    local finish
+    if caller.wants_output then
+      caller.on_event, finish = stream_output(call)
+    end
+    local result = pipeline.run(engine.policy, request, caller)
+    if finish then
+      finish()
+    end
+    return result
+  end
+
+  function methods.check(params, call)
+    return message.attempt(
+      message.POLICY_ERROR,
+      pipeline.check,
+      engine.policy,
+      request_of(engine, params, call)
+    )
+  end
+
+  function methods.tool(params, call)
+    params = checked(TOOL, params, "tool")
+    local host = engine:tool_host(call.scope, params.approved)
+    return tools.call(params.name, params.arguments or {}, host)
+  end
+
+  function methods.cancel(params, call)
+    local id = checked(CANCEL, params, "cancel").id
+    local calls = call.peer:cancel(id)
+    if id == nil then
+      engine.sessions:close()
+    end
+    for _, cancelled in ipairs(calls) do
+      cancelled.done:wait()
+    end
+  end
+
+  function methods.reload()
+    message.attempt(message.POLICY_ERROR, engine.reload, engine)
+  end
+
+  return { methods = methods, urgent = { cancel = true }, sessions = engine.sessions }
+end

@@ -1,0 +1,132 @@
+-- The only way out of a sandbox with an allow-list: an HTTP and CONNECT proxy on the event loop.
+local journal = require "luaexec.net.journal"
+local lazy = require "luaexec.base.lazy"
+local loop = require "luaexec.base.loop"
+local pattern = require "luaexec.net.pattern"
+local resolver = require "luaexec.net.resolver"
+local socket = require "luaexec.socket"
+local tables = require "luaexec.base.tables"
+local task_group = require "luaexec.base.task_group"
+
+local getent = lazy "luaexec.net.getent"
+local serve_connection = lazy "luaexec.net.connection"
+
+---@class ProxyLimits
+---@field connections integer at once
+---@field head_seconds number for a request's head to arrive
+---@field half_closed_seconds number of silence, once one side has finished
+
+---@class Proxy
+---@field hints string[]
+---@field connections ConnectionRecord[] complete once the proxy is closed
+---@field allow Allow
+---@field limits ProxyLimits
+---@field resolver Resolver
+---@field journal Journal
+---@field pump socket.Pump
+---@field clients TaskGroup
+---@field unclaimed table<Task, number> answers whose client has finished or left, and since when
+---@field staff TaskGroup the task that accepts, and those that turn clients away
+local Proxy = {}
+Proxy.__index = Proxy
+
+local proxy = {}
+
+-- Above the ports that the kernel hands out, and none that a known server wants.
+proxy.PORT = 61928
+
+---@type ProxyLimits
+local LIMITS = { connections = 128, head_seconds = 10, half_closed_seconds = 60 }
+local MAX_STAFF = 32
+local PAUSE = 0.05 -- seconds, while no client can be taken
+
+---@param fd core.Descriptor
+---@param refusal Refusal?
+function Proxy:attend(fd, refusal)
+  local served, problem = pcall(serve_connection, self, fd, refusal)
+  if not served then
+    self.journal:hint("the proxy dropped a connection: " .. tostring(problem))
+  end
+end
+
+---Or a client that keeps giving up on one stalled server would shut out all the others.
+---@return boolean dropped
+function Proxy:drop_oldest_unclaimed()
+  local oldest
+  for task, since in pairs(self.unclaimed) do
+    oldest = (not oldest or since < self.unclaimed[oldest]) and task or oldest
+  end
+  if oldest then
+    self.unclaimed[oldest] = nil
+    oldest:stop()
+  end
+  return oldest ~= nil
+end
+
+---@param fd core.Descriptor
+function Proxy:admit(fd)
+  local most = self.limits.connections
+  if self.clients.size < most or self:drop_oldest_unclaimed() then
+    self.clients:spawn(self.attend, self, fd)
+  else
+    local reason = ("the sandbox's proxy takes only %d connections at once"):format(most)
+    self.journal:add({ outcome = "failed", count = 1, sent = 0, received = 0 })
+    self.staff:spawn(self.attend, self, fd, { status = 503, reason = reason, hint = true })
+  end
+end
+
+---A client that cannot be taken yet waits in the kernel's queue, where it costs no descriptor.
+---@param listener core.Descriptor
+function Proxy:accept_all(listener)
+  while loop.wait({ fd = listener }) do
+    local fd = self.staff.size < MAX_STAFF and socket.accept(listener)
+    if fd then
+      self:admit(fd)
+    else
+      loop.sleep(PAUSE)
+    end
+  end
+end
+
+---Ends every connection, without waiting. The listener stays the caller's.
+function Proxy:close()
+  self.staff:close()
+  self.clients:close()
+  self.resolver:close()
+  self.pump:close()
+end
+
+---@return table<string, string>
+function proxy.variables()
+  local url, variables = "http://127.0.0.1:" .. proxy.PORT, {}
+  local direct = "localhost,127.0.0.1,::1"
+  for name, value in pairs({ http = url, https = url, all = url, no = direct }) do
+    variables[name .. "_proxy"], variables[name:upper() .. "_PROXY"] = value, value
+  end
+  return variables
+end
+
+---@param listener core.Descriptor that does not block
+---@param allow string[]|Allow
+---@param options { look_up: LookUp?, limits: table? }? for tests
+---@return Proxy
+function proxy.serve(listener, allow, options)
+  options = options or {}
+  local log = journal()
+  local self = setmetatable({
+    hints = log.hints,
+    connections = log.connections,
+    allow = type(allow) == "table" and pattern.any(allow) or allow,
+    limits = tables.overlay(LIMITS, options.limits),
+    resolver = resolver(options.look_up or getent),
+    journal = log,
+    pump = socket.pump(),
+    clients = task_group(),
+    unclaimed = {},
+    staff = task_group(),
+  }, Proxy)
+  self.staff:spawn(self.accept_all, self, listener)
+  return self
+end
+
+return proxy

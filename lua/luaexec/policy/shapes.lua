@@ -1,0 +1,157 @@
+-- The kinds of value that settings have.
+local core = require "luaexec.core"
+local lazy = require "luaexec.base.lazy"
+local paths = require "luaexec.base.paths"
+local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
+local units = require "luaexec.base.units"
+
+local host_pattern = lazy "luaexec.net.pattern"
+local rules = lazy "luaexec.rules"
+
+local shapes = {}
+
+shapes.variable_name = shape.matching("^[^=]+$", "a variable's name")
+
+---@type Shape
+shapes.variable_value = shape.either(shape.text, {
+  expected = "a number",
+  written = "number",
+  accept = function(value)
+    return type(value) == "number" and tostring(value) or nil
+  end,
+})
+
+shapes.env = shape.map(shapes.variable_name, shapes.variable_value)
+
+shapes.argv = shape.list(shape.text)
+function shapes.argv.refine(argv)
+  return #argv == 0 and "is empty: it needs a program" or nil
+end
+
+shapes.time = shape.or_false(shape.duration)
+
+shapes.grace = shape.either(shape.duration, {
+  expected = "0",
+  type = "number",
+  accept = function(value)
+    return units.duration(value)
+  end,
+})
+
+-- The kernel's smallest quota is a hundredth of its period.
+shapes.cores = shape.positive(function(value)
+  return type(value) == "number" and value >= 0.01 and value <= 65536 and value or nil
+end, "a number of cores from 0.01 to 65536, such as 2 or 0.25", "number")
+
+-- No program starts in less, and a bare number this small was meant as MiB.
+shapes.memory = shape.positive(function(value)
+  local bytes = shape.size.accept(value)
+  return bytes and bytes >= 1 << 20 and bytes or nil
+end, 'a size of 1 MiB or more, such as "512M"', "integer", true)
+
+---@param signature string
+---@return Shape
+function shapes.callback(signature)
+  return tables.overlay(shape.callback, { type = "function", written = signature })
+end
+
+shapes.decision = shape.choice("allow", "ask", "deny")
+
+---@type Shape
+shapes.pattern = {
+  expected = 'a pattern, such as "git push"',
+  accept = function(value)
+    local problem = type(value) == "string" and rules.problem(value)
+    return not problem and shape.text.accept(value) or nil, problem or nil
+  end,
+}
+
+shapes.rule = shape.record({
+  allow = shapes.pattern,
+  ask = shapes.pattern,
+  deny = shapes.pattern,
+  reason = shape.text,
+  needs = shape.matching("^%a[%w_]*$", 'a name, such as "network"'),
+  when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any"),
+}, function(rule)
+  local count = (rule.allow and 1 or 0) + (rule.ask and 1 or 0) + (rule.deny and 1 or 0)
+  return count ~= 1 and "needs exactly one of allow, ask and deny" or nil
+end)
+shapes.rule.literal = true
+
+---@type Shape
+shapes.path = {
+  expected = "a path",
+  accept = function(value)
+    local path, problem = shape.name.accept(value)
+    if path and path:find("^~[^/]") then
+      return nil, "starts with ~NAME, which is not expanded; write the whole path, or ./" .. path
+    elseif path and path:find("^%$[%a_{]") then
+      return nil,
+        "starts with a variable, which is not expanded; use ~ or os.getenv, or write ./" .. path
+    end
+    return path, problem
+  end,
+}
+
+---An absolute path may hold a folder's real name, and any character with it.
+---@type Shape
+shapes.protected = {
+  expected = "a path",
+  accept = function(value)
+    local starred = shape.name.accept(value) and value:match("^.*%*[^/]*")
+    if starred and not (starred:find("^/") and select(2, paths.status(starred))) then
+      return nil, "has a *, but only sandbox.hide takes globs; name each path"
+    end
+    return shapes.path.accept(value)
+  end,
+}
+
+---@type Shape
+shapes.system_call = {
+  expected = "the name of a system call",
+  accept = function(value)
+    return shape.name.accept(value) and core.is_system_call(value) and value or nil
+  end,
+}
+
+---@type Shape
+shapes.user = {
+  written = "string|integer",
+  expected = '"uid" or "uid:gid", in numbers',
+  accept = function(value)
+    local text = math.type(value) == "integer" and tostring(value) or shape.name.accept(value)
+    local uid, gid = (text or ""):match("^(%d+):?(%d*)$")
+    return uid and math.max(tonumber(uid) or 0, tonumber(gid) or 0) < 0xffffffff and text or nil
+  end,
+}
+
+shapes.cache_name = shape.matching("^[%w_][%w_.+-]*$", "a name of letters, digits and _.+-")
+
+---@type Shape
+local HOST = {
+  expected = 'a host, such as "example.com" or "*.example.com:443"',
+  accept = function(value)
+    return shape.name.accept(value) and host_pattern.parse(value) and value or nil
+  end,
+}
+
+local ALLOW = shape.either(shape.list(HOST), shape.callback)
+ALLOW.takes_function = true
+ALLOW.type = "string[]|fun(host: string, port: integer, request: any): any"
+
+shapes.allow_list = shape.record({ allow = ALLOW }, function(network)
+  return not network.allow and "needs `allow`, or should be true or false" or nil
+end)
+
+shapes.extra_args = shape.list(shape.text)
+function shapes.extra_args.refine(words)
+  for _, word in ipairs(words) do
+    if word == "--name" or word:find("^%-%-name=") then
+      return "cannot have --name: luaexec ends the container by the name that it gives it"
+    end
+  end
+end
+
+return shapes

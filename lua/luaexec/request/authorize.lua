@@ -1,0 +1,137 @@
+-- Whether a request may run: `before`, the seed gate, the rules, `decide`, and approval.
+local core = require "luaexec.core"
+local exec_limits = require "luaexec.request.exec_limits"
+local lazy = require "luaexec.base.lazy"
+local requests = require "luaexec.request.fields"
+local resolve = require "luaexec.policy.resolve"
+local results = require "luaexec.request.result"
+local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
+
+local commands = lazy "luaexec.request.commands"
+
+---@class Verdict
+---@field decision Decision
+---@field reason? string
+---@field commands table[]
+
+local authorize = {}
+
+---@param ending any what a `before` hook returned
+---@param where string
+---@return Result
+local function early_result(ending, where)
+  local fields = { status = results.STATUS, message = shape.bytes, data = shape.anything }
+  local of = shape.record(fields, function(given)
+    return not given.status and "needs a status" or nil
+  end)
+  ending = shape.check(of, ending, "result", { source = where })
+  local fallback = ending.status ~= "ok" and ("the policy answered %s"):format(ending.status) or nil
+  local result = results.new(ending.status, ending.message or fallback)
+  result.data = ending.data
+  return result
+end
+
+---@param eval Evaluation
+---@return Result? ending if a hook has ended the request
+function authorize.before(eval)
+  for _, hook in ipairs(eval:hooks("before")) do
+    local ending = eval:revise(hook)
+    if ending then
+      return early_result(ending, hook.where)
+    end
+  end
+  if eval.request.kind == "seed" then
+    eval:amend({ tty = false }) -- on a terminal, programs page and colour what they print
+  end
+end
+
+---Nothing overrides these: a seed runs before anyone could approve it.
+---@param eval Evaluation
+---@param caller Caller
+---@return string?
+local function seed_obstacle(eval, caller)
+  if eval.request.restart then
+    return "seed commands are not run again on a restart"
+  elseif caller.no_seeds then
+    return "seed commands are disabled by --no-seed-commands"
+  end
+  return not eval.settings.seed and "seed commands are disabled by the policy's `seed`" or nil
+end
+
+---@param eval Evaluation
+---@return Verdict
+local function by_rules(eval)
+  if requests.runs_a_command(eval.request) then
+    exec_limits.enforce(eval)
+    local layers = resolve.rules(eval)
+    if layers[1] or eval.settings.default ~= "allow" then
+      return commands.verdict(eval, layers)
+    end
+  end
+  return { decision = "allow", commands = core.json.list() }
+end
+
+---@param verdict Verdict
+---@param hook Hook
+---@param request Request
+local function consult(verdict, hook, request)
+  local decision, reason = hook.call(request, tables.deep_copy(verdict))
+  if type(decision) == "table" and decision.decision then
+    decision, reason = decision.decision, decision.reason
+  end
+  if decision ~= nil then
+    local how = { source = hook.where }
+    shape.check(shape.choice("allow", "ask", "deny"), decision, "the answer", how)
+    reason = reason ~= nil and shape.check(shape.bytes, reason, "the reason", how) or nil
+    local fallback = decision ~= "allow" and ("%s answered %s"):format(hook.where, decision) or nil
+    verdict.reason = reason or decision == verdict.decision and verdict.reason or fallback
+    verdict.decision = decision
+  end
+end
+
+---@param context Context
+---@return Verdict
+function authorize.verdict(context)
+  local eval = context.eval
+  local obstacle = eval.request.kind == "seed" and seed_obstacle(eval, context.caller)
+  if obstacle then
+    return { decision = "deny", reason = obstacle, commands = core.json.list() }
+  end
+  local verdict = by_rules(eval)
+  for _, hook in ipairs(eval:hooks("decide")) do
+    consult(verdict, hook, eval:shown())
+  end
+  return verdict
+end
+
+---Whether the verdict lets the request run, without asking anybody.
+---@param verdict Verdict
+---@param request Request
+---@return boolean
+function authorize.permits(verdict, request)
+  return verdict.decision == "allow"
+    or verdict.decision == "ask" and request.approved and request.kind ~= "seed"
+end
+
+---Asks a person, where that would help. Settings may depend on the answer, and are worked out anew.
+---@param context Context
+---@return Result? refusal unless the request may run
+function authorize.refusal(context)
+  local eval, verdict, ask = context.eval, assert(context.verdict), context.caller.ask
+  local request = eval.request
+  if ask and verdict.decision == "ask" and not request.approved and request.kind ~= "seed" then
+    eval:amend({ approved = ask(verdict, request) })
+  end
+  if authorize.permits(verdict, eval.request) then
+    return nil
+  elseif context.scope.cancelled.is_set then
+    return results.new("cancelled", "the request was cancelled before the command started")
+  elseif request.kind == "seed" then
+    local status = request.required and not request.restart and "denied" or "skipped"
+    return results.new(status, verdict.reason)
+  end
+  return results.new(verdict.decision == "ask" and "ask" or "denied", verdict.reason)
+end
+
+return authorize

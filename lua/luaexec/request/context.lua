@@ -1,0 +1,131 @@
+-- One request on its way: who asked, what the policy makes of it, and what has happened so far.
+local core = require "luaexec.core"
+local env = require "luaexec.request.env"
+local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
+local new_evaluation = require "luaexec.request.evaluation"
+local new_scope = require "luaexec.process.scope"
+local run = require "luaexec.run"
+local tables = require "luaexec.base.tables"
+
+local new_transaction = lazy "luaexec.workspace.transaction"
+
+---What a frontend brings to a request. Nothing writes to it.
+---@class Caller
+---@field scope? Scope through which it can cancel the request
+---@field on_event? Emit
+---@field wants_output? boolean as events
+---@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
+---@field action? fun(context: Context): Result what to do in place of running a command
+---@field stdin? core.Readable|true what the command reads if the request has no text for it
+---@field terminal? { window: Window?, has_stderr: boolean } its own, which it relays
+---@field is_session? boolean a shell session, which tools.session_timeout bounds
+---@field no_seeds? boolean
+---@field dry_run? boolean run in a transaction, and discard it
+
+---@class Context
+---@field caller Caller
+---@field scope Scope
+---@field eval Evaluation
+---@field events Event[] all but the output
+---@field came integer by the wall clock
+---@field log? AuditLog set by the pipeline as it goes, as are the next three
+---@field verdict? Verdict
+---@field plan? Plan
+---@field is_running? boolean what starts now stands for the command, and is no mere helper
+---@field transaction? Transaction
+local Context = {}
+Context.__index = Context
+
+---@param event Event
+---@return boolean?
+function Context:emit(event)
+  self.events[#self.events + 1] = event.type ~= "output" and event or nil
+  if event.type == "started" then
+    self.scope:adopt(event.process)
+  end
+  return self.caller.on_event and self.caller.on_event(event)
+end
+
+---@param type EventType
+---@return Event[]
+function Context:events_of(type)
+  local found = {}
+  for _, event in ipairs(self.events) do
+    found[#found + 1] = event.type == type and event or nil
+  end
+  return found
+end
+
+---A dry run is a transaction that reaches nobody, whatever the policy says.
+---@param sandbox SandboxSettings|false
+---@return SandboxSettings|false
+function Context:restrict(sandbox)
+  if self.caller.dry_run then
+    sandbox = sandbox or fail("--dry-run needs a sandbox, and this policy has none")
+    if sandbox.network or sandbox.sockets[1] then
+      self:emit({ type = "cut_off" })
+    end
+    sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}
+  end
+  return sandbox
+end
+
+---Adds what every sandbox of the request has in common.
+---@generic T: Needs
+---@param needs T
+---@return T needs
+function Context:equip(needs)
+  ---@cast needs Needs
+  if needs.sandbox and needs.sandbox.transaction and not self.transaction then
+    self.transaction = new_transaction(self.caller.dry_run)
+    self.scope:defer(function()
+      self.transaction:close()
+    end)
+  end
+  needs.logs = self.log and { [self.log.path] = true }
+  needs.transaction = needs.sandbox and needs.sandbox.transaction and self.transaction or nil
+  return needs
+end
+
+---Starts a process that belongs to the request.
+---@param spec ProcessSpec
+---@return Process?
+---@return core.Failure?
+function Context:spawn(spec)
+  spec.emit = spec.emit or function(event)
+    return self:emit(event)
+  end
+  return run.spawn(self:equip(spec))
+end
+
+---The command's variables or, without a plan, those that the policy and the request would give it.
+---@return table<string, string>?
+function Context:variables()
+  if self.plan or not self.eval.request then
+    return self.plan and self.plan.env
+  end
+  local given = {}
+  pcall(function() -- the policy may be at fault, and the message about that needs redacting too
+    for name, value in pairs(self.eval.settings.env.set) do
+      given[name] = value or nil
+    end
+  end)
+  return tables.overlay(given, self.eval.request.env)
+end
+
+---@param variables table<string, string>? the command's, if a hook may have changed them
+---@return core.Secrets?
+function Context:secrets(variables)
+  return env.secrets(env.of_host(), variables or self:variables())
+end
+
+---@param policy Policy
+---@param caller Caller?
+---@return Context
+return function(policy, caller)
+  local self =
+    setmetatable({ caller = caller or {}, events = {}, came = core.wall_clock() }, Context)
+  self.scope, self.eval = self.caller.scope or new_scope(), new_evaluation(policy, self)
+  return self
+end

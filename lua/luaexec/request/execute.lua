@@ -1,0 +1,210 @@
+-- Runs one plan, and makes a result of its events. The policy has not judged that yet.
+local capture = require "luaexec.process.capture"
+local core = require "luaexec.core"
+local exec_limits = require "luaexec.request.exec_limits"
+local lazy = require "luaexec.base.lazy"
+local process = require "luaexec.process"
+local results = require "luaexec.request.result"
+local tables = require "luaexec.base.tables"
+local units = require "luaexec.base.units"
+
+local guess_hints = lazy "luaexec.request.hints"
+local new_spool = lazy "luaexec.process.spool"
+local pipes = lazy "luaexec.request.pipes"
+local text = lazy "luaexec.base.text"
+
+---@class Execution
+---@field context Context
+---@field plan Plan
+---@field secrets? core.Secrets
+---@field is_streamed boolean its output goes to the caller as it comes
+---@field shares_terminal boolean stderr goes there too
+---@field events Event[] its own
+---@field gaps Gap[]
+local Execution = {}
+Execution.__index = Execution
+
+---@param event Event
+---@return boolean?
+function Execution:emit(event)
+  self.events[#self.events + 1] = event.type ~= "output" and event or nil
+  event.is_command, event.settings = true, self.context.eval.settings
+  return self.context:emit(event)
+end
+
+---@param stream "stdout"|"stderr"
+---@return Capture
+function Execution:new_capture(stream)
+  local wanted, judged = self.plan.capture, self.context.eval.policy.judged
+  local options =
+    { limit = wanted.limit, keep = wanted.keep, secrets = wanted.redact and self.secrets or nil }
+  options.sink = self.is_streamed
+      and function(piece)
+        return self:emit({ type = "output", stream = stream, text = piece })
+      end
+    or nil
+  if judged[stream] or self.shares_terminal and judged.stderr then
+    options.spool = new_spool()
+    self.context.scope:defer(function()
+      options.spool:close()
+    end)
+  end
+  return capture.new(options)
+end
+
+---@return ProcessSpec
+function Execution:spec()
+  local plan, caller = self.plan, self.context.caller
+  local spec = tables.overlay(plan, { stdout = self:new_capture("stdout") })
+  spec.stderr = (plan.capture.merge or self.shares_terminal) and spec.stdout
+    or self:new_capture("stderr")
+  spec.tty = plan.tty and (caller.terminal and caller.terminal.window or process.USUAL_WINDOW)
+    or nil
+  if plan.stdin == nil then
+    spec.stdin = caller.stdin
+  end
+  spec.stdin = spec.stdin or plan.tty and "" or nil -- a terminal's /dev/null
+  function spec.emit(event)
+    return self:emit(event)
+  end
+  return spec
+end
+
+---@param plan Plan
+---@param failure core.Failure
+---@return string
+local function explain_failure(plan, failure)
+  if failure.kind ~= "exec" then
+    return failure.message
+  elseif failure.errno == core.E2BIG then
+    return exec_limits.TOO_LONG
+  end
+  local program = text.printable(plan.argv[1])
+  if failure.errno ~= core.ENOENT then
+    return program .. ": " .. core.strerror(failure.errno)
+  end
+  local missing = failure.lacks_interpreter and "its interpreter was not found" or "not found"
+  local sees_all = not plan.sandbox or tables.contains(plan.sandbox.read, "/")
+  return program .. ": " .. missing .. (sees_all and "" or " within sandbox.read")
+end
+
+---@param request Request
+---@param plan Plan
+---@param kind "total"|"idle"
+---@return string
+local function explain_timeout(request, plan, kind)
+  if kind == "idle" then
+    local silence = units.format_duration(assert(plan.idle_timeout))
+    return ("the command timed out after %s without output"):format(silence)
+  end
+  local limit, wanted = assert(plan.timeout), request.timeout
+  local message = "the command timed out after " .. units.format_duration(limit)
+  if wanted == false or (wanted or 0) > limit then
+    local asked = type(wanted) == "number" and units.format_duration(wanted) or "no limit"
+    return ("%s: the request asked for %s, which was cut to max_timeout"):format(message, asked)
+  end
+  return message
+end
+
+---@param request Request
+---@param plan Plan
+---@param outcome Outcome
+---@return Status
+---@return string?
+local function status_of(request, plan, outcome)
+  if outcome.error then
+    return "error", outcome.error
+  elseif outcome.timed_out then
+    return "timeout", explain_timeout(request, plan, outcome.timed_out)
+  elseif outcome.cancelled then
+    return "cancelled", "the command was cancelled"
+  end
+  local ending = results.ending(outcome)
+  return ending and "failed" or "ok", ending
+end
+
+---@param result Result
+---@param stream "stdout"|"stderr"
+---@param output Capture
+function Execution:add_output(result, stream, output)
+  local counts = output:counts()
+  result[stream], result[stream .. "_bytes"] = output:text(), counts.bytes
+  result.truncated = result.truncated or counts.truncated
+  result.redactions = result.redactions + counts.redactions
+  self.gaps[#self.gaps + 1] = counts.truncated and output:gap(stream) or nil
+  output.buffer:clear() -- the collector cannot see how much that holds
+end
+
+---@return Result
+function Execution:result()
+  local ended = self.events[#self.events]
+  local outcome, spec, box = assert(ended.outcome), ended.process.spec, ended.process.box
+  local result = results.new(status_of(self.context.eval.request, self.plan, outcome))
+  for _, field in ipairs({ "exit_code", "signal", "duration_ms", "usage", "limit", "sandbox" }) do
+    result[field] = outcome[field] or result[field]
+  end
+  self:add_output(result, "stdout", spec.stdout --[[@as Capture]])
+  if spec.stderr ~= spec.stdout then
+    self:add_output(result, "stderr", spec.stderr --[[@as Capture]])
+  end
+  for _, event in ipairs(self.events) do
+    result.hints[#result.hints + 1] = event.type == "hint"
+        and capture.redact(event.text, self.secrets)
+      or nil
+  end
+  if box and (not result.ok or result.stderr ~= "") then
+    tables.append(result.hints, guess_hints(self.context, box, self.plan, result))
+  end
+  return result
+end
+
+---@param ahead Prepared?
+---@return Result
+function Execution:run(ahead)
+  local eval, spec = self.context.eval, tables.overlay(self:spec(), { ahead = ahead })
+  local has_pipe = eval.settings.pipe_hints and (eval.request.command or ""):find("|", 1, true)
+  local watched <close> = has_pipe and pipes.watch(eval.request.command, spec) or nil
+  local running, failure = self.context:spawn(spec)
+  if not running then
+    self:emit({ type = "unstarted", failure = failure, is_argv = eval.request.argv ~= nil })
+    return results.new(
+      "error",
+      "the command could not start: " .. explain_failure(self.plan, assert(failure))
+    )
+  end
+  running:wait()
+  local result = self:result()
+  for _, hint in ipairs(watched and watched:hints(result) or {}) do
+    table.insert(result.hints, capture.redact(hint, self.secrets))
+  end
+  return result
+end
+
+---@param context Context
+---@param plan Plan
+---@param ahead Prepared? its sandbox, if that is being built already
+---@return Result
+return function(context, plan, ahead)
+  local caller = context.caller
+  if context.scope.cancelled.is_set then
+    return results.new("cancelled", "the request was cancelled before the command started")
+  end
+  local self = setmetatable({ context = context, plan = plan, events = {}, gaps = {} }, Execution)
+  self.secrets = context:secrets(plan.env)
+  self.is_streamed = caller.wants_output
+      and plan.capture.stream
+      and context.eval.request.kind ~= "seed"
+    or false
+  self.shares_terminal = plan.tty and (not caller.terminal or caller.terminal.has_stderr)
+  local result = self:run(ahead)
+  local terminal = plan.tty and { has_stderr = self.shares_terminal and not plan.capture.merge }
+    or nil
+  self:emit({
+    type = "collected",
+    result = result,
+    gaps = self.gaps,
+    terminal = terminal,
+    is_streamed = self.is_streamed,
+  })
+  return result
+end

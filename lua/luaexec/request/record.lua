@@ -1,0 +1,89 @@
+-- A request's record for the audit log, with no secret in it.
+local lazy = require "luaexec.base.lazy"
+local redact = require "luaexec.request.redact"
+
+local new_journal = lazy "luaexec.net.journal"
+
+local FORMAT_VERSION = 1
+
+---@param source table?
+---@param fields string
+---@return table?
+local function pick(source, fields)
+  local picked = {}
+  for field in fields:gmatch("%S+") do
+    picked[field] = source and source[field]
+  end
+  return source and picked
+end
+
+---@param verdict Verdict?
+---@return table? rule the one that decided
+local function deciding_rule(verdict)
+  for _, command in ipairs(verdict and verdict.commands or {}) do
+    if command.rule and command.decision == assert(verdict).decision then
+      return command.rule
+    end
+  end
+end
+
+---@param context Context
+---@return table[]? what went through the allow-list's proxy
+local function connections(context)
+  local all
+  for _, event in ipairs(context:events_of("connect")) do
+    all = all or new_journal()
+    all:add(event.connection)
+  end
+  return all and all.connections
+end
+
+---@param nanoseconds integer
+---@return string
+local function timestamp(nanoseconds)
+  local time = nanoseconds // 1000000
+  return ("%s.%03dZ"):format(os.date("!%Y-%m-%dT%H:%M:%S", time // 1000), time % 1000)
+end
+
+---@param context Context
+---@param result Result
+---@return table
+local function record_of(context, result)
+  local request = [[command argv kind workspace cwd env tty timeout approved required restart meta
+    paths session]]
+  local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
+    stderr_bytes redactions tampered]]
+  local record = {
+    v = FORMAT_VERSION,
+    time = timestamp(context.came),
+    policy = context.eval.policy.name,
+    request = pick(context.eval.request, request),
+    verdict = pick(context.verdict, "decision reason"),
+    rule = deciding_rule(context.verdict),
+    sandbox = result.sandbox,
+    result = pick(result, outcome),
+    connections = connections(context),
+  }
+  local withheld = context:events_of("withheld")[1] -- the log holds no output
+  record.result.message = withheld and withheld.text or result.message
+  return record
+end
+
+---A command can call any text a secret, which must not cost the record what luaexec itself knows.
+---@param context Context
+---@param record table
+---@return table
+local function redacted(context, record)
+  local shown, of_variables = redact.data(record, redact.secrets_of(context)), context:secrets()
+  shown.time, shown.sandbox, shown.result.status = record.time, record.sandbox, record.result.status
+  shown.policy = redact.data(record.policy, of_variables)
+  shown.request.workspace = redact.data(record.request.workspace, of_variables)
+  return shown
+end
+
+---@param context Context
+---@param result Result
+---@return table
+return function(context, result)
+  return redacted(context, record_of(context, result))
+end

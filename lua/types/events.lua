@@ -1,0 +1,39 @@
+---@meta _
+-- What a request's runs emit. Its result, its hints and its audit record are made from these, and
+-- its caller can listen.
+
+---@alias Emit fun(event: Event): boolean? false if no more output is wanted
+
+---@alias EventType
+---| "started" `process`
+---| "output" `stream` and `text`, redacted; only to a caller that asks for them
+---| "connect" `connection`: what went through the proxy to one host, once the run is over
+---| "hint" `text`
+---| "tampered" `tampering`
+---| "ended" `process` and `outcome`
+---| "unstarted" `failure`; `is_argv` if the program is the request's own, and no shell
+---| "collected" the `result` of one run, with its `gaps`, `terminal` and `is_streamed`
+---| "cut_off" a dry run goes without a network or sockets
+---| "answered" a `success` hook has had its say; `is_answer` if the exit code is to stand
+---| "withheld" `text`: a failed seed's message, before its output is added
+---| "reviewed" `review`, and the `secrets` to keep out of it: a transaction has ended
+
+---@class Event
+---@field type EventType
+---@field is_command? boolean it is about the request's own command, and no helper of a hook's
+---@field settings? Settings the request's, if it is
+---@field process? Process
+---@field stream? "stdout"|"stderr"
+---@field text? string
+---@field connection? ConnectionRecord
+---@field tampering? Tampering
+---@field outcome? Outcome
+---@field failure? core.Failure
+---@field result? Result
+---@field gaps? Gap[]
+---@field terminal? { has_stderr: boolean }
+---@field is_streamed? boolean
+---@field is_argv? boolean
+---@field is_answer? boolean
+---@field review? Review
+---@field secrets? core.Secrets

@@ -1,0 +1,93 @@
+---@meta _
+-- Generated from `lua/luaexec/policy/schema.lua`.
+
+---@class Settings
+---@field extends? string
+---@field shell? string[]|string|false
+---@field stdin boolean
+---@field seed boolean
+---@field pipe_hints boolean
+---@field audit string|false
+---@field rules { allow?: (string), ask?: (string), deny?: (string), needs?: (string), reason?: (string), when?: (function) }[]
+---@field default "allow"|"ask"|"deny"
+---@field opaque "allow"|"ask"|"deny"
+---@field wrappers string[]
+---@field timeout number|false
+---@field max_timeout? number|false
+---@field idle_timeout number|false
+---@field grace number
+---@field before? function
+---@field decide? function
+---@field run? function
+---@field success? function
+---@field after? function
+---@field env EnvSettings
+---@field sandbox SandboxSettings|false
+---@field limits Limits
+---@field capture CaptureSettings
+---@field tools ToolsSettings
+---@field examples ExamplesSettings
+
+---@class PlannedSettings
+---@field timeout number|false
+---@field idle_timeout number|false
+---@field grace number
+---@field limits Limits
+---@field capture CaptureSettings
+
+---@class EnvSettings
+---@field inherit "all"|"core"|"none"
+---@field secrets "drop"|"keep"
+---@field remove string[]
+---@field keep string[]
+---@field set table<string, string|false>
+
+---@class SandboxSettings
+---@field read string[]
+---@field write string[]
+---@field protect string[]
+---@field hide string[]
+---@field tmp "private"|"workspace"|"host"
+---@field tmp_size? integer|false
+---@field cache boolean|string
+---@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any) }|boolean
+---@field loopback "private"|"shared"
+---@field sockets string[]
+---@field user? string|false
+---@field transaction? boolean
+---@field engine "auto"|"namespaces"|"landlock"|"docker"|"podman"
+---@field image? string
+---@field extra_args? string[]
+---@field drop_capabilities? boolean
+---@field on_unavailable "error"|"warn"
+---@field syscalls SyscallsSettings
+
+---@class SyscallsSettings
+---@field allow string[]
+---@field deny string[]
+
+---@class Limits
+---@field memory? integer|false
+---@field cpus? number|false
+---@field pids? integer|false
+---@field flood? boolean
+---@field cpu_time? number|false
+---@field file_size? integer|false
+---@field open_files? integer|false
+
+---@class CaptureSettings
+---@field limit integer
+---@field keep "both"|"head"|"tail"
+---@field merge boolean
+---@field redact boolean
+---@field stream boolean
+
+---@class ToolsSettings
+---@field max_sessions integer
+---@field session_timeout number|false
+---@field image_limit integer
+
+---@class ExamplesSettings
+---@field allow? string[]
+---@field ask? string[]
+---@field deny? string[]

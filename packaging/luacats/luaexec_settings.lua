@@ -1,0 +1,93 @@
+---@meta _
+-- Generated from `lua/luaexec/policy/schema.lua`.
+
+---@class (exact) luaexec.Policy
+---@field extends? string # a shipped policy, or a file relative to this one
+---@field shell? string[]|string|false|luaexec.Computed # a name or path, run with `-c`. Or an argv template, where `{{code}}` stands for the command's text; without it the text goes to stdin. `false` takes only argv requests
+---@field stdin? boolean|luaexec.Computed # `false` gives the command /dev/null
+---@field seed? boolean|luaexec.Computed # whether [seeds](recipes.md) may run
+---@field pipe_hints? boolean|luaexec.Computed # whether a hint names a command that [failed before a pipe](policy.md#pipelines)
+---@field audit? string|false|luaexec.Computed # a file for the [audit log](audit.md)
+---@field rules? { allow?: (string), ask?: (string), deny?: (string), needs?: (string), reason?: (string), when?: (fun(command: luaexec.Command, request: luaexec.Request): any) }[]|luaexec.Computed # a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally `reason`, `needs` and `when`
+---@field default? "allow"|"ask"|"deny"|luaexec.Computed # the decision for a command that no rule matches
+---@field opaque? "allow"|"ask"|"deny"|luaexec.Computed # the least decision for a command that [cannot be known](rules.md#opaque-commands)
+---@field wrappers? string[]|luaexec.Computed # patterns for more [programs that run a command](rules.md#wrappers)
+---@field timeout? number|string|false|luaexec.Computed # for a request that names no time; `false` for none
+---@field max_timeout? number|string|false|luaexec.Computed # the most that a request may name; more is cut to it
+---@field idle_timeout? number|string|false|luaexec.Computed # the longest silence
+---@field grace? number|string|number|luaexec.Computed # between TERM to the whole tree and KILL
+---@field before? fun(request: luaexec.Request): luaexec.Ending? # a [hook](policy.md#hooks) that may change or end the request
+---@field decide? fun(request: luaexec.Request, verdict: luaexec.Verdict): luaexec.Decision?, string? # a hook with the last word on whether it runs
+---@field run? fun(plan: luaexec.Plan, request: luaexec.Request, run: luaexec.Run): table? # a hook that wraps the run
+---@field success? fun(result: luaexec.Result, request: luaexec.Request): any, string? # a hook that says whether the result is `ok`
+---@field after? fun(result: luaexec.Result, request: luaexec.Request) # a hook that may change the output, the message and the data
+---@field env? luaexec.Env|luaexec.Computed # the command's [variables](policy.md#environment)
+---@field sandbox? luaexec.Sandbox|false|luaexec.Computed # what the command [can reach](sandbox.md); `false` for no sandbox
+---@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](limits.md)
+---@field capture? luaexec.CaptureSettings|luaexec.Computed # the command's output
+---@field tools? luaexec.Tools|luaexec.Computed # the [workspace tools](tools.md)
+---@field examples? luaexec.Examples|luaexec.Computed # command lines for `luaexec test` to check
+
+---@class luaexec.PlannedSettings
+---@field timeout number|string|false
+---@field idle_timeout number|string|false
+---@field grace number|string|number
+---@field limits luaexec.Limits
+---@field capture luaexec.CaptureSettings
+
+---@class (exact) luaexec.Env
+---@field inherit? "all"|"core"|"none"|luaexec.Computed # which of the caller's it starts from
+---@field secrets? "drop"|"keep"|luaexec.Computed # what becomes of the secrets among those
+---@field remove? string[]|luaexec.Computed # globs for more names to drop
+---@field keep? string[]|luaexec.Computed # globs for names of the caller's to take back
+---@field set? table<string, string|number|false|luaexec.Computed>|luaexec.Computed # values to assign; `false` unsets
+
+---@class (exact) luaexec.Sandbox
+---@field read? string[]|luaexec.Computed # trees that may be read
+---@field write? string[]|luaexec.Computed # trees that may be written
+---@field protect? string[]|luaexec.Computed # read-only inside a writable tree. The policy's files and the audit log always are
+---@field hide? string[]|luaexec.Computed # unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot files too
+---@field tmp? "private"|"workspace"|"host"|luaexec.Computed # `"private"`: fresh for each command. `"workspace"`: private, but the same for each command in a workspace. `"host"`
+---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
+---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`
+---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or an [allow-list](network.md)
+---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that one can start a server and the next can call it
+---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
+---@field user? string|integer|false|luaexec.Computed # `"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller
+---@field transaction? boolean|luaexec.Computed # [holds writes back](transactions.md) until the policy has judged them
+---@field engine? "auto"|"namespaces"|"landlock"|"docker"|"podman"|luaexec.Computed # `"auto"`, `"namespaces"` or `"landlock"`; or a [container engine](containers.md)
+---@field image? string|luaexec.Computed # for a container. The engine pulls it if it is missing, within the command's timeout
+---@field extra_args? string[]|luaexec.Computed # more options for a container's `run`, except `--name`. They come after luaexec's own and may undo them, which `degraded` does not show
+---@field drop_capabilities? boolean|luaexec.Computed # `false` keeps a container engine's usual set
+---@field on_unavailable? "error"|"warn"|luaexec.Computed # where writes, hidden paths, sockets or the network cannot be confined: `"error"`, or `"warn"` and run
+---@field syscalls? luaexec.Syscalls|luaexec.Computed # changes to the filter in `lua/luaexec/sandbox/filter.lua`
+
+---@class (exact) luaexec.Syscalls
+---@field allow? string[]|luaexec.Computed # calls to let through
+---@field deny? string[]|luaexec.Computed # calls to refuse, even if they are in `allow`
+
+---@class (exact) luaexec.Limits
+---@field memory? integer|string|false|luaexec.Computed # the tree's memory, from 1 MiB, with no swap. Beyond it the kernel kills a process, as a rule the largest
+---@field cpus? number|false|luaexec.Computed # the tree's share of the cores, from 0.01; 0.25 is a quarter of one. The tree is slowed to it
+---@field pids? integer|false|luaexec.Computed # the tree's processes and threads. Beyond it `fork` fails
+---@field flood? boolean|luaexec.Computed # without `pids`: kills a tree of more than 4,096 processes and threads, or 128 for each core if that is more
+---@field cpu_time? number|string|false|luaexec.Computed # each process's CPU time, rounded up to seconds. Then come SIGXCPU, and SIGKILL a second later
+---@field file_size? integer|string|false|luaexec.Computed # each file that is written. Beyond it comes SIGXFSZ
+---@field open_files? integer|false|luaexec.Computed # each process's descriptors. Beyond it `open` fails
+
+---@class (exact) luaexec.CaptureSettings
+---@field limit? integer|string|luaexec.Computed # what is kept of each stream, not counting the marker for the rest
+---@field keep? "both"|"head"|"tail"|luaexec.Computed # `"both"` ends, `"head"` or `"tail"`. No cut splits a character
+---@field merge? boolean|luaexec.Computed # stderr goes into stdout, in order
+---@field redact? boolean|luaexec.Computed # secrets become `[REDACTED]`, before anything is cut
+---@field stream? boolean|luaexec.Computed # `false` makes the command line wait, and print the judged result
+
+---@class (exact) luaexec.Tools
+---@field max_sessions? integer|luaexec.Computed # past it a session is dropped: one that has ended, or else the least recently used
+---@field session_timeout? number|string|false|luaexec.Computed # bounds an `exec_command`, in place of `timeout`
+---@field image_limit? integer|string|luaexec.Computed # the largest `view_image` reply, as it goes on the wire
+
+---@class (exact) luaexec.Examples
+---@field allow? string[]|luaexec.Computed # those that have to be allowed
+---@field ask? string[]|luaexec.Computed # those that have to be asked about
+---@field deny? string[]|luaexec.Computed # those that have to be denied

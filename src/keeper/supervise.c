@@ -1,0 +1,195 @@
+#include "keeper/supervise.h"
+
+#include "base/fd.h"
+#include "base/util.h"
+#include "keeper/descendants.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Most commands are over before this, and never pay for setting up the watch. */
+#define FIRST_MAINTENANCE (2 * MILLISECOND)
+
+/* How long to wait for killed processes before looking for any that they had just started. */
+#define KILL_ROUND (10 * MILLISECOND)
+
+int supervisor_open(struct supervisor *self, int channel, struct sandbox *box, struct error *err)
+{
+    sigset_t wanted;
+
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGIO);
+    *self = (struct supervisor){.channel = channel, .box = box};
+    self->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    return self->signals < 0 ? fail(err, "listen for signals") : 0;
+}
+
+static void signal_tree(const struct supervisor *self, int signal)
+{
+    if (self->box->namespaces)
+        kill(-1, signal); /* from pid 1, this is the namespace and no more */
+    else if (!self->client_only)
+        descendants_signal(signal);
+    else if (self->first > 0)
+        kill(-self->first, signal);
+}
+
+/* Returns whether any process is left to end. */
+static bool reap(struct supervisor *self)
+{
+    int status;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == self->first) {
+            self->report->wait_status = status;
+            self->first = 0;
+        }
+    }
+    return self->client_only ? self->first > 0 : pid == 0;
+}
+
+static void begin_stopping(struct supervisor *self)
+{
+    if (self->phase != PHASE_RUNNING)
+        return;
+    signal_tree(self, SIGTERM);
+    signal_tree(self, SIGCONT); /* a stopped process would not see the TERM */
+    self->phase = PHASE_STOPPING;
+    self->deadline = now_ns() + self->grace;
+}
+
+static void take_order(struct supervisor *self)
+{
+    struct order order;
+
+    if (receive_message(self->channel, &order, sizeof order, NULL) < 0 || order.kind == ORDER_KILL)
+        self->phase = PHASE_OVER;
+    else if (order.kind == ORDER_STOP)
+        begin_stopping(self);
+    else if (self->first > 0)
+        kill(-self->first, order.signal);
+}
+
+static void take_signals(struct supervisor *self)
+{
+    struct signalfd_siginfo received[2];
+    ssize_t size = read(self->signals, received, sizeof received);
+
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof received[0]; i++) {
+        if (received[i].ssi_signo == SIGIO)
+            self->next_maintenance = 0;
+    }
+    bool any_left = reap(self);
+    if (!any_left || (self->first == 0 && self->phase == PHASE_RUNNING))
+        self->phase = PHASE_OVER;
+}
+
+static void give_up(struct supervisor *self)
+{
+    self->failed = true;
+    self->phase = PHASE_OVER;
+}
+
+/* The limits hold during the grace too, but a tree that has been told to end is not held up. */
+static void check_limits(struct supervisor *self)
+{
+    if (self->phase == PHASE_OVER || now_ns() < self->limits.next_look)
+        return;
+    self->report->excess = polled_limits_look(&self->limits);
+    if (self->report->excess != EXCESS_NONE)
+        self->phase = PHASE_OVER;
+    else if (self->phase == PHASE_RUNNING)
+        polled_limits_throttle(&self->limits);
+}
+
+static void check_clock(struct supervisor *self)
+{
+    int64_t now = now_ns();
+
+    if (now >= self->deadline && self->phase == PHASE_RUNNING) {
+        self->report->timed_out = true;
+        begin_stopping(self);
+    } else if (now >= self->deadline) {
+        self->phase = PHASE_OVER;
+    } else if (now >= self->next_maintenance && self->phase != PHASE_OVER) {
+        if (sandbox_maintain(self->box, &self->next_maintenance, &self->report->error) < 0)
+            give_up(self);
+    }
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void handle_next_event(struct supervisor *self)
+{
+    struct pollfd sources[] = {{self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}};
+    int64_t until =
+        earlier(self->deadline, earlier(self->next_maintenance, self->limits.next_look));
+    struct timespec timeout;
+
+    if (ppoll(sources, LENGTH(sources), time_until(until, &timeout), NULL) < 0 && errno != EINTR) {
+        fail(&self->report->error, "wait for the command");
+        give_up(self);
+    }
+    if (sources[0].revents)
+        take_signals(self);
+    if (sources[1].revents)
+        take_order(self);
+    check_clock(self);
+    if (self->limits.next_look != NEVER)
+        check_limits(self);
+}
+
+static void kill_tree(struct supervisor *self)
+{
+    struct pollfd source = {self->signals, POLLIN, 0};
+
+    while (reap(self)) {
+        signal_tree(self, SIGKILL);
+        poll(&source, 1, KILL_ROUND / MILLISECOND);
+        take_signals(self);
+    }
+}
+
+static int64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * INT64_C(1000);
+}
+
+static void measure(struct report *report, int64_t started)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    report->duration = now_ns() - started;
+    report->cpu_time = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+    report->max_rss = usage.ru_maxrss * INT64_C(1024);
+}
+
+int supervise(struct supervisor *self, pid_t first, const struct launch *launch,
+              struct report *report)
+{
+    int64_t started = now_ns();
+
+    self->phase = PHASE_RUNNING;
+    self->first = first;
+    self->report = report;
+    self->grace = launch->grace;
+    self->deadline = launch->timeout > 0 ? started + launch->timeout : NEVER;
+    self->next_maintenance = started + FIRST_MAINTENANCE;
+    polled_limits_begin(&self->limits, &launch->watched, started);
+    while (self->phase != PHASE_OVER)
+        handle_next_event(self);
+    kill_tree(self);
+    measure(report, started);
+    return self->failed ? -1 : 0;
+}

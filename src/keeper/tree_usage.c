@@ -1,0 +1,101 @@
+#include "keeper/tree_usage.h"
+
+#include "base/fd.h"
+#include "base/util.h"
+#include "keeper/descendants.h"
+
+#include <linux/kcmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <sys/times.h>
+#include <unistd.h>
+
+/* The fields of /proc/PID/stat, by the numbers that proc(5) gives them. */
+enum stat_field {
+    STAT_STATE = 3,
+    STAT_USER_TIME = 14,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_THREADS = 20,
+    STAT_RESIDENT_PAGES = 24,
+};
+
+static int64_t ticks_to_time(int64_t ticks)
+{
+    return ticks * (SECOND / (int64_t)getauxval(AT_CLKTCK));
+}
+
+static struct tree_usage read_stat(int folder)
+{
+    struct tree_usage own = {0};
+    char status[1024];
+
+    read_control(folder, "stat", status, sizeof status);
+    const char *cursor = strrchr(status, ')');
+    for (int field = STAT_STATE; field <= STAT_RESIDENT_PAGES; field++) {
+        if (!cursor || !(cursor = strchr(cursor, ' ')))
+            break;
+        uint64_t value = strtoull(++cursor, NULL, 10);
+        if (field >= STAT_USER_TIME && field <= STAT_CHILDREN_SYSTEM_TIME)
+            own.cpu_time += ticks_to_time((int64_t)value);
+        else if (field == STAT_THREADS)
+            own.tasks = value;
+        else if (field == STAT_RESIDENT_PAGES)
+            own.resident = value * getauxval(AT_PAGESZ);
+    }
+    return own;
+}
+
+static void count_process(const struct descendant *process, void *context)
+{
+    struct tree_usage *usage = context;
+    struct tree_usage own = read_stat(process->folder);
+
+    if (own.resident == 0 && own.tasks > 1) { /* a main thread that has left shows no memory */
+        SCOPED int thread = descendant_last_thread(process);
+        own.resident = read_stat(thread).resident;
+    }
+    usage->tasks += own.tasks;
+    usage->resident += own.resident;
+    usage->cpu_time += own.cpu_time;
+}
+
+struct tree_usage tree_usage_take(void)
+{
+    struct tms reaped;
+
+    times(&reaped);
+    struct tree_usage usage = {.cpu_time = ticks_to_time(reaped.tms_cutime + reaped.tms_cstime)};
+    descendants_visit(count_process, &usage);
+    return usage;
+}
+
+static uint64_t bytes_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+
+    return found ? strtoull(found + strlen(label), NULL, 10) * 1024 : 0;
+}
+
+/* A process whose maps cannot be read is charged for all that it has resident. */
+static void weigh_process(const struct descendant *process, void *context)
+{
+    uint64_t *bytes = context;
+    struct tree_usage alone = {0};
+    char maps[2048];
+
+    if (syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0)
+        return; /* between vfork and exec, its memory is its parent's */
+    if (read_control(process->folder, "smaps_rollup", maps, sizeof maps) <= 0)
+        count_process(process, &alone);
+    *bytes += alone.resident + bytes_after(maps, "\nPss_Anon:") + bytes_after(maps, "\nPss_Shmem:");
+}
+
+uint64_t tree_usage_memory(void)
+{
+    uint64_t bytes = 0;
+
+    descendants_visit(weigh_process, &bytes);
+    return bytes;
+}
