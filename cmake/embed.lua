@@ -44,34 +44,6 @@ for index = 4, #arg do
 end
 files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
 
--- What every command needs lies together, and so takes few page faults.
-local SELDOM = {
-  "%.rules",
-  "%.shell%.",
-  "%.frontends%.[^c]",
-  "%.cli%.[^iors]",
-  "%.run%.",
-  "%.net",
-  "%.tools",
-  "%.workspace%.[tw]",
-  "^text ",
-}
-
----@param name string
----@return string
-local function sort_key(name)
-  for index, pattern in ipairs(SELDOM) do
-    if name:find(pattern) then
-      return ("%02d%s"):format(index, name)
-    end
-  end
-  return "00" .. name
-end
-
-table.sort(files, function(a, b)
-  return sort_key(a.name) < sort_key(b.name)
-end)
-
 local out <close> = assert(io.open(output, "w"))
 out:write('#include "binding/embedded.h"\n')
 for index, file in ipairs(files) do

@@ -6,7 +6,6 @@
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -40,17 +39,6 @@ void fd_list_close(struct fd_list *list)
 {
     while (list->count > 0)
         fd_close(&list->fds[--list->count]);
-}
-
-void fd_close_from(int first)
-{
-    struct rlimit limit;
-
-    if (syscall(SYS_close_range, first, ~0U, 0) == 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return;
-    /* Some container runtimes filter close_range. */
-    for (rlim_t fd = (rlim_t)first; fd < limit.rlim_max; fd++)
-        close((int)fd);
 }
 
 int open_direct(int folder, const char *path, int flags, mode_t mode)

@@ -32,9 +32,6 @@ static inline int fd_take(int *fd)
 int fd_list_add(struct fd_list *list, int fd);
 void fd_list_close(struct fd_list *list);
 
-/* Closes every descriptor from `first` on. */
-void fd_close_from(int first);
-
 /* open() that fails with ELOOP rather than pass through a symbolic link. O_PATH may name one. */
 int open_direct(int folder, const char *path, int flags, mode_t mode);
 

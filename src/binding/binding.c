@@ -39,6 +39,12 @@ int push_error(lua_State *L, const struct error *err)
     return 3;
 }
 
+int would_block(lua_State *L)
+{
+    lua_pushboolean(L, false);
+    return 1;
+}
+
 int push_errno(lua_State *L, const char *verb, const char *object)
 {
     struct error err;

@@ -34,7 +34,6 @@ void bind_tables(lua_State *L);
 void bind_worker(lua_State *L);
 
 /* Each opens a module of its own, "luaexec.NAME", which most commands never need. */
-int open_layers(lua_State *L);
 int open_socket(lua_State *L);
 int open_storage(lua_State *L);
 int open_path_cache(lua_State *L);
@@ -70,6 +69,9 @@ int push_errno(lua_State *L, const char *verb, const char *object);
 
 /* Pushes true for a system call's success, and as push_errno() otherwise. */
 int push_outcome(lua_State *L, long status, const char *verb, const char *object);
+
+/* Pushes false, which a call that would have to wait returns. */
+int would_block(lua_State *L);
 
 /* Of the table at `table`, which is not relative to the top. */
 int count_members(lua_State *L, int table);

@@ -48,12 +48,6 @@ static int descriptor_close(lua_State *L)
     return 0;
 }
 
-static int would_block(lua_State *L)
-{
-    lua_pushboolean(L, false);
-    return 1;
-}
-
 static int descriptor_read(lua_State *L)
 {
     alignas(4096) char data[READ_SIZE]; /* as O_DIRECT needs it */

@@ -51,7 +51,6 @@ static int search_embedded(lua_State *L)
 {
     static const luaL_Reg in_c[] = {
         {"luaexec.core", open_core},
-        {"luaexec.layers", open_layers},
         {"luaexec.socket", open_socket},
         {"luaexec.storage", open_storage},
         {"luaexec.path_cache", open_path_cache},

@@ -33,12 +33,6 @@ struct pump {
     size_t held; /* between calls, nonzero only after a failure */
 };
 
-static int would_block(lua_State *L)
-{
-    lua_pushboolean(L, false);
-    return 1;
-}
-
 /* From an address's 4 or 16 bytes and a port, the first two arguments. */
 static socklen_t check_endpoint(lua_State *L, union endpoint *endpoint)
 {

@@ -12,6 +12,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define OVERLAY_ORIGIN "user.overlay.origin"
+
 static int open_to_read(const char *path, int flags)
 {
     return open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | flags, 0);
@@ -176,6 +178,23 @@ static int list_inodes(lua_State *L)
     return push_entries(L, fd, true) < 0 ? push_errno(L, "list", path) : 1;
 }
 
+/* These two take paths in an overlay's upper layer, where no command can swap anything any more. */
+static int overlay_marks(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    char opaque = 0;
+
+    lua_pushboolean(L, lgetxattr(path, "user.overlay.opaque", &opaque, 1) == 1 && opaque == 'y');
+    lua_pushboolean(L, lgetxattr(path, OVERLAY_ORIGIN, NULL, 0) >= 0);
+    return 2;
+}
+
+static int remove_overlay_mark(lua_State *L)
+{
+    lremovexattr(check_text(L, 1), OVERLAY_ORIGIN);
+    return 0;
+}
+
 int open_storage(lua_State *L)
 {
     static const luaL_Reg functions[] = {
@@ -191,6 +210,8 @@ int open_storage(lua_State *L)
         {"mount_of", mount_of},
         {"inheritance", inheritance},
         {"list_inodes", list_inodes},
+        {"overlay_marks", overlay_marks},
+        {"remove_overlay_mark", remove_overlay_mark},
         {NULL, NULL},
     };
 

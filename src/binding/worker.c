@@ -28,7 +28,7 @@ static int keep_only(int channel, int kept)
 {
     if (dup2(channel, CHANNEL) < 0 || dup2(kept < 0 ? CHANNEL : kept, 1) < 0 || dup2(1, 2) < 0)
         return -1;
-    fd_close_from(3);
+    closefrom(3);
     return 0;
 }
 

@@ -19,8 +19,7 @@ struct keeper {
 /* Returns at once: the keeper makes its namespaces while the host gets on with the plan. */
 int keeper_start(struct keeper *keeper, const struct isolation *isolation, struct error *err);
 
-/* A namespace holder is held and released as a keeper is, and does nothing else that a keeper does.
- */
+/* A namespace holder is held and released as a keeper is, but takes no orders. */
 int keeper_start_ns_holder(struct keeper *ns_holder, struct shared_namespaces shared,
                            struct error *err);
 

@@ -1,7 +1,5 @@
 #include "keeper/clone.h"
 
-#include "base/fd.h"
-
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -32,5 +30,5 @@ void keep_only_channel(int channel)
         if (dup2(channel, fd) < 0)
             _exit(1);
     }
-    fd_close_from(3);
+    closefrom(3);
 }

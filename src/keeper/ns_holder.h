@@ -8,7 +8,7 @@
 
 #include "sandbox/namespaces.h"
 
-/* Its main function, under the same rules as keep(). */
+/* Its main function, under the same rules as keeper_main(). */
 _Noreturn void ns_holder_serve(int channel, struct shared_namespaces shared);
 
 /* Returns the pid of a new keeper that has `channel`, or -1 with errno set. */

@@ -49,10 +49,9 @@ function Connection:connect(wanted)
   end
   local fd, reached = dial(addresses, wanted.port)
   if not fd then
-    local reason = ("%s is allowed, but is out of reach: %s"):format(
-      target.format(wanted.host, wanted.port),
-      reached
-    )
+    local reason = target.format(wanted.host, wanted.port)
+      .. " is allowed, but is out of reach: "
+      .. reached
     return { status = 502, reason = reason, hint = true }
   end
   self.server, self.address = stream(fd, proxy.pump), reached --[[@as Address]]

@@ -1,41 +1,19 @@
 -- Looks a name up with getent(1), which gives the system's own answer: a static program cannot
 -- load the C library's resolvers, and getaddrinfo() would block the loop.
 local capture = require "luaexec.process.capture"
-local core = require "luaexec.core"
 local process = require "luaexec.process"
 
--- Never by PATH, which may lead into a workspace.
-local PLACES = { "/usr/bin/getent", "/bin/getent", "/run/current-system/sw/bin/getent" }
+-- Never by the caller's PATH, which may lead into a workspace.
+local PLACES = { PATH = "/usr/bin:/bin:/run/current-system/sw/bin" }
 local SECONDS = 15
 local NOT_FOUND = 2
-
----@param name string
----@param output Capture
----@return Process?
----@return core.Failure?
-local function start(name, output)
-  local child, failure
-  for _, program in ipairs(PLACES) do
-    child, failure = process.spawn({
-      argv = { program, "ahosts", "--", name },
-      cwd = "/",
-      env = {},
-      stdout = output,
-      limits = {},
-      timeout = SECONDS,
-      grace = 0,
-    })
-    if not failure or failure.errno ~= core.ENOENT then
-      break
-    end
-  end
-  return child, failure
-end
 
 ---@type LookUp
 return function(name, on_close)
   local output = capture.new({ limit = 64 << 10, keep = "head" })
-  local child, failure = start(name, output)
+  local spec = { argv = { "getent", "ahosts", "--", name }, cwd = "/", env = PLACES }
+  spec.stdout, spec.limits, spec.timeout, spec.grace = output, {}, SECONDS, 0
+  local child, failure = process.spawn(spec)
   if not child then
     return nil, "getent did not start: " .. assert(failure).message
   end

@@ -155,9 +155,8 @@ end
 ---@return Refusal?
 function http.parse_request(head)
   local lines = lines_of(head)
-  local method, url, version = (lines() or ""):match(
-    "^(" .. TOKEN .. ") ([!-~\x80-\xff]+) HTTP/(1%.[01])$"
-  )
+  local request_line = "^(" .. TOKEN .. ") ([!-~\x80-\xff]+) HTTP/(1%.[01])$"
+  local method, url, version = (lines() or ""):match(request_line)
   if not method then
     return malformed("this is not an HTTP/1 request")
   end

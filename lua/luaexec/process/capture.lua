@@ -42,13 +42,8 @@ end
 ---@return Gap
 function Capture:gap(stream)
   local head, missing = self.buffer:parts()
-  return {
-    stream = stream,
-    marker = marker(head, missing),
-    skip = #head,
-    size = missing,
-    spool = self.spool,
-  }
+  local text = marker(head, missing)
+  return { stream = stream, marker = text, skip = #head, size = missing, spool = self.spool }
 end
 
 ---@return { bytes: integer, redactions: integer, truncated: boolean }

@@ -82,8 +82,6 @@ end
 ---@param parent Scope?
 ---@return Scope
 return function(parent)
-  return setmetatable(
-    { cancelled = loop.latch(), processes = {}, cleanups = {}, parent = parent },
-    Scope
-  )
+  local self = { cancelled = loop.latch(), processes = {}, cleanups = {}, parent = parent }
+  return setmetatable(self, Scope)
 end

@@ -56,10 +56,8 @@ end
 ---@return Verdict
 function commands.verdict(eval, layers)
   local function applies(rule, command)
-    local where = ('%s: the rule "%s": when'):format(
-      eval.policy.name,
-      rule.allow or rule.ask or rule.deny
-    )
+    local pattern = rule.allow or rule.ask or rule.deny
+    local where = ('%s: the rule "%s": when'):format(eval.policy.name, pattern)
     local holds = not rule.when or eval:call(where, rule.when, command_view(command), eval:shown())
     if holds and rule.needs then
       eval:shown().state["needs_" .. rule.needs] = true

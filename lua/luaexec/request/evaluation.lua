@@ -218,8 +218,6 @@ end
 ---@param context Context for `require "luaexec"`, which works for the request whose code calls it
 ---@return Evaluation
 return function(policy, context)
-  return setmetatable(
-    { policy = policy, account = meter.account(policy.world.string, context) },
-    Evaluation
-  )
+  local account = meter.account(policy.world.string, context)
+  return setmetatable({ policy = policy, account = account }, Evaluation)
 end

@@ -167,10 +167,8 @@ function Execution:run(ahead)
   local running, failure = self.context:spawn(spec)
   if not running then
     self:emit({ type = "unstarted", failure = failure, is_argv = eval.request.argv ~= nil })
-    return results.new(
-      "error",
-      "the command could not start: " .. explain_failure(self.plan, assert(failure))
-    )
+    local cause = explain_failure(self.plan, assert(failure))
+    return results.new("error", "the command could not start: " .. cause)
   end
   running:wait()
   local result = self:result()

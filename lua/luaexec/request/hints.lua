@@ -118,10 +118,8 @@ local function explain_pin(view, folder)
   for _, mask in ipairs(paths.holder(folder, view.write) and view.masks or {}) do
     if paths.within(mask.path, folder) then
       local reason = "cannot be moved or removed in this sandbox: it leads to %s, which is %s"
-      return reason:format(
-        text.printable(mask.path),
-        mask.kind == "hide" and "hidden" or "protected"
-      )
+      local how = mask.kind == "hide" and "hidden" or "protected"
+      return reason:format(text.printable(mask.path), how)
     end
   end
 end

@@ -31,11 +31,8 @@ local MOST_NAMED = 3
 local function why(objection)
   local rule = objection.rule
   if rule then
-    local citation = ('under the rule { %s = "%s" } in %s'):format(
-      rule.decision,
-      rule.pattern,
-      rule.file
-    )
+    local form = 'under the rule { %s = "%s" } in %s'
+    local citation = form:format(rule.decision, rule.pattern, rule.file)
     return citation .. (rule.reason and ": " .. rule.reason or "")
   elseif objection.opaque then
     return "because rules cannot tell what it runs: " .. objection.opaque

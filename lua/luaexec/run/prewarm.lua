@@ -111,8 +111,6 @@ end
 ---@param build fun(needs: Needs, model: Sandbox?): Prepared
 ---@return Prewarm
 return function(build)
-  return setmetatable(
-    { build = build, mount_table = assert(path_cache.open_mount_table()) },
-    Prewarm
-  )
+  local mount_table = assert(path_cache.open_mount_table())
+  return setmetatable({ build = build, mount_table = mount_table }, Prewarm)
 end

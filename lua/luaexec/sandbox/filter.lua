@@ -48,11 +48,8 @@ local function socket_rules(needs)
   end
   rules[#rules + 1] = refuse("socketpair", { argument = 0, above = AF_UNIX })
   if needs.no_network then -- routing only, which is how programs list interfaces
-    rules[#rules + 1] = refuse(
-      "socket",
-      { argument = 0, is = AF_NETLINK },
-      { argument = 2, above = 0 }
-    )
+    local is_netlink, beyond_routes = { argument = 0, is = AF_NETLINK }, { argument = 2, above = 0 }
+    rules[#rules + 1] = refuse("socket", is_netlink, beyond_routes)
   end
   if needs.no_unix then -- one of a datagram pair can still send to any path
     rules[#rules + 1] = refuse("socketpair", { argument = 1, mask = SOCK_TYPE, is = SOCK_DGRAM })
@@ -80,11 +77,8 @@ local function confining_rules(needs)
   local rules = (needs.no_network or needs.no_unix) and socket_rules(needs) or {}
   tables.append(rules, needs.no_truncate and truncation_rules() or nil)
   if needs.shared_pids then -- another process's limits are a way to kill it
-    rules[#rules + 1] = refuse(
-      "prlimit64",
-      { argument = 0, above = 0 },
-      { argument = 2, above = 0 }
-    )
+    local of_another, sets = { argument = 0, above = 0 }, { argument = 2, above = 0 }
+    rules[#rules + 1] = refuse("prlimit64", of_another, sets)
   end
   return rules
 end

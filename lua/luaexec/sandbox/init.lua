@@ -261,14 +261,11 @@ local function build(box, logs)
   if settings.transaction and not box.transaction then
     fail("a transaction needs a policy to judge it; use lx.load(...):run")
   elseif settings.transaction and box.engine ~= "namespaces" then
-    fail(
-      "sandbox.transaction needs the namespaces engine, not %s%s",
-      box.engine,
-      box.why and ": " .. box.why or ""
-    )
+    local why = box.why and ": " .. box.why or ""
+    fail("sandbox.transaction needs the namespaces engine, not %s%s", box.engine, why)
   end
-  if box.view.cache or settings.transaction or box.view.state_mask.tree then -- else a command could make its own state
-    box:hold_state()
+  if box.view.cache or settings.transaction or box.view.state_mask.tree then
+    box:hold_state() -- in a writable tree, a command could otherwise make a state of its own
   end
   if box.view.cache then
     make_usable(box.view.cache)

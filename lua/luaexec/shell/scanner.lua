@@ -90,9 +90,8 @@ function scanner.unexpected(p, token)
   if token == "" then
     scanner.syntax_error("it ends too early")
   end
-  scanner.syntax_error(
-    "unexpected " .. (find(token, "^[!-~]") and "`" .. token:sub(1, 20) .. "`" or "character")
-  )
+  local what = find(token, "^[!-~]") and "`" .. token:sub(1, 20) .. "`" or "character"
+  scanner.syntax_error("unexpected " .. what)
 end
 
 ---Notes that the commands found may not be all. Reading goes on.

@@ -20,6 +20,7 @@ tool.parameters = {
 local GROUPS =
   { { "add", "added", "A" }, { "update", "modified", "M" }, { "delete", "deleted", "D" } }
 
+local APPLIED = "the patch was applied, but %s"
 local UNSEEN = "session %d runs in a transaction, and may not see this edit until it is restarted"
 
 -- A long patch is read bit by bit, and a later one may build on it.
@@ -123,10 +124,7 @@ function tool.call(arguments, host)
     pipeline.run(host.policy, request, { scope = host.scope, action = action, on_event = on_event })
   local has_landed = data and (not review or review:has_landed())
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
-    or has_landed and replies.failure(
-      result.status,
-      "the patch was applied, but " .. tostring(result.message)
-    )
+    or has_landed and replies.failure(result.status, APPLIED:format(result.message))
     or replies.undone(result)
   for _, id in ipairs(has_landed and host.sessions:held_back() or {}) do
     table.insert(result.hints, UNSEEN:format(id))

@@ -35,11 +35,8 @@ function tool.call(arguments, host)
     return result
   end
   local request = { kind = "image", paths = { confine.path(host.request, arguments.path) } }
-  local result = pipeline.run(
-    host.policy,
-    tables.overlay(host.request, request),
-    { scope = host.scope, action = action }
-  )
+  request = tables.overlay(host.request, request)
+  local result = pipeline.run(host.policy, request, { scope = host.scope, action = action })
   if not image or not result.ok then
     return replies.undone(result)
   end

@@ -48,11 +48,8 @@ function tool.call(arguments, host)
     return tables.overlay(results.new("ok"), { exit_code = 0 })
   end
   local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }
-  local result = pipeline.run(
-    host.policy,
-    tables.overlay(host.request, request),
-    { scope = scope, action = action }
-  )
+  request = tables.overlay(host.request, request)
+  local result = pipeline.run(host.policy, request, { scope = scope, action = action })
   if session and not result.ok and (arguments.chars or "") ~= "" then
     return replies.failure(result.status, "the input was sent, but " .. tostring(result.message))
   elseif not session or not result.ok then

@@ -21,10 +21,7 @@ local MAX_DEPTH = 16 -- of submodules' names, and of configs that include others
 ---@param path string? relative to it
 ---@return string?
 local function locate(folder, path)
-  local usable = path and path ~= "" and not path:find("\0", 1, true)
-  return usable and (
-      paths.resolve(paths.absolute(path --[[@as string]], folder))
-    ) or nil
+  return path and path:find("^[^\0]+$") and (paths.resolve(paths.absolute(path, folder))) or nil
 end
 
 ---@param path string
@@ -85,9 +82,8 @@ local function protect_config(found, path, tree, depth)
       protect_hooks(found, paths.absolute(hooks, tree))
     end
   end
-  for _, included in
-    ipairs(config:lower():find("[include", 1, true) and values(config, "path") or {})
-  do
+  local includes = config:lower():find("[include", 1, true)
+  for _, included in ipairs(includes and values(config, "path") or {}) do
     local place = depth < MAX_DEPTH and #found.protect < 1000 and locate(folder, included)
     if place and not is_stray_glob(included, place, tree) then
       protect_config(found, paths.absolute(included, folder), tree, depth + 1)

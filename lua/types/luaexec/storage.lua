@@ -14,6 +14,8 @@
 ---@field mount_of fun(path: string): integer?, string?
 ---@field inheritance fun(folder: string): string equal for folders whose new files come out alike
 ---@field list_inodes fun(folder: string): table<string, integer>?, string?
+---@field overlay_marks fun(path: string): boolean, boolean whether it is opaque, and whether a copy
+---@field remove_overlay_mark fun(path: string) that of a copy
 local storage = {}
 
 return storage

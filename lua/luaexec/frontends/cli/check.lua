@@ -52,11 +52,8 @@ local function command_rows(commands)
   end
   for index, command in ipairs(commands) do
     local padded = lines[index] .. (" "):rep(width - columns(lines[index]))
-    lines[index] = ("  %-5s  %s  %s"):format(
-      command.decision,
-      padded,
-      text.printable(grounds(command))
-    )
+    local why = text.printable(grounds(command))
+    lines[index] = ("  %-5s  %s  %s"):format(command.decision, padded, why)
   end
   return lines
 end

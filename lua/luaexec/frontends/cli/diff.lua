@@ -20,6 +20,8 @@ local BOOKKEEPING = {
   "hooks/[^/]*%.sample/$",
 }
 
+local BINARY = "Binary files %s and %s differ (%d bytes, was %d)\n"
+
 ---@param name string
 ---@return string? folder the git folder, if `name` is part of its bookkeeping
 local function bookkeeper(name)
@@ -78,13 +80,8 @@ local function show_diff(entry, name, secrets)
   local before, after = had and label("a/", name), has and label("b/", name)
   before, after = before or "/dev/null", after or "/dev/null"
   if had and is_binary(entry.path) or has and is_binary(entry.held) then
-    local sizes = ("%d bytes, was %d"):format(
-      has and entry.new.size or 0,
-      had and entry.old.size or 0
-    )
-    show(
-      capture.redact(("Binary files %s and %s differ (%s)\n"):format(before, after, sizes), secrets)
-    )
+    local size, old_size = has and entry.new.size or 0, had and entry.old.size or 0
+    show(capture.redact(BINARY:format(before, after, size, old_size), secrets))
     return
   end
   local old <close> = had and assert(core.files.open(entry.path, "read")) or nil

@@ -44,6 +44,8 @@ local OBSTACLES = {
   },
 }
 
+local HEADING = "luaexec %s on Linux %s, Landlock ABI %d"
+
 ---@param name string below /proc/sys
 ---@return string?
 local function kernel_setting(name)
@@ -125,11 +127,7 @@ end
 ---@return string
 local function describe(report)
   local lines = {
-    ("luaexec %s on Linux %s, Landlock ABI %d"):format(
-      core.version,
-      report.kernel,
-      report.landlock_abi
-    ),
+    HEADING:format(core.version, report.kernel, report.landlock_abi),
     "state folder: " .. report.state,
   }
   for _, name in ipairs(ENGINES) do

@@ -28,10 +28,8 @@ return function(scope, verdict, request)
   end
   local command = request.command or text.command_line(request.argv)
   local question = "luaexec: %s\nluaexec:   %s\nluaexec: run it? [y/N] "
-  loop.write(
-    terminal,
-    question:format(text.printable(verdict.reason or ""), text.printable(command))
-  )
+  local reason = text.printable(verdict.reason or "")
+  loop.write(terminal, question:format(reason, text.printable(command)))
   local typed = read_answer(terminal, scope)
   if not typed:find("\n$") then -- Ctrl-C or Ctrl-D
     loop.write(terminal, "\n")

@@ -29,14 +29,10 @@ end
 ---@param base table the request's other fields
 ---@param tally Tally
 local function check_examples(policy, base, tally)
-  local examples = pipeline.inspect(
-    policy,
-    tables.overlay(base, { command = "" }),
-    nil,
-    function(context)
-      return context.eval.settings.examples
-    end
-  )
+  local request = tables.overlay(base, { command = "" })
+  local examples = pipeline.inspect(policy, request, nil, function(context)
+    return context.eval.settings.examples
+  end)
   for _, expected in ipairs({ "allow", "ask", "deny" }) do
     for _, line in ipairs(examples[expected] or {}) do
       local problem = check_example(policy, tables.overlay(base, { command = line }), expected)

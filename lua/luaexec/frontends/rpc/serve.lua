@@ -10,12 +10,11 @@ local CANCEL = shape.record({ id = shape.anything }, function(params)
   return params.id == core.json.null and "has the id null; leave it out to cancel everything" or nil
 end)
 
-local TOOL = shape.record(
-  { name = shape.bytes, arguments = shape.anything, approved = shape.boolean },
-  function(params)
-    return not params.name and "needs a name" or nil
-  end
-)
+local TOOL =
+  shape.record({ name = shape.bytes, arguments = shape.anything, approved = shape.boolean })
+function TOOL.refine(params)
+  return not params.name and "needs a name" or nil
+end
 
 ---@param of Shape
 ---@param params table
@@ -80,12 +79,8 @@ return function(engine)
   end
 
   function methods.check(params, call)
-    return message.attempt(
-      message.POLICY_ERROR,
-      pipeline.check,
-      engine.policy,
-      request_of(engine, params, call)
-    )
+    local request = request_of(engine, params, call)
+    return message.attempt(message.POLICY_ERROR, pipeline.check, engine.policy, request)
   end
 
   function methods.tool(params, call)

@@ -163,10 +163,8 @@ function Extension:annotate(outcome)
   end
   if not self.removed and (self.inspection or not self.ended_itself) then
     local warning = "warning: the container may be left; `%s` removes it"
-    table.insert(
-      box.warnings,
-      warning:format(table.concat(argv.remove(box.engine, self.name), " "))
-    )
+    local remedy = table.concat(argv.remove(box.engine, self.name), " ")
+    table.insert(box.warnings, warning:format(remedy))
   end
   box:degrade("limits", self:limits_in_doubt())
   outcome.limit = self.out_of_memory and self.spec.limits.memory and "memory" or outcome.limit

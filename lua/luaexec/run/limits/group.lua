@@ -134,10 +134,8 @@ function group.make(place, name)
     lock:lock("shared")
   end
   pcall(sweep, place.path)
-  return setmetatable(
-    { path = path, version = place.version, parent = parent, lock = lock },
-    Cgroup
-  )
+  local self = { path = path, version = place.version, parent = parent, lock = lock }
+  return setmetatable(self, Cgroup)
 end
 
 return group

@@ -10,6 +10,7 @@ local toolkit = require "luaexec.toolkit"
 
 local files = core.files
 
+local GONE_AT_ONCE = 'cannot write %s: with sandbox.tmp = "private", it would be gone at once'
 local FILE_MODE, FOLDER_MODE, SET_GROUP =
   tonumber("666", 8), tonumber("777", 8), tonumber("2000", 8)
 
@@ -39,11 +40,7 @@ function Batch:on_host(change)
   end
   local tmp = view.tmp == "workspace" and view.state .. "/tmp"
   if self.engine == "namespaces" and view:behind_tmp(path) then
-    return tmp and tmp .. path:sub(#"/tmp" + 1)
-      or fail(
-        'cannot write %s: with sandbox.tmp = "private", it would be gone at once',
-        change.shown
-      )
+    return tmp and tmp .. path:sub(#"/tmp" + 1) or fail(GONE_AT_ONCE, change.shown)
   end
   return (tmp and paths.within(path, tmp) or view:writable(path)) and path
     or fail("cannot write %s: it is outside sandbox.write", change.shown)

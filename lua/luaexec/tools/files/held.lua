@@ -43,11 +43,8 @@ return function(changes)
         local written, problem = pcall(write, change)
         if not written then
           ---@cast problem any
-          fail(
-            "cannot write %s: %s",
-            change.shown,
-            problem.errno and core.strerror(problem.errno) or problem
-          )
+          local cause = problem.errno and core.strerror(problem.errno) or problem
+          fail("cannot write %s: %s", change.shown, cause)
         end
       end
     end

@@ -2,7 +2,6 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fingerprint = require "luaexec.workspace.writer.fingerprint"
-local layers = require "luaexec.layers"
 local must = require "luaexec.base.must"
 local objections = require "luaexec.workspace.transaction.objections"
 local storage = require "luaexec.storage"
@@ -49,7 +48,7 @@ function Batch:gather(entry, staged, rights)
   else
     if entry.copied then
       files.set_mode(entry.held, OWNER_READ_WRITE)
-      layers.unmark(entry.held)
+      storage.remove_overlay_mark(entry.held)
     end
     if not files.rename(entry.held, staged) then
       self:copy(entry, staged)

@@ -1,8 +1,8 @@
 -- Reads an overlay's upper layer against the real tree. The cost follows the change, not the tree.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
-local layers = require "luaexec.layers"
 local loop = require "luaexec.base.loop"
+local storage = require "luaexec.storage"
 local tables = require "luaexec.base.tables"
 
 local files = core.files
@@ -85,7 +85,7 @@ function survey(path, held, old, modes, opaque)
     modes[new.inode] = new.mode
     assert(files.set_mode(held, new.mode | needed))
   end
-  local made_anew, copied = layers.marks(held)
+  local made_anew, copied = storage.overlay_marks(held)
   local entry = { path = path, held = held, old = old, new = new, copied = copied, children = {} }
   entry.change = not old and "added" or not is_unchanged(entry) and "modified" or nil
   if new.type == "directory" then
