@@ -94,10 +94,10 @@ end
 ---@return string
 local function explain_timeout(request, plan, kind)
   if kind == "idle" then
-    local silence = units.format_duration(assert(plan.idle_timeout))
+    local silence = units.format_duration(plan.idle_timeout --[[@as number]])
     return ("the command timed out after %s without output"):format(silence)
   end
-  local limit, wanted = assert(plan.timeout), request.timeout
+  local limit, wanted = plan.timeout or 0, request.timeout
   local message = "the command timed out after " .. units.format_duration(limit)
   if wanted == false or (wanted or 0) > limit then
     local asked = type(wanted) == "number" and units.format_duration(wanted) or "no limit"
