@@ -76,7 +76,7 @@ static void advise_spare(int advice)
 {
     size_t skip = -(uintptr_t)spare.start % HUGE_PAGE;
 
-    if (spare.size > skip)
+    if (region.start && spare.size > skip) /* without the region, no fork handler undoes it */
         madvise(spare.start + skip, (spare.size - skip) / HUGE_PAGE * HUGE_PAGE, advice);
 }
 

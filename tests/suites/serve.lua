@@ -149,6 +149,7 @@ end
 function suite:test_reload_reads_the_same_path_after_the_current_folder_has_moved()
   self:write("own.lua", "return {}")
   local server = serve(self, "own.lua")
+  server:run("true") -- it has found the policy by now
   self:sh("cd ..; mv workspace old; mkdir workspace")
   self:write("own.lua", 'return { env = { set = { V = "new" } } }')
   server:call("reload")
