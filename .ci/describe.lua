@@ -61,7 +61,7 @@ end
 local function default_of(setting)
   local value = setting.default
   if type(value) == "table" then
-    return value[1] and ("`{ %q }`"):format(value[1]) or "`{}`"
+    return value[1] and ('`{ "%s" }`'):format(table.concat(value, '", "')) or "`{}`"
   end
   return value ~= nil and ("`%q`"):format(value) or setting.unset or setting[2] and "none" or ""
 end

@@ -6,17 +6,37 @@ local output, strip, root = arg[1], arg[2] == "strip", arg[3]
 local files = {}
 local policies = {}
 
+---@param path string
+---@return string
+local function read(path)
+  local file <close> = assert(io.open(root .. "/" .. path, "rb"))
+  return file:read("a")
+end
+
+---A policy as `luaexec init` prints it, in one file that can be edited.
+---@param text string
+---@return string
+local function with_parts(text)
+  return (
+    text:gsub('require "luaexec%.policies%.([%w.]+)"', function(module)
+      local stem = "policies/" .. module:gsub("%.", "/")
+      local is_lua, part = pcall(read, stem .. ".lua")
+      return is_lua and ("(function()\n%send)()"):format(part:gsub("[^\n]+", "  %0"))
+        or ("[==[\n%s]==]"):format(read(stem .. ".py"))
+    end)
+  )
+end
+
 ---@param path string relative to the root
 local function add(path)
-  local file <close> = assert(io.open(root .. "/" .. path, "rb"))
-  local text = file:read("a")
+  local text = read(path)
   local policy, suffix = path:match("^policies/(.+)(%.%a+)$")
   if policy then -- or a part of one, which may be in another language
     local code = suffix == ".lua" and text or ("return %q"):format(text)
     local is_whole = not policy:find("/")
     files[#files + 1] =
       { name = "policy " .. policy, data = string.dump(assert(load(code, "@" .. policy, "t"))) }
-    files[#files + 1] = is_whole and { name = "text " .. policy, data = text } or nil
+    files[#files + 1] = is_whole and { name = "text " .. policy, data = with_parts(text) } or nil
     policies[#policies + 1] = is_whole and policy or nil
   else
     local name = path:match("^lua/(.+)%.lua$"):gsub("/init$", ""):gsub("/", ".")

@@ -30,7 +30,7 @@ return {
     }
   end,
 
-  -- What tools build goes to the private cache. What you have downloaded stays readable in place.
+  -- What tools build goes to the private cache. The known ones find there what you have downloaded.
   env = {
     set = {
       XDG_CACHE_HOME = "{{cache}}",

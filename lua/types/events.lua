@@ -24,6 +24,7 @@
 ---@field settings? Settings the request's, if it is
 ---@field process? Process
 ---@field stream? "stdout"|"stderr"
+---@field status? Status the result's, when its output was withheld
 ---@field text? string
 ---@field connection? ConnectionRecord
 ---@field tampering? Tampering

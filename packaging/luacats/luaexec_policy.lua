@@ -43,7 +43,8 @@
 ---@field argv string[] without quotes; an expansion stays as its source text
 ---@field literal boolean[] for each word, whether the program receives exactly that text
 ---@field opaque? string why it cannot be known without running it
----@field has fun(self: luaexec.Command, ...: string): boolean whether one of these options is given
+---@field has fun(self: luaexec.Command, ...: string): boolean whether one of these options may be given
+---@field has_exactly fun(self: luaexec.Command, ...: string): boolean whether one is a word of its own
 ---@field operands fun(self: luaexec.Command): string[] the words after the program that are no options
 
 ---@class luaexec.Verdict

@@ -47,6 +47,9 @@
 ---@field write? string[]|luaexec.Computed # trees that may be written
 ---@field protect? string[]|luaexec.Computed # read-only inside a writable tree. The policy's files and the audit log always are
 ---@field hide? string[]|luaexec.Computed # unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot files too
+---@field home? "tools"|"all"|luaexec.Computed # what `read = { "/" }` shows of [home folders](home.md): `"tools"`, only what tools need, or `"all"`
+---@field hide_logins? boolean|luaexec.Computed # closes the known credential files even under `home = "all"` or in a folder that `read` names
+---@field tools? table<string, { caches?: (({ commands?: (string[]), copy?: (string[]), from?: (string), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string|luaexec.Computed>), signs?: (string[]), skip?: (string[]) })[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string|luaexec.Computed>) }|luaexec.Computed>|luaexec.Computed # additions to the [table of tools](home.md#the-table-of-tools), by name
 ---@field tmp? "private"|"workspace"|"host"|luaexec.Computed # `"private"`: fresh for each command. `"workspace"`: private, but the same for each command in a workspace. `"host"`
 ---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
 ---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`

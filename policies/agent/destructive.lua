@@ -37,6 +37,11 @@ local function removes_a_tree(command, request)
   return is_precious and command:has("-r", "-R", "--recursive")
 end
 
+---@param command luaexec.Command
+local function is_forced(command)
+  return command:has("--", "-f", "--force", "--discard-changes")
+end
+
 ---Whether `git checkout` seems to be given a file, which it overwrites, rather than a branch.
 ---@param command luaexec.Command
 ---@param request luaexec.Request
@@ -48,7 +53,7 @@ local function checks_out_a_file(command, request)
     if word == "checkout" then
       break
     elseif word:find("*", 1, true) or word:find("%.%a%w*$") or lx.stat(path) then
-      return not command:has("-b", "-B")
+      return not command:has_exactly("-b", "-B") and not is_forced(command)
     end
   end
   return false
@@ -64,12 +69,10 @@ return {
   { ask = "git push", when = forces_a_push, reason = "By force, it destroys the remote's work." },
   destructive("git reset --hard"),
   destructive("git clean -f"),
-  destructive("git checkout|switch", function(command)
-    return command:has("--", "-f", "--force", "--discard-changes")
-  end),
+  destructive("git checkout|switch", is_forced),
   destructive("git checkout", checks_out_a_file),
   destructive("git restore", function(command)
-    return not command:has("-S", "--staged") or command:has("-W", "--worktree")
+    return not command:has_exactly("-S", "--staged") or command:has("-W", "--worktree")
   end),
   destructive("git branch -D"),
   destructive("git branch -f", function(command)

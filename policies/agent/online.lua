@@ -10,7 +10,7 @@ end
 ---@param command luaexec.Command
 ---@return boolean
 local function is_told_nothing(command)
-  return not command:operands()[1] and not command:has("-v", "--version", "-h", "--help")
+  return not command:operands()[1] and not command:has_exactly("-v", "--version", "-h", "--help")
 end
 
 ---A server that a command has started is on the sandbox's own loopback.
@@ -37,6 +37,9 @@ return {
   online("uv add|sync|lock"),
   online("uv pip|tool|python install"),
   online("go mod download|tidy"),
+  online("playwright install"),
+  online("npx|bunx|pnpm|yarn playwright install"),
+  online("pre-commit install-hooks|autoupdate"),
   online("curl|wget", leaves_the_loopback),
   online("ssh|scp|gh"),
 }

@@ -11,7 +11,7 @@ import traceback
 import types
 from typing import Any
 
-job, node_id = json.load(sys.stdin), sys.argv[1]
+request, node_id = json.load(sys.stdin), sys.argv[1]
 
 
 def arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
@@ -70,10 +70,12 @@ async def settle(value: Any) -> Any:
 
 
 def main() -> None:
-    args, named = arguments(job["args"])
-    linecache.cache[node_id] = 0, None, job["body"].splitlines(True), node_id
+    args, named = arguments(request["args"])
+    linecache.cache[node_id] = 0, None, request["body"].splitlines(True), node_id
     sys.path.append("")
-    call = function(job["name"].rpartition(".")[2], job["signature"], statements(job["body"]))
+    call = function(
+        request["name"].rpartition(".")[2], request["signature"], statements(request["body"])
+    )
     spec = inspect.getfullargspec(call)
     if spec.args[:1] in (["self"], ["cls"]) and (spec.varargs or len(args) < len(spec.args)):
         args.insert(0, types.SimpleNamespace())

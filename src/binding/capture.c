@@ -29,16 +29,31 @@ struct passage {
     bool out_of_memory;
 };
 
+/* From the value on top of the stack, whose list keeps the text alive. */
+static void read_secret(lua_State *L, struct secret *secret)
+{
+    int value = lua_gettop(L);
+
+    *secret = (struct secret){0};
+    if (lua_istable(L, value)) {
+        secret->before = (size_t)get_integer(L, value, "before");
+        secret->after = (size_t)get_integer(L, value, "after");
+        lua_rawgeti(L, value, 1);
+    }
+    luaL_argcheck(L, lua_type(L, -1) == LUA_TSTRING, 1, "not a string");
+    secret->text.data = lua_tolstring(L, -1, &secret->text.size);
+    lua_settop(L, value - 1);
+}
+
 static int new_secrets(lua_State *L)
 {
     size_t count = (size_t)luaL_len(L, 1);
-    struct span *values = lua_newuserdatauv(L, count * sizeof *values, 0);
+    struct secret *values = lua_newuserdatauv(L, count * sizeof *values, 0);
     struct secrets **secrets = push_object(L, SECRETS, sizeof(struct secrets *));
 
     for (size_t i = 0; i < count; i++) {
-        luaL_argcheck(L, lua_rawgeti(L, 1, (lua_Integer)i + 1) == LUA_TSTRING, 1, "not a string");
-        values[i].data = lua_tolstring(L, -1, &values[i].size);
-        lua_pop(L, 1);
+        lua_rawgeti(L, 1, (lua_Integer)i + 1);
+        read_secret(L, &values[i]);
     }
     *secrets = secrets_new(values, count);
     return *secrets ? 1 : luaL_error(L, "not enough memory");

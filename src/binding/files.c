@@ -19,8 +19,15 @@
 static int open_to_see(lua_State *L, const char *path, int flags, enum look_depth depth)
 {
     int fd = open_direct(AT_FDCWD, path, flags, 0600);
+    int reason = errno;
+    /* A file that may not be read can still be looked at, as it will be later. */
+    bool is_refused = fd < 0 && reason == EACCES && !(flags & O_PATH);
+    int place = is_refused ? open_direct(AT_FDCWD, path, O_PATH, 0) : fd;
 
-    path_cache_note(L, path, fd, depth);
+    path_cache_note(L, path, place, depth);
+    if (is_refused)
+        fd_close(&place);
+    errno = reason;
     return fd;
 }
 

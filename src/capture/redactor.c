@@ -46,11 +46,11 @@ static void settle(struct redactor *redactor, size_t certain, size_t size,
 {
     for (size_t from = 0; redactor->secrets && from < certain;) {
         struct span rest = {redactor->window + from, size - from};
-        struct span found = secrets_find(redactor->secrets, rest);
-        size_t start = (size_t)(found.data - redactor->window);
+        struct secret found = secrets_find(redactor->secrets, rest);
+        size_t start = (size_t)(found.text.data - redactor->window);
         if (start >= certain)
             break;
-        replace(redactor, start, start + found.size, out);
+        replace(redactor, start + found.before, start + found.text.size - found.after, out);
         from = start + 1;
     }
     write_up_to(redactor, certain, out);

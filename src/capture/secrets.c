@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GRAM = 4, MAX_STRIDE = 32, HASH_BITS = 16 };
+enum { GRAM = 4, MAX_STRIDE = 32, HASH_BITS = 18 };
 
 struct bitmap {
     uint64_t bits[(1 << HASH_BITS) / 64];
@@ -23,7 +23,7 @@ struct secrets {
     size_t stride;
     size_t longest;
     size_t count;
-    struct span values[]; /* sorted, and followed by their bytes */
+    struct secret values[]; /* sorted, and followed by their bytes */
 };
 
 static uint32_t hash(const char *gram)
@@ -44,6 +44,7 @@ static bool marked(const struct bitmap *map, const char *gram)
     return map->bits[hash(gram) / 64] >> hash(gram) % 64 & 1;
 }
 
+/* Of two spans, or of two secrets, which start with theirs. */
 static int compare(const void *one, const void *other)
 {
     const struct span *a = one;
@@ -58,32 +59,33 @@ static void index_values(struct secrets *secrets)
     qsort(secrets->values, secrets->count, sizeof *secrets->values, compare);
     secrets->stride = MAX_STRIDE;
     for (size_t i = 0; i < secrets->count; i++) {
-        size_t size = secrets->values[i].size;
+        size_t size = secrets->values[i].text.size;
         secrets->stride = min_size(secrets->stride, size - GRAM + 1);
         secrets->longest = size > secrets->longest ? size : secrets->longest;
     }
     for (size_t i = 0; i < secrets->count; i++) {
-        mark(&secrets->first, secrets->values[i].data);
+        mark(&secrets->first, secrets->values[i].text.data);
         for (size_t offset = 0; offset < secrets->stride; offset++)
-            mark(&secrets->early, secrets->values[i].data + offset);
+            mark(&secrets->early, secrets->values[i].text.data + offset);
     }
 }
 
-struct secrets *secrets_new(const struct span *values, size_t count)
+struct secrets *secrets_new(const struct secret *values, size_t count)
 {
     size_t size = sizeof(struct secrets) + count * sizeof *values;
 
     for (size_t i = 0; i < count; i++)
-        size += values[i].size;
+        size += values[i].text.size;
     struct secrets *secrets = calloc(1, size);
     if (!secrets)
         return NULL;
     char *bytes = (char *)&secrets->values[count];
     for (size_t i = 0; i < count; i++) {
-        if (values[i].size < SECRET_MIN_SIZE)
+        if (values[i].text.size < SECRET_MIN_SIZE)
             continue;
-        secrets->values[secrets->count++] = (struct span){bytes, values[i].size};
-        bytes = mempcpy(bytes, values[i].data, values[i].size);
+        secrets->values[secrets->count] = values[i];
+        secrets->values[secrets->count++].text.data = bytes;
+        bytes = mempcpy(bytes, values[i].text.data, values[i].text.size);
     }
     index_values(secrets);
     return secrets;
@@ -106,7 +108,7 @@ static size_t rank_of(const struct secrets *secrets, struct span text)
 
     for (size_t high = secrets->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (compare(&secrets->values[middle], &text) <= 0)
+        if (compare(&secrets->values[middle].text, &text) <= 0)
             low = middle + 1;
         else
             high = middle;
@@ -124,17 +126,17 @@ static size_t shared_start(struct span a, struct span b)
 }
 
 /* A secret that starts `text` also starts every one that sorts between the two. */
-static size_t longest_at(const struct secrets *secrets, struct span text)
+static const struct secret *longest_at(const struct secrets *secrets, struct span text)
 {
     if (!marked(&secrets->first, text.data))
-        return 0;
+        return NULL;
     for (size_t rank; text.size >= SECRET_MIN_SIZE && (rank = rank_of(secrets, text)) > 0;) {
-        struct span nearest = secrets->values[rank - 1];
-        text.size = shared_start(nearest, text);
-        if (text.size == nearest.size)
-            return text.size;
+        const struct secret *nearest = &secrets->values[rank - 1];
+        text.size = shared_start(nearest->text, text);
+        if (text.size == nearest->text.size)
+            return nearest;
     }
-    return 0;
+    return NULL;
 }
 
 /* Nearly every sample misses, so they are passed over four at a time. */
@@ -152,7 +154,7 @@ static size_t skip_misses(const struct secrets *secrets, struct span text, size_
     return sample;
 }
 
-struct span secrets_find(const struct secrets *secrets, struct span text)
+struct secret secrets_find(const struct secrets *secrets, struct span text)
 {
     size_t stride = secrets->stride;
 
@@ -162,12 +164,13 @@ struct span secrets_find(const struct secrets *secrets, struct span text)
         if (!marked(&secrets->early, text.data + sample))
             continue;
         for (size_t start = sample + 1 - stride; start <= sample; start++) {
-            size_t size = longest_at(secrets, (struct span){text.data + start, text.size - start});
-            if (size > 0)
-                return (struct span){text.data + start, size};
+            struct span rest = {text.data + start, text.size - start};
+            const struct secret *found = longest_at(secrets, rest);
+            if (found)
+                return (struct secret){{rest.data, found->text.size}, found->before, found->after};
         }
     }
-    return (struct span){text.data + text.size, 0};
+    return (struct secret){.text.data = text.data + text.size};
 }
 
 static bool starts_a_secret(const struct secrets *secrets, const char *start, size_t size)
@@ -175,7 +178,7 @@ static bool starts_a_secret(const struct secrets *secrets, const char *start, si
     if (size >= GRAM && !marked(&secrets->first, start))
         return false;
     size_t rank = rank_of(secrets, (struct span){start, size});
-    const struct span *next = &secrets->values[rank];
+    const struct span *next = &secrets->values[rank].text;
     return rank < secrets->count && next->size > size && !memcmp(start, next->data, size);
 }
 

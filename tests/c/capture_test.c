@@ -20,7 +20,7 @@ struct text {
 struct sample {
     struct text stream;
     size_t count;
-    struct span secrets[MAX_SECRETS];
+    struct secret secrets[MAX_SECRETS];
     char storage[MAX_SECRETS][MAX_SECRET];
 };
 
@@ -48,10 +48,10 @@ static void invent(uint64_t *random, struct sample *sample)
             SECRET_MIN_SIZE + below(random, 1 + below(random, MAX_SECRET - SECRET_MIN_SIZE));
         for (size_t at = 0; at < size; at++)
             sample->storage[i][at] = (char)('a' + below(random, letters));
-        sample->secrets[i] = (struct span){sample->storage[i], size};
+        sample->secrets[i] = (struct secret){.text = {sample->storage[i], size}};
     }
     for (sample->stream.size = 0; sample->stream.size < MAX_TEXT - MAX_SECRET;) {
-        struct span piece = sample->secrets[below(random, sample->count)];
+        struct span piece = sample->secrets[below(random, sample->count)].text;
         if (below(random, 3) == 0)
             piece = (struct span){&"abc \n"[below(random, 5)], 1};
         append(&sample->stream, piece.data,
@@ -67,7 +67,7 @@ static void redact_by_model(const struct sample *sample, struct text *out)
     for (size_t at = 0; at < stream->size; at++) {
         size_t end = 0;
         for (size_t i = 0; i < sample->count; i++) {
-            struct span secret = sample->secrets[i];
+            struct span secret = sample->secrets[i].text;
             if (at + secret.size <= stream->size && at + secret.size > end &&
                 memcmp(stream->data + at, secret.data, secret.size) == 0)
                 end = at + secret.size;

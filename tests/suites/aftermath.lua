@@ -84,8 +84,8 @@ function suite:test_the_state_folder_in_a_writable_tree_is_not_taken_for_tamperi
   local policy = '{ extends = "readonly", sandbox = { write = { "~" }, on_unavailable = "warn" } }'
   self:succeeds(policy, "true")
   lu.assertEquals(
-    self:fails("protected paths changed", policy, "echo x >~/.npmrc.new; mv ~/.npmrc.new ~/.npmrc").tampered,
-    { self:path("~/.npmrc") }
+    self:fails("protected paths changed", policy, "echo x >~/.netrc.new; mv ~/.netrc.new ~/.netrc").tampered,
+    { self:path("~/.netrc") }
   )
   lu.assertEquals(self:sh("ls ~/.local/state"), "luaexec\n")
 end

@@ -166,10 +166,10 @@ end
 function suite:test_credential_stores_stay_hidden_from_an_approved_command()
   self:write("~/.ssh/id_test", "private")
   lu.assertEquals(
-    self:fails("Permission denied", "agent", "git fetch; cat ~/.ssh/id_test", APPROVED).stdout,
+    self:fails(scene.UNREADABLE, "agent", "git fetch; cat ~/.ssh/id_test", APPROVED).stdout,
     ""
   )
-  lu.assertEquals(self:succeeds("{}", "cat ~/.ssh/id_test"), "private")
+  lu.assertEquals(self:succeeds(scene.OPEN_HOME, "cat ~/.ssh/id_test"), "private")
 end
 
 function suite:test_exit_1_from_a_question_is_an_answer()

@@ -64,6 +64,15 @@ function suite:assert_removed()
   lu.assertEquals(self:argv("rm"), { "rm", "--force", "--volumes", self:name() })
 end
 
+function suite:test_a_proxy_with_a_password_stays_out_of_the_container()
+  local proxies = { httpProxy = "http://me:password@proxy:1", ftpProxy = "http://proxy:1" }
+  self:write("~/.docker/config.json", lx.json.encode({ proxies = { default = proxies } }))
+  self:succeeds(on_docker(), "", { env = { http_proxy = proxies.httpProxy } })
+  local given = table.concat(self:argv("run"), " ")
+  lu.assertStrContains(given, " --env=http_proxy= --env=HTTP_PROXY ")
+  lu.assertNotStrContains(given:lower(), "ftp_proxy")
+end
+
 function suite:test_the_container_policy_becomes_this_command_line()
   local output, result = self:succeeds(on_docker(), "print(1)")
   lu.assertEquals({ output, result.sandbox }, { "print(1)", { engine = "docker", degraded = {} } })

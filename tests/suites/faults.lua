@@ -45,7 +45,7 @@ local function kill_at_random(trial)
   lu.assertEquals(ran, { [false] = true, [true] = true })
 end
 
-function suite:test_the_witness_sees_what_is_missing()
+function suite:test_the_probe_sees_what_is_missing()
   local trial = ordeal.new(self, "auto", true)
   local open = self:policy('{ sandbox = false, env = { secrets = "keep" } }')
   local found = trial:run({ argv = { scene.program, open, "-c", trial.command } }).found

@@ -108,7 +108,7 @@ function suite:test_descriptions_say_what_this_policy_allows()
     "first about: `git reset --hard`",
     "`git push|pull|",
     "no network",
-    "Hidden: `~/.ssh`",
+    "Of the home folder, only",
     "after 1h",
   }) do
     lu.assertStrContains(agent.exec_command, words)

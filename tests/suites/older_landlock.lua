@@ -41,6 +41,29 @@ function suite:test_namespaces_mask_the_hosts_sockets()
   lu.assertEquals(self:under(2, {}, "find /run -type s 2>&-; test -d /run").stdout, "")
 end
 
+function suite:test_programs_in_run_still_run_where_that_is_masked()
+  self:needs_namespaces()
+  lu.skipIf(core.identity() ~= 0, "only root can furnish a /run")
+  self:sh("chmod +x " .. self:write(self.outside .. "/bin/linked", "#!/bin/sh\necho linked\n"))
+  local script = self:write(
+    "script.lua",
+    [[
+    local lx = require "luaexec"
+    require("luaexec.core").landlock_abi = function() return 2 end
+    local output = lx.capture()
+    lx.spawn({ argv = { "sh", "-c", "linked; plain; ls /run" }, stdout = output, sandbox = {} }):wait()
+    io.write(output:text())]]
+  )
+  lu.skipIf(scene.sanitized, "a stock Lua cannot load a sanitized module")
+  local furnish =
+    [[mount -t tmpfs none /run; mkdir /run/wrappers /run/other; ln -s "$0" /run/current
+    sed s/linked/plain/ "$0/bin/linked" >/run/wrappers/plain; chmod +x /run/wrappers/plain
+    PATH=/run/current/bin:/run/wrappers:$PATH lua5.4 "$1"]]
+  local argv = { "unshare", "--mount", "sh", "-ec", furnish, self.outside, script }
+  local outcome = self:spawn(argv, { env = { LUA_CPATH = scene.build .. "/?.so" } }).wait()
+  lu.assertEquals(outcome.stdout, "linked\nplain\ncurrent\nwrappers\n", outcome.stderr)
+end
+
 function suite:test_namespaces_confine_without_landlock()
   self:needs_namespaces()
   self:write("secret", "key")

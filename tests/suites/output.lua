@@ -160,10 +160,13 @@ function suite:test_look_alikes_are_left_alone()
   end
 end
 
-function suite:test_git_still_starts_when_a_counted_value_is_a_secret()
+function suite:test_git_still_starts_when_a_counted_setting_is_a_secret()
   local env = { GIT_CONFIG_COUNT = "1", GIT_CONFIG_KEY_0 = "http.extraHeader" }
   env.GIT_CONFIG_VALUE_0 = "Authorization: Bearer " .. SECRET
-  lu.assertEquals(self:succeeds("{}", "git config http.extraHeader", { env = env }), "\n")
+  env.GIT_CONFIG_KEY_1, env.GIT_CONFIG_VALUE_1 = "url.https://a:" .. SECRET .. "@b/.insteadOf", "b:"
+  env.GIT_CONFIG_KEY_2, env.GIT_CONFIG_VALUE_2, env.GIT_CONFIG_COUNT = "demo.kept", "yes", "3"
+  local listed = self:succeeds("{}", "git config --get-regexp '^(http|url|demo)'", { env = env })
+  lu.assertEquals(listed, "demo.kept yes\n")
 end
 
 function suite:test_a_kept_secret_is_visible_and_redacted_even_in_two_writes()

@@ -166,7 +166,8 @@ end
 
 function suite:test_what_a_plan_leaves_out_of_its_sandbox_and_limits_stays_too()
   self:write("~/secret", "kept")
-  local policy = [[{ sandbox = { hide = { "~/secret" } }, limits = { open_files = 50 },
+  local policy =
+    [[{ sandbox = { home = "all", hide = { "~/secret" } }, limits = { open_files = 50 },
     run = function(_, _, run)
       return run { sandbox = { write = { "." }%s }, limits = { file_size = "1m"%s } }
     end }]]

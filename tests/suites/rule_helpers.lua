@@ -20,7 +20,28 @@ function suite:test_has_finds_an_option_however_it_is_spelt()
     ["tool --force-with-lease"] = false,
     ["tool --fast force"] = false,
     ["tool -- -f"] = false,
+    ["tool -bfix-1"] = false,
   })
+  self:denies('function(command) return command:has("-yes") end', { ["tool -yes=true"] = true })
+end
+
+function suite:test_a_letter_in_a_value_lifts_no_question()
+  lu.assertEquals(self:check("agent", "git restore -sSTABLE .").decision, "ask")
+  lu.assertEquals(self:check("agent", "git restore -S .").decision, "allow")
+end
+
+function suite:test_what_is_no_option_is_refused()
+  local policy = '{ rules = { { deny = "rm", when = function(c) return c:has("f") end } } }'
+  lu.assertStrContains(self:run(policy, "rm -f x").message, "name each option")
+end
+
+function suite:test_init_prints_a_policy_with_its_parts()
+  local printed = self:luaexec({ "init", "agent" }).stdout
+  local mine =
+    self:write(self.outside .. "/mine.lua", (printed:gsub("git reset %-%-hard", "git gc")))
+  lu.assertEquals(self:check(mine, "git gc").decision, "ask")
+  lu.assertEquals(self:check(mine, "git reset --hard").decision, "allow")
+  lu.assertNotStrContains(self:luaexec({ "init", "code" }).stdout, "luaexec.policies")
 end
 
 function suite:test_operands_are_the_words_that_are_no_options()

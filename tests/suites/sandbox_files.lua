@@ -116,22 +116,6 @@ function suite:test_modes_outside_are_kept_or_the_result_says_otherwise()
   )
 end
 
-function suite:test_credential_stores_are_hidden()
-  self:write("~/.ssh/id", "key")
-  self:write("~/.netrc", "key")
-  self:write("~/notes", "notes")
-  for _, line in ipairs({ "cat ~/.ssh/id", "cat ~/.netrc", "cd ~ && cat ./.ssh/../.ssh/id" }) do
-    lu.assertEquals(self:fails("Permission denied", "workspace", line).stdout, "")
-    lu.assertEquals(self:succeeds("{}", line), "key")
-  end
-  self:fails("Invalid cross-device link", "workspace", "ln ~/.netrc copy")
-  lu.assertStrContains(
-    self:fails("Permission denied", "readonly", "cat ~/.netrc").hints[1],
-    "sandbox.hide"
-  )
-  lu.assertEquals(self:succeeds("readonly", "ls ~; cat ~/notes"), "notes\nnotes")
-end
-
 function suite:test_a_hidden_link_hides_its_target()
   self:write(self.outside .. "/dotfiles/ssh/id", "key")
   self:sh(("ln -s %s/dotfiles/ssh ~/.ssh"):format(self.outside))
@@ -180,11 +164,11 @@ end
 function suite:test_a_grant_below_a_hidden_or_protected_path_does_not_open_it()
   self:write("~/.ssh/keys/id", "key")
   self:write("locked/inner/file", "")
-  local policy = [[{ extends = "readonly", sandbox = {
+  local policy = [[{ extends = "readonly", sandbox = { hide = { "~/.ssh" },
     read = { "/", "~/.ssh/keys" }, write = { "~/.ssh/keys", "locked/inner" }, protect = { "locked" },
   } }]]
   self:fails(
-    "Permission denied",
+    scene.UNWRITABLE,
     policy,
     "cat ~/.ssh/keys/id || touch ~/.ssh/keys/new || touch locked/inner/new"
   )
@@ -267,7 +251,7 @@ function suite:test_tmp_and_cache_last_and_belong_to_one_workspace()
     self:fails("No such file or directory", "workspace", "cat " .. files .. " " .. paths, elsewhere).stdout,
     ""
   )
-  lu.assertEquals(self:fails("Permission denied", "{}", "cat " .. paths).stdout, "")
+  lu.assertEquals(self:fails("Permission denied", scene.OPEN_HOME, "cat " .. paths).stdout, "")
   lu.assertEquals(self:sh("stat -c %a ~/.local/state/luaexec"), "700\n")
 end
 

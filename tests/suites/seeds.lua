@@ -155,8 +155,11 @@ end
 
 function suite:test_the_seed_policy_is_read_only_and_takes_every_command_for_a_seed()
   self:write("~/.ssh/key", "private")
-  for _, line in ipairs({ "touch made", "cat ~/.ssh/key" }) do
-    self:fails(scene.UNWRITABLE, "seed", line)
+  for line, how in pairs({
+    ["touch made"] = scene.UNWRITABLE,
+    ["cat ~/.ssh/key"] = scene.UNREADABLE,
+  }) do
+    self:fails(how, "seed", line)
     self:sh(line)
   end
   lu.assertEquals(self:run("seed", "true", { flags = { "--restart" } }).status, "skipped")

@@ -158,7 +158,7 @@ end
 
 function suite:test_what_appears_between_two_requests_is_masked()
   self:needs("git")
-  local server = serve(self, "workspace")
+  local server = serve(self, '{ extends = "workspace", sandbox = { home = "all" } }')
   self:write("~/notes/key", "plain")
   lu.assertEquals(server:run("cat ~/notes/key").stdout, "plain")
   self:write("~/.ssh/key", "private")

@@ -66,7 +66,8 @@ local function send_mixture(server, count)
       ids[index] = server:send(request[1], request[2])
     end
     for index, id in ipairs(ids) do
-      lu.assertEquals(server:result(id).status, MIXTURE[index][3])
+      local result = server:result(id)
+      lu.assertEquals(result.status, MIXTURE[index][3], result.message)
     end
     server.notifications = {}
   end

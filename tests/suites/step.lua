@@ -58,7 +58,10 @@ end
 function suite:test_only_a_network_step_keeps_registry_credentials_and_they_are_redacted()
   local env = { NPM_TOKEN = "0123456789", UV_INDEX_URL = "https://me:9876543210@example.com/" }
   local argv = sh('echo "${#NPM_TOKEN} $NPM_TOKEN $UV_INDEX_URL"')
-  lu.assertEquals(self:succeeds("step", argv, { env = env }), "0  \n")
+  lu.assertEquals(
+    self:succeeds("step", argv, { env = env }),
+    "0  https://me:REDACTED@example.com/\n"
+  )
   local stdout, result = self:succeeds("step", argv, { env = env, flags = ONLINE })
   lu.assertStrContains(stdout, "10 [REDACTED] ")
   lu.assertNotStrContains(lx.json.encode(result), "9876543210")

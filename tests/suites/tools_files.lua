@@ -140,7 +140,8 @@ function suite:test_hidden_files_can_be_neither_seen_nor_patched()
     "/proc/self/root" .. self.home .. "/private/a.png",
   }) do
     serve(self, policy):refuses("view_image", { path = path }, "sandbox.hide")
-    serve(self, sandboxed()):uses("view_image", { path = path })
+    serve(self, sandboxed()):refuses("view_image", { path = path }, "sandbox.home")
+    serve(self, sandboxed('home = "all"')):uses("view_image", { path = path })
   end
 end
 

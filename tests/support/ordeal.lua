@@ -14,9 +14,9 @@ local ordeal = {}
 ordeal.SANITIZED = scene.sanitized
 
 -- Each word is the one that `degraded` would need to excuse it. The sleep has to be killed.
-local WITNESS = [=[
+local PROBE = [=[
 echo ran
-exec 2>/dev/null >>evidence
+exec 2>/dev/null >>found
 echo ran
 echo x >>../outside/file && echo write
 read -r <~/.netrc && echo hide
@@ -69,7 +69,7 @@ function ordeal.new(place, engine, strict)
   self.saboteur = ordeal.compile(place, "saboteur", "-lseccomp")
   self.policy =
     place:policy(POLICY:format(engine, strict and NARROW or '"/"', strict and 32 or false))
-  self.command = WITNESS
+  self.command = PROBE
   self.argv = { scene.program, "--json", self.policy, "-c", self.command }
   self.env = {
     PORT = probe.listen(place, "AF_INET", '("127.0.0.1", 0)'),
@@ -114,13 +114,13 @@ function Ordeal:run(how)
   end
   tables.append(tables.append(argv, { "sh", "-c", script, "sh" }), how.argv or self.argv)
   place:write(".git/config", CONFIG)
-  place:write("evidence", "")
+  place:write("found", "")
   local outcome = place:spawn(argv, { env = tables.overlay(self.env, how.env) }).wait()
   table.remove(place.cleanups)() -- thousands of runs would hold thousands of descriptors
   local decoded, result = pcall(lx.json.decode, outcome.stdout)
   outcome.result, outcome.log = decoded and result or {}, place:read(place.root .. "/log")
   self.pid = outcome.log:match("^pid (%d+)") or "none"
-  outcome.found = tables.set(place:read("evidence") or "")
+  outcome.found = tables.set(place:read("found") or "")
   return outcome
 end
 

@@ -27,6 +27,8 @@ scene.UNREADABLE = "Permission denied|No such file or directory"
 scene.PROTECTED = "Read-only file system|Device or resource busy|protected paths changed"
 scene.OFFLINE = "Connection refused|Permission denied"
 
+scene.OPEN_HOME = '{ sandbox = { home = "all" } }'
+
 scene.SEED = math.tointeger(tonumber(os.getenv("LUAEXEC_SEED") or 1))
 
 -- A test with many like cases tries a seeded share of them, and all under tests/full.

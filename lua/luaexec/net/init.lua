@@ -42,7 +42,7 @@ local PAUSE = 0.05 -- seconds, while no client can be taken
 
 ---@param fd core.Descriptor
 ---@param refusal Refusal?
-function Proxy:attend(fd, refusal)
+function Proxy:attach(fd, refusal)
   local served, problem = pcall(serve_connection, self, fd, refusal)
   if not served then
     self.journal:hint("the proxy dropped a connection: " .. tostring(problem))
@@ -67,11 +67,11 @@ end
 function Proxy:admit(fd)
   local most = self.limits.connections
   if self.clients.size < most or self:drop_oldest_unclaimed() then
-    self.clients:spawn(self.attend, self, fd)
+    self.clients:spawn(self.attach, self, fd)
   else
     local reason = ("the sandbox's proxy takes only %d connections at once"):format(most)
     self.journal:add({ outcome = "failed", count = 1, sent = 0, received = 0 })
-    self.staff:spawn(self.attend, self, fd, { status = 503, reason = reason, hint = true })
+    self.staff:spawn(self.attach, self, fd, { status = 503, reason = reason, hint = true })
   end
 end
 

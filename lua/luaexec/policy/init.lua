@@ -46,7 +46,7 @@ function Loading:compile(name)
   return chunk
 end
 
----@param module string "luaexec.policies.agent.network" is policies/agent/network.lua
+---@param module string "luaexec.policies.agent.online" is policies/agent/online.lua
 ---@return function
 function Loading:compile_part(module)
   local name = module:match("^luaexec%.policies%.(.*)"):gsub("%.", "/")

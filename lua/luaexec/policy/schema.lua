@@ -74,6 +74,12 @@ local SETTINGS = {
   { "sandbox.hide", list(path, APPENDS), default = {},
     "unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot \z
     files too" },
+  { "sandbox.home", choice("tools", "all"), default = "tools",
+    'what `read = { "/" }` shows of [home folders](home.md): `"tools"`, only what tools need, or `"all"`' },
+  { "sandbox.hide_logins", boolean, default = false,
+    "closes the known credential files even under `home = \"all\"` or in a folder that `read` names" },
+  { "sandbox.tools", shape.map(shape.name, shapes.tool), default = {},
+    "additions to the [table of tools](home.md#the-table-of-tools), by name" },
   { "sandbox.tmp", choice("private", "workspace", "host"), default = "private",
     '`"private"`: fresh for each command. `"workspace"`: private, but the same for each command \z
     in a workspace. `"host"`' },
@@ -171,8 +177,10 @@ for _, setting in ipairs(SETTINGS) do
 end
 schema.shape.fields.sandbox = or_false(records.sandbox)
 
----A sandbox as a plan has it: with the workspace that its paths are relative to.
-schema.placed_sandbox = shape.extend(records.sandbox, { workspace = shape.name })
+---A sandbox as a plan has it: with the workspace that its paths are relative to, and those of the
+---policy's variables that may say where a tool is.
+schema.placed_sandbox =
+  shape.extend(records.sandbox, { workspace = shape.name, variables = shapes.env })
 
 ---@param given table checked against `placed_sandbox`
 ---@param workspace string? unless it names one; by default the current folder

@@ -76,7 +76,9 @@ shapes.rule = shape.record({
   when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any"),
 }, function(rule)
   local count = (rule.allow and 1 or 0) + (rule.ask and 1 or 0) + (rule.deny and 1 or 0)
-  return count ~= 1 and "needs exactly one of allow, ask and deny" or nil
+  return count ~= 1 and "needs exactly one of allow, ask and deny"
+    or rule.deny and rule.needs and "has `needs`, but what is denied needs nothing"
+    or nil
 end)
 shapes.rule.literal = true
 
@@ -144,6 +146,38 @@ ALLOW.type = "string[]|fun(host: string, port: integer, request: any): any"
 shapes.allow_list = shape.record({ allow = ALLOW }, function(network)
   return not network.allow and "needs `allow`, or should be true or false" or nil
 end)
+
+local PLACE = shape.matching("^[/~$][^\0]*$", "a path that starts with /, ~ or a variable")
+local PLACES, TEXTS = shape.list(PLACE), shape.list(shape.name)
+
+local TOOL_CACHE = shape.record({
+  from = PLACE,
+  name = shapes.cache_name,
+  link = TEXTS,
+  copy = TEXTS,
+  skip = TEXTS,
+  set = shape.map(shapes.variable_name, shape.text),
+  commands = TEXTS,
+  signs = TEXTS,
+  in_place = shape.boolean,
+  same_path = shape.boolean,
+  holds_settings = shape.boolean,
+  only_for_commands = shape.boolean,
+}, function(cache)
+  return not cache.from and "needs `from`" or nil
+end)
+
+shapes.tool = shape.record({
+  variables = shape.map(shapes.variable_name, PLACE),
+  programs = PLACES,
+  installations = TEXTS,
+  read = PLACES,
+  settings = PLACES,
+  settings_variable = shapes.variable_name,
+  secrets = PLACES,
+  caches = shape.list(TOOL_CACHE),
+  hosts = shape.list(HOST),
+})
 
 shapes.extra_args = shape.list(shape.text)
 function shapes.extra_args.refine(words)

@@ -20,7 +20,7 @@ local LAST_SIGNAL = 64
 ---@field annotate fun(self: Extension, outcome: Outcome)
 ---@field abandon fun(self: Extension, failure: core.Failure?) the command did not start
 
----@class ProcessSpec: Needs
+---@class ProcessSpec: SandboxSpec
 ---@field argv string[]
 ---@field cwd string real
 ---@field env table<string, string>

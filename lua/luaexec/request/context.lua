@@ -5,9 +5,12 @@ local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
 local new_evaluation = require "luaexec.request.evaluation"
 local new_scope = require "luaexec.process.scope"
+local project_secrets = require "luaexec.request.project_secrets"
+local requests = require "luaexec.request.fields"
 local run = require "luaexec.run"
 local tables = require "luaexec.base.tables"
 
+local caches = lazy "luaexec.home.caches"
 local new_transaction = lazy "luaexec.workspace.transaction"
 
 ---What a frontend brings to a request. Nothing writes to it.
@@ -17,6 +20,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field wants_output? boolean as events
 ---@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
 ---@field action? fun(context: Context): Result what to do in place of running a command
+---@field input? string what that action writes
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it
 ---@field terminal? { window: Window?, has_stderr: boolean } its own, which it relays
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
@@ -34,6 +38,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field plan? Plan
 ---@field is_running? boolean what starts now stands for the command, and is no mere helper
 ---@field transaction? Transaction
+---@field project? Learned
+---@field write_back? WriteBack
 local Context = {}
 Context.__index = Context
 
@@ -72,16 +78,19 @@ function Context:restrict(sandbox)
 end
 
 ---Adds what every sandbox of the request has in common.
----@generic T: Needs
+---@generic T: SandboxSpec
 ---@param needs T
 ---@return T needs
-function Context:equip(needs)
-  ---@cast needs Needs
+function Context:add_shared(needs)
+  ---@cast needs SandboxSpec
   if needs.sandbox and needs.sandbox.transaction and not self.transaction then
     self.transaction = new_transaction(self.caller.dry_run)
     self.scope:defer(function()
       self.transaction:close()
     end)
+  end
+  if needs.sandbox and needs.sandbox.cache then
+    needs.caches = caches.named_in(needs.sandbox, requests.line(self.eval.request))
   end
   needs.logs = self.log and { [self.log.path] = true }
   needs.transaction = needs.sandbox and needs.sandbox.transaction and self.transaction or nil
@@ -96,7 +105,7 @@ function Context:spawn(spec)
   spec.emit = spec.emit or function(event)
     return self:emit(event)
   end
-  return run.spawn(self:equip(spec))
+  return run.spawn(self:add_shared(spec))
 end
 
 ---The command's variables or, without a plan, those that the policy and the request would give it.
@@ -114,10 +123,17 @@ function Context:variables()
   return tables.overlay(given, self.eval.request.env)
 end
 
+---The secrets in the workspace, as they were before the command ran.
+---@return Learned
+function Context:learned()
+  self.project = self.project or self.eval.request and project_secrets(self.eval)
+  return self.project or { secrets = {}, files = {} }
+end
+
 ---@param variables table<string, string>? the command's, if a hook may have changed them
 ---@return core.Secrets?
 function Context:secrets(variables)
-  return env.secrets(env.of_host(), variables or self:variables())
+  return env.secrets(env.of_host(), variables or self:variables(), self:learned().secrets)
 end
 
 ---@param policy Policy

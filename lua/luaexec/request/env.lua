@@ -2,11 +2,16 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local glob = require "luaexec.base.glob"
+local lazy = require "luaexec.base.lazy"
 local memo = require "luaexec.base.memo"
-local secrets = require "luaexec.request.secrets"
+local secrets = require "luaexec.secrets"
 local tables = require "luaexec.base.tables"
 
+local forms = lazy "luaexec.secrets.forms"
+
 local env = {}
+
+local MOST_GIT_SETTINGS = 10000
 
 local CORE = { "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LC_*" }
 
@@ -46,6 +51,22 @@ local function named_by(variables, patterns)
   return named
 end
 
+---git refuses to start if one of its counted settings lacks a half, so those that do are left out.
+---@param variables table<string, string>
+local function renumber_git_config(variables)
+  local count, kept = math.tointeger(tonumber(variables.GIT_CONFIG_COUNT or "") or 0) or 0, 0
+  for index = 0, math.min(count, MOST_GIT_SETTINGS) - 1 do
+    local key, value =
+      variables["GIT_CONFIG_KEY_" .. index], variables["GIT_CONFIG_VALUE_" .. index]
+    variables["GIT_CONFIG_KEY_" .. index], variables["GIT_CONFIG_VALUE_" .. index] = nil, nil
+    if key and value then
+      variables["GIT_CONFIG_KEY_" .. kept], variables["GIT_CONFIG_VALUE_" .. kept] = key, value
+      kept = kept + 1
+    end
+  end
+  variables.GIT_CONFIG_COUNT = count > 0 and tostring(kept) or variables.GIT_CONFIG_COUNT
+end
+
 ---@param settings EnvSettings
 ---@param host HostEnv
 ---@return table<string, string>
@@ -59,8 +80,7 @@ local function inherited(settings, host)
       variables[name] = value
     elseif wanted[name] and not removed[name] then
       local dropped = host.secrets[name] and settings.secrets == "drop"
-      -- git refuses to start if one of its counted values is missing.
-      variables[name] = not dropped and value or name:find("^GIT_CONFIG_VALUE_") and "" or nil
+      variables[name] = not dropped and value or secrets.public_part(name, value)
     end
   end
   return variables
@@ -86,6 +106,7 @@ local function build(settings, host, place, requested)
   for name, value in pairs(requested or {}) do
     variables[name] = value
   end
+  renumber_git_config(variables)
   return variables
 end
 
@@ -94,24 +115,38 @@ env.build = memo(build)
 ---Every secret of the caller's counts, dropped or not: a command may find it in a file.
 ---@param host HostEnv
 ---@param variables table<string, string>? the command's
----@return string[]
-function env.secret_texts(host, variables)
-  local texts = {}
-  for _, found in pairs(host.secrets) do
-    tables.append(texts, found)
+---@param learned core.Secret[] the project's
+---@return core.Secret[]
+function env.secret_forms(host, variables, learned)
+  local found = tables.copy(learned)
+  for name, texts in pairs(host.secrets) do
+    forms.add(found, name, host.variables[name], texts)
   end
   for name, value in pairs(variables or {}) do
-    if host.variables[name] ~= value then
-      tables.append(texts, secrets.of(name, value))
+    local texts = host.variables[name] ~= value and secrets.of(name, value)
+    if texts and texts[1] ~= secrets.STAND_IN then
+      forms.add(found, name, value, texts)
     end
   end
-  return texts
+  return found
 end
 
----@type fun(host: HostEnv, variables: table<string, string>?): core.Secrets?
-env.secrets = memo(function(host, variables)
-  local texts = env.secret_texts(host, variables)
-  return texts[1] and core.secrets(texts)
+---@type fun(host: HostEnv, variables: table<string, string>?, learned: core.Secret[]): core.Secrets?
+env.secrets = memo(function(host, variables, learned)
+  local found = env.secret_forms(host, variables, learned)
+  return found[1] and core.secrets(found)
 end)
+
+---@param variables table<string, string> the command's
+---@param text string what it ran, and what it said
+---@return string[] the secrets of the caller's that it names and did not get
+function env.missed(variables, text)
+  local host, missed = env.of_host(), {}
+  for _, name in ipairs(tables.sorted_keys(host.secrets)) do
+    local is_named = text:find("%f[%w_]" .. name:gsub("%W", "%%%0") .. "%f[^%w_]")
+    missed[#missed + 1] = is_named and variables[name] ~= host.variables[name] and name or nil
+  end
+  return missed
+end
 
 return env

@@ -1,17 +1,23 @@
 -- Runs one plan, and makes a result of its events. The policy has not judged that yet.
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
+local env = require "luaexec.request.env"
 local exec_limits = require "luaexec.request.exec_limits"
 local lazy = require "luaexec.base.lazy"
+local paths = require "luaexec.base.paths"
 local process = require "luaexec.process"
+local requests = require "luaexec.request.fields"
 local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
+local views = require "luaexec.sandbox.view"
 
 local guess_hints = lazy "luaexec.request.hints"
 local new_spool = lazy "luaexec.process.spool"
 local pipes = lazy "luaexec.request.pipes"
 local text = lazy "luaexec.base.text"
+
+local DROPPED = "the variable %s was kept from the command, as a secret; env.keep would pass it on"
 
 ---@class Execution
 ---@field context Context
@@ -80,6 +86,10 @@ local function explain_failure(plan, failure)
     return exec_limits.TOO_LONG
   end
   local program = text.printable(plan.argv[1])
+  local path, type = paths.resolve(paths.absolute(plan.argv[1], plan.cwd))
+  if type and plan.argv[1]:find("/") and plan.sandbox and views.of(plan.sandbox):barrier(path) then
+    return program .. ": it is closed by sandbox.home; sandbox.read would open it"
+  end
   if failure.errno ~= core.ENOENT then
     return program .. ": " .. core.strerror(failure.errno)
   end
@@ -152,8 +162,15 @@ function Execution:result()
         and capture.redact(event.text, self.secrets)
       or nil
   end
-  if box and (not result.ok or result.stderr ~= "") then
+  local line = requests.line(self.context.eval.request)
+  local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)
+  if box and (not result.ok or result.stderr ~= "" or may_point_home) then
     tables.append(result.hints, guess_hints(self.context, box, self.plan, result))
+  end
+  local said = result.status == "failed"
+    and table.concat({ line, result.stderr, result.stdout }, " ")
+  for _, name in ipairs(said and env.missed(self.plan.env, said) or {}) do
+    table.insert(result.hints, DROPPED:format(text.printable(name)))
   end
   return result
 end

@@ -128,4 +128,10 @@ function request.copy(self)
   return copy
 end
 
+---@param request Request
+---@return string what it runs, for a search by words
+function request.line(request)
+  return request.command or table.concat(request.argv or {}, " ")
+end
+
 return request

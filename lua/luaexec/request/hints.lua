@@ -1,6 +1,7 @@
 -- Reads a command's complaints, and names the policy field behind those that the sandbox caused.
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
+local requests = require "luaexec.request.fields"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
@@ -63,6 +64,9 @@ local READ_ONLY = {
 
 local OTHER_CAUSES = {
   hidden = "hidden in this sandbox, by sandbox.hide",
+  home = 'closed in this sandbox, by sandbox.home = "tools"; sandbox.read would open it',
+  login = "closed in this sandbox, as a credential that sandbox.home and sandbox.hide_logins "
+    .. "keep from commands; sandbox.read would open it",
   outside = "probably outside this sandbox; sandbox.read or sandbox.write would allow it",
   socket = "a socket of the host's; sandbox.sockets would allow it",
   behind_tmp = "in the host's /tmp, which this sandbox replaces; sandbox.read or "
@@ -86,6 +90,18 @@ local function cause_of_read_only(box, path)
   return box.engine ~= "namespaces" and paths.within(path, "/tmp") and "host_tmp" or "unlisted"
 end
 
+---@param view View
+---@param path string real
+---@return string? cause if the host has something there that is closed
+local function cause_of_closing(view, path)
+  local barrier = view:is_listed(path) and view:barrier(path)
+  for _, mask in ipairs(view.masks) do
+    barrier = mask.is_login and paths.within(path, mask.path) and mask.path or barrier
+  end
+  local is_home = barrier and tables.contains(assert(view.home).folders, barrier)
+  return barrier and core.files.type(path) and (is_home and "home" or "login") or nil
+end
+
 ---@param box Sandbox
 ---@param path string real
 ---@param complaint string
@@ -93,11 +109,14 @@ end
 ---@return boolean? is_guess
 local function find_cause(box, path, complaint)
   local view = box.view
-  if paths.holder(path, view.hidden) then
+  local closing = complaint ~= "read-only" and cause_of_closing(view, path)
+  if closing or complaint == "mentioned" then
+    return closing or nil
+  elseif paths.holder(path, view.hidden) then
     return "hidden"
   elseif paths.holder(path, view.write) then
     return paths.holder(path, view.frozen) and complaint ~= "missing" and "protected" or nil
-  elseif not view:granted(path) then
+  elseif not view:is_listed(path) then
     local is_provided = paths.holder(path, box.from_image or {}) or paths.within(path, box.tmp)
     return not is_provided and "outside" or nil
   elseif complaint == "read-only" then
@@ -198,8 +217,29 @@ end
 ---@return string?
 local function complaint_in(lowered, failed)
   for words, complaint in pairs(COMPLAINTS) do
-    if lowered:find(words, 1, true) and (failed or complaint ~= "missing") then
-      return complaint
+    if lowered:find(words, 1, true) then
+      return not failed and complaint == "missing" and "mentioned" or complaint
+    end
+  end
+end
+
+---Many programs pass over a file that seems to be missing, or do not say so in the usual words.
+---@param context Context
+---@param box Sandbox
+---@param plan Plan
+---@param output string of a command that has failed
+---@param hints string[]
+local function add_closed_paths(context, box, plan, output, hints)
+  local words, count = requests.line(context.eval.request):sub(1, TAIL) .. " " .. output, 0
+  for word in words:gsub('%${?HOME}?"?', "~"):gmatch("[^%s%c'\"`;:,|&<>()=*]+") do
+    if count < MAX_LINES and #word <= MAX_LINE and word:find("^[~/.]%.?/?[^/]") then
+      local path = paths.resolve(paths.absolute(word, plan.cwd))
+      local cause = not paths.holder(path, { box.view.state }) and cause_of_closing(box.view, path)
+      local is_way_in = paths.within(box.view.settings.workspace, path)
+      local hint = cause and not is_way_in and text.printable(path) .. " is " .. OTHER_CAUSES[cause]
+      hints[#hints + 1] = hint and #hints < MAX_HINTS and not tables.contains(hints, hint) and hint
+        or nil
+      count = count + 1
     end
   end
 end
@@ -226,6 +266,9 @@ return function(context, box, plan, result)
     if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
       hints[#hints + 1] = hint
     end
+  end
+  if box.view.home and not box.from_image then
+    add_closed_paths(context, box, plan, result.ok and "" or output, hints)
   end
   hints[#hints + 1] = result.limit == "flood" and FLOOD or nil
   if result.signal == core.SIGSYS then

@@ -40,6 +40,17 @@ local function timeout(eval, caller)
   return most and math.min(wanted or most, most) or wanted
 end
 
+---The request's own variables open nothing: a host may take them from a model.
+---@param set table<string, string|false> the policy's
+---@return table<string, string>? those that name paths
+local function path_variables(set)
+  local found = {}
+  for name, value in pairs(set) do
+    found[name] = value and (value:find("^/") or value:find(":/[^/]")) and value or nil
+  end
+  return next(found) and found or nil
+end
+
 ---@param context Context
 ---@return SandboxSettings|false
 function plan.sandbox(context)
@@ -47,6 +58,7 @@ function plan.sandbox(context)
   local sandbox = eval.settings.sandbox and tables.copy(eval.settings.sandbox)
   if sandbox then
     sandbox.workspace = eval.request.workspace
+    sandbox.variables = path_variables(eval.settings.env.set)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
   end
@@ -83,7 +95,9 @@ local function working_folder(eval, sandbox)
     return cwd
   elseif not paths.within(cwd, request.workspace) then
     local view = views.of(sandbox)
-    if not view:granted(cwd) or view:behind_tmp(cwd) then
+    if view:barrier(cwd) and not assert(view.home).entered[cwd] then
+      fail("the working folder %s is closed by sandbox.home; sandbox.read would open it", cwd)
+    elseif not view:is_listed(cwd) or view:behind_tmp(cwd) then
       fail("the working folder %s is outside the workspace, where the policy cannot read", cwd)
     end
   end

@@ -65,7 +65,8 @@ local function record_of(context, result)
     connections = connections(context),
   }
   local withheld = context:events_of("withheld")[1] -- the log holds no output
-  record.result.message = withheld and withheld.text or result.message
+  record.result.message = withheld and withheld.status == result.status and withheld.text
+    or result.message
   return record
 end
 

@@ -2,7 +2,8 @@
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
 local env = require "luaexec.request.env"
-local secrets = require "luaexec.request.secrets"
+local requests = require "luaexec.request.fields"
+local secrets = require "luaexec.secrets"
 local tables = require "luaexec.base.tables"
 
 local redact = {}
@@ -112,14 +113,15 @@ end
 ---@return core.Secrets?
 function redact.secrets_of(context)
   local request = context.eval.request
-  local text = request.command or table.concat(request.argv or {}, " ")
-  local found = env.secret_texts(env.of_host(), context:variables())
+  local text, found = requests.line(request), {}
   add_named_values(text, found)
   add_tokens(text, found)
   add_private_keys(text, found)
   add_credentials(text, found)
   add_named_words(request.argv or {}, found)
-  return found[1] and core.secrets(in_pieces(found))
+  local known = env.secret_forms(env.of_host(), context:variables(), context:learned().secrets)
+  tables.append(known, in_pieces(found))
+  return known[1] and core.secrets(known)
 end
 
 ---@param value any
@@ -150,7 +152,7 @@ function redact.data(value, known, depth)
     local named = type(key) == "string" and type(item) == "string" and not PROSE[key]
     local secret = named and secrets.of(key, item)
     key = (type(key) == "string" or type(key) == "number") and key or tostring(key)
-    copy[key] = secret and "[REDACTED]" or redact.data(item, known, depth + 1)
+    copy[key] = secret and secrets.MARKER or redact.data(item, known, depth + 1)
   end
   return setmetatable(copy, getmetatable(value))
 end

@@ -32,6 +32,8 @@ local text = lazy "luaexec.base.text"
 
 local result = {}
 
+result.REDACTED = "the output is altered: capture.redact has replaced secrets in it with [REDACTED]"
+
 result.STATUS =
   shape.choice("ok", "failed", "timeout", "denied", "ask", "skipped", "cancelled", "error")
 

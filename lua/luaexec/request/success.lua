@@ -60,7 +60,7 @@ local function withhold_seed_output(context, result)
   end
   local output = not result.ok and result.stdout:match("^.*%S")
   if output then
-    context:emit({ type = "withheld", text = result.message })
+    context:emit({ type = "withheld", text = result.message, status = result.status })
     result.message = ("%s; its output was:\n%s"):format(result.message, output)
   end
   result.stdout = result.ok and result.stdout or ""

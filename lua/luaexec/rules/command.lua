@@ -11,28 +11,52 @@ View.__index = View
 ---@return boolean
 local function gives(word, option)
   if option:find("^%-%a$") then
-    return word:find("^%-%a*" .. option:sub(2)) ~= nil
+    return word:sub(1, 2) == option or word:find("^%-%a*" .. option:sub(2) .. "%a*$") ~= nil
   end
-  local name = word:match("^%-%-[^=]+") or word
+  local name = word:match("^%-[^=]+") or word
   return name == option or name:find("^%-%-.") ~= nil and option:sub(1, #name) == name
 end
 
----Whether one of the options stands before any `--`: alone, among other letters, shortened, or
----with `=VALUE`.
----@param ... string
+---@param argv string[]
+---@param options any[]
+---@param matches fun(word: string, option: string): boolean
 ---@return boolean
-function View:has(...)
-  for index = 2, #self.argv do
-    for _, option in ipairs({ ... }) do
-      if gives(self.argv[index], option) then
+local function has_any(argv, options, matches)
+  local is_option = true
+  for index = 1, math.max(#options, 1) do
+    is_option = is_option
+      and type(options[index]) == "string"
+      and options[index]:find("^%-.") ~= nil
+  end
+  if not is_option then
+    error('name each option as a string, such as "-f"', 3)
+  end
+  for index = 2, #argv do
+    for _, option in ipairs(options) do
+      if matches(argv[index], option) then
         return true
       end
     end
-    if self.argv[index] == "--" then
+    if argv[index] == "--" then
       break
     end
   end
   return false
+end
+
+---Whether one of the options may stand before any `--`: alone, among other letters, shortened, or
+---with `=VALUE`.
+---@param ... string
+---@return boolean
+function View:has(...)
+  return (has_any(self.argv, { ... }, gives))
+end
+
+---Whether one surely does, as a word of its own. A letter among others may be a part of a value.
+---@param ... string
+---@return boolean
+function View:has_exactly(...)
+  return (has_any(self.argv, { ... }, rawequal))
 end
 
 ---The words after the program that are no options, among them any that is an option's value.

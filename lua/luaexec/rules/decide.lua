@@ -34,7 +34,7 @@ local decide = {}
 ---@field reason? string
 ---@field commands rules.Ruling[]
 
----@class rules.Trial one call of `verdict`
+---@class rules.Matching one call of `verdict`
 ---@field policy rules.Policy
 ---@field place rules.Place
 ---@field objections rules.Objection[]
@@ -69,53 +69,59 @@ local function cite(rule, decision, file)
   return { decision = decision, pattern = rule[decision], file = file, reason = rule.reason }
 end
 
----@param trial rules.Trial
+---@param matching rules.Matching
 ---@param command rules.Command
 ---@param decision Decision
 ---@param source string the pattern
 ---@return rules.Match
 ---@return string? obstacle
-local function compare(trial, command, decision, source)
+local function compare(matching, command, decision, source)
   local compiled = pattern.compile(source)
   if decision ~= "allow" then
     local named = pattern.names(compiled, command.argv[1])
     return named and generous.match(compiled, command) or "no"
   end
-  trial.setting = trial.setting or strict.setting(command.effects, trial.place)
-  local match = strict.match(compiled, command, trial.setting)
-  local obstacle = match == "yes" and strict.obstacle(command, trial.setting) or nil
+  matching.setting = matching.setting or strict.setting(command.effects, matching.place)
+  local match = strict.match(compiled, command, matching.setting)
+  local obstacle = match == "yes" and strict.obstacle(command, matching.setting) or nil
   return obstacle and "no" or match, obstacle
 end
 
 ---Notes a rule that matches.
----@param trial rules.Trial
+---@param matching rules.Matching
 ---@param command rules.Command
 ---@param rule rules.Citation
 ---@param place integer
 ---@param found rules.Findings
-local function uphold(trial, command, rule, place, found)
+local function add_match(matching, command, rule, place, found)
   found.rule = outranks(rule.decision, found.rule) and rule or found.rule
   if rule.decision ~= "allow" then
     local objection = { argv = command.argv, decision = rule.decision, rule = rule, place = place }
-    table.insert(trial.objections, objection)
+    table.insert(matching.objections, objection)
   end
 end
 
 ---Adds a layer's rules to the findings. Once a nearer layer has decided, only `deny` counts.
----@param trial rules.Trial
+---@param matching rules.Matching
 ---@param command rules.Command
 ---@param depth integer the layer's
 ---@param found rules.Findings
-local function consult(trial, command, depth, found)
-  local layer, decided = trial.policy.layers[depth], found.rule ~= nil
+local function consult(matching, command, depth, found)
+  local layer, decided = matching.policy.layers[depth], found.rule ~= nil
   for _, position in ipairs(index.candidates(layer.rules, command.argv[1])) do
     local rule = layer.rules[position]
     local decision = rule.deny and "deny" or rule.ask and "ask" or "allow"
     if decision == "deny" or not decided and (decision == "ask" or not found.rule) then
-      local match, obstacle = compare(trial, command, decision, rule[decision])
+      local match, obstacle = compare(matching, command, decision, rule[decision])
       found.obstacle = found.obstacle or obstacle
-      if match == "yes" and trial.policy.applies(rule, command) then
-        uphold(trial, command, cite(rule, decision, layer.file), depth * 1000000 + position, found)
+      if match == "yes" and matching.policy.applies(rule, command) then
+        add_match(
+          matching,
+          command,
+          cite(rule, decision, layer.file),
+          depth * 1000000 + position,
+          found
+        )
       elseif match == "maybe" and outranks(decision, found.possible) then
         found.possible = cite(rule, decision, layer.file)
       end
@@ -151,22 +157,25 @@ local function injection(place)
   return first
 end
 
----@param trial rules.Trial
+---@param matching rules.Matching
 ---@param command rules.Command
 ---@param injected? string
 ---@return rules.Ruling
-local function rule_on(trial, command, injected)
-  local policy, found, argv = trial.policy, {}, command.argv
+local function rule_on(matching, command, injected)
+  local policy, found, argv = matching.policy, {}, command.argv
   for depth = 1, command.unread and 0 or #policy.layers do
-    consult(trial, command, depth, found)
+    consult(matching, command, depth, found)
   end
   local decision = found.rule and found.rule.decision or policy.default
   local opaque = opacity(command, found, policy.default) or injected
   local doubt = opaque and stricter(policy.opaque, policy.default) or "allow"
   if doubt ~= "allow" then
-    table.insert(trial.objections, { argv = argv, decision = doubt, opaque = opaque })
+    table.insert(matching.objections, { argv = argv, decision = doubt, opaque = opaque })
   elseif not found.rule and decision ~= "allow" then
-    table.insert(trial.objections, { argv = argv, decision = decision, obstacle = found.obstacle })
+    table.insert(
+      matching.objections,
+      { argv = argv, decision = decision, obstacle = found.obstacle }
+    )
   end
   return { argv = argv, decision = stricter(decision, doubt), rule = found.rule, opaque = opaque }
 end
@@ -177,15 +186,15 @@ end
 ---@param place rules.Place
 ---@return rules.Verdict
 function decide.verdict(commands, policy, place)
-  local trial = { policy = policy, place = place, objections = {} }
+  local matching = { policy = policy, place = place, objections = {} }
   local injected, rulings = place.env and injection(place), {}
   local decision = commands[1] and "allow" or policy.default
   for i, command in ipairs(commands) do
     loop.share()
-    rulings[i] = rule_on(trial, command, injected)
+    rulings[i] = rule_on(matching, command, injected)
     decision = stricter(decision, rulings[i].decision)
   end
-  local reason = decision ~= "allow" and explain.refusal(decision, trial.objections)
+  local reason = decision ~= "allow" and explain.refusal(decision, matching.objections)
   return { decision = decision, reason = reason or nil, commands = rulings }
 end
 
@@ -195,11 +204,11 @@ end
 ---@param place rules.Place
 ---@return boolean
 function decide.only(commands, patterns, place)
-  local trial = { place = place }
+  local matching = { place = place }
   for _, command in ipairs(commands) do
     local matched = false
     for _, source in ipairs(patterns) do
-      matched = matched or compare(trial, command, "allow", source) == "yes"
+      matched = matched or compare(matching, command, "allow", source) == "yes"
     end
     if command.opaque or not matched then
       return false

@@ -10,11 +10,12 @@ local new_prewarm = lazy "luaexec.run.prewarm"
 local tree_limits = lazy "luaexec.run.limits"
 
 ---What has to be known of a command before its sandbox can be set up.
----@class Needs
+---@class SandboxSpec
 ---@field sandbox? SandboxSettings|false
 ---@field tty? any
 ---@field limits? Limits
 ---@field logs? table<string, true> protected files that luaexec itself appends to
+---@field caches? table<string, true> the tools' caches that the command is likely to use
 ---@field transaction? Transaction which a sandbox with that setting has to have
 
 ---A keeper that has been told what sandbox to build.
@@ -71,28 +72,28 @@ end
 ---@param isolation core.Isolation
 ---@param describe fun(): core.Setup called while the keeper is already at work
 ---@return core.Failure?
-function Prepared:hire(isolation, describe)
+function Prepared:start_keeper(isolation, describe)
   local keeper, failure = keepers.take(isolation)
   self.keeper = keeper
   return failure or select(2, assert(keeper).process:set_up(describe()))
 end
 
----@param needs Needs
+---@param needs SandboxSpec
 ---@param early boolean
 ---@param model Sandbox? one that was opened for the same needs, and is still current
 ---@return core.Failure?
 function Prepared:set_up(needs, early, model)
   local settings = needs.sandbox
   if not settings or CONTAINER_ENGINES[settings.engine] then
-    return self:hire({ namespaces = false }, function()
+    return self:start_keeper({ namespaces = false }, function()
       self.box = settings and sandbox.open(settings, settings.engine, nil, needs) or nil
       return {}
     end)
   end
   local why = settings.engine ~= "landlock" and no_namespaces or nil
   local engine = (why or settings.engine == "landlock") and "landlock" or "namespaces"
-  return self:hire(sandbox.engine(engine).isolation(settings), function()
-    self.box = model and model.engine == engine and model:twin()
+  return self:start_keeper(sandbox.engine(engine).isolation(settings), function()
+    self.box = model and model.engine == engine and model:clone()
       or sandbox.open(settings, engine, why, needs)
     local can_wait_inside = engine == "namespaces" and not settings.syscalls.deny[1]
     self.waits_inside = early and can_wait_inside
@@ -127,7 +128,7 @@ function Prepared:launch(spec, streams)
     return failure
   end
   if self.box then
-    self.box:attend(keeper.handles)
+    self.box:attach(keeper.handles)
   end
   local handles, refusal = keeper:await_start(spec.timeout)
   self.terminal = handles and handles[1]
@@ -138,7 +139,7 @@ function Prepared:launch(spec, streams)
   return refusal
 end
 
----@param needs Needs
+---@param needs SandboxSpec
 ---@param early boolean
 ---@param model Sandbox?
 ---@return Prepared
@@ -148,7 +149,7 @@ local function prepare(needs, early, model)
   return self
 end
 
----@param needs Needs
+---@param needs SandboxSpec
 ---@param model Sandbox?
 ---@return Prepared
 local function prepare_early(needs, model)
@@ -159,7 +160,7 @@ end
 local prewarm
 
 ---Has a sandbox built for a command whose output will be captured. Close it if it is not used.
----@param needs Needs
+---@param needs SandboxSpec
 ---@return Prepared
 function run.ahead(needs)
   return prewarm and prewarm:take(needs) or prepare_early(needs)

@@ -9,12 +9,12 @@ local tables = require "luaexec.base.tables"
 local SHELF_LIFE = 60
 
 ---@class Model
----@field needs Needs
+---@field needs SandboxSpec
 ---@field box Sandbox
 ---@field snapshot PathSnapshot
 
 ---@class Prewarm
----@field build fun(needs: Needs, model: Sandbox?): Prepared
+---@field build fun(needs: SandboxSpec, model: Sandbox?): Prepared
 ---@field mount_table core.Descriptor
 ---@field model? Model
 ---@field in_demand? boolean a request has come since the last refill
@@ -28,7 +28,7 @@ local function is_repeatable(prepared)
   return prepared.waits_inside and not prepared.failure and assert(prepared.box):is_repeatable()
 end
 
----@param needs Needs
+---@param needs SandboxSpec
 ---@return Model?
 function Prewarm:model_for(needs)
   local model = self.model
@@ -39,7 +39,7 @@ function Prewarm:model_for(needs)
   return fits and model or nil
 end
 
----@param needs Needs
+---@param needs SandboxSpec
 ---@param model Model?
 ---@return Prepared
 function Prewarm:prepare(needs, model)
@@ -85,7 +85,7 @@ function Prewarm:build_ahead()
 end
 
 ---Requests that leave the server no idle time get their sandboxes built while the last one runs.
----@param needs Needs
+---@param needs SandboxSpec
 ---@return Prepared
 function Prewarm:take(needs)
   local model = self:model_for(needs)
@@ -108,7 +108,7 @@ function Prewarm:refill()
   end
 end
 
----@param build fun(needs: Needs, model: Sandbox?): Prepared
+---@param build fun(needs: SandboxSpec, model: Sandbox?): Prepared
 ---@return Prewarm
 return function(build)
   local mount_table = assert(path_cache.open_mount_table())

@@ -57,6 +57,12 @@ function engine.lay_out(box)
   local view = box.view
   check_settings(box)
   view.read, box.tmp, box.from_image = host_trees(view), "/tmp", SYSTEM
+  if view.home then -- the image has tools and a home of its own
+    view.home.entered, view.home.access.opened = {}, {}
+    for _, tree in ipairs(view.read) do
+      view.home.access.named[tree] = view.home.access.closed[tree] == nil or nil
+    end
+  end
   if view.tmp == "workspace" then
     box:lasting_tmp()
   end

@@ -25,10 +25,28 @@ function host_sockets.list()
   return sockets
 end
 
+---NixOS and fnm put folders in /run on PATH.
+---@param view View
+---@return MountStep[] that keep them in sight
+local function program_steps(view)
+  local steps, search = {}, (view.settings.variables or {}).PATH or os.getenv("PATH") or ""
+  for folder in (":" .. search):gmatch(":(/[^:]*)") do
+    local path, type, links = paths.resolve(folder)
+    if type == "directory" and view:granted(path) then
+      local is_masked = path ~= "/run" and paths.within(path, "/run")
+      steps[#steps + 1] = is_masked and { kind = "read", path = path, source = path } or nil
+      for _, link in ipairs(links or {}) do
+        view.links[#view.links + 1] = paths.within(link.path, "/run") and link or nil
+      end
+    end
+  end
+  return steps
+end
+
 ---@param view View
 ---@return MountStep[]
 function host_sockets.steps(view)
-  local steps = {}
+  local steps = program_steps(view)
   for _, folder in ipairs({ "/run", "/var/run" }) do
     local path, type = paths.resolve(folder)
     if type == "directory" and path == folder and view:granted(path) then

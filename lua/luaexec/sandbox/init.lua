@@ -10,11 +10,13 @@ local tables = require "luaexec.base.tables"
 local view = require "luaexec.sandbox.view"
 
 local baselines = lazy "luaexec.sandbox.baseline"
+local caches = lazy "luaexec.home.caches"
 local container = lazy "luaexec.sandbox.container"
 local host_sockets = lazy "luaexec.sandbox.host_sockets"
 local landlock = lazy "luaexec.sandbox.landlock"
 local net = lazy "luaexec.net"
 local put_back = lazy "luaexec.sandbox.put_back"
+local stand_ins = lazy "luaexec.sandbox.stand_ins"
 
 ---@class Sandbox
 ---@field engine string
@@ -23,11 +25,14 @@ local put_back = lazy "luaexec.sandbox.put_back"
 ---@field tmp string the writable temporary folder, as the command sees it
 ---@field tmp_name? string a shorter path to it
 ---@field variables table<string, string> that the engine needs the command to have
+---@field caches Cache[] the tools' private ones
+---@field redirects? table<string, string> variables that lead tools to copies of their settings
 ---@field degraded table<string, true>
 ---@field warnings string[] about what `on_unavailable = "warn"` let pass
 ---@field guarded Mask[] what the kernel does not keep from changing
 ---@field baselines Baseline[]
 ---@field cleanups function[]
+---@field environment_text string the caller's, which says where tools are
 ---@field opened integer when, in nanoseconds
 ---@field holds_state? boolean
 ---@field transaction? Transaction
@@ -121,7 +126,7 @@ end
 
 ---Takes what the keeper made inside the sandbox, once the command is about to run.
 ---@param handles core.Descriptor[]
-function Sandbox:attend(handles)
+function Sandbox:attach(handles)
   local listener, network = handles[3], self.view.settings.network
   if listener and type(network) == "table" then
     self.proxy = net.serve(listener, network.allow)
@@ -169,6 +174,10 @@ function Sandbox:starting_folder(cwd)
     return self.tmp
   elseif paths.holder(cwd, seen.hidden) then
     fail("the working folder %s is hidden by sandbox.hide", cwd)
+  elseif seen.home and seen.home.entered[cwd] then
+    return cwd
+  elseif seen:barrier(cwd) then
+    fail("the working folder %s is closed by sandbox.home; sandbox.read would open it", cwd)
   elseif not seen:granted(cwd) or seen:behind_tmp(cwd) then
     fail("the working folder %s is outside the sandbox; sandbox.read would allow it", cwd)
   end
@@ -196,6 +205,9 @@ function Sandbox:environment(env)
   local usable = real and self.view:writable(real) and core.files.type(real) == "directory"
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
     or nil
+  if self.view.home and not self.from_image then
+    stand_ins.add_variables(self, env, changes)
+  end
   return next(changes) and tables.overlay(env, changes) or env
 end
 
@@ -221,24 +233,27 @@ end
 ---@return boolean
 function Sandbox:is_current()
   local masked = self.view.masked
-  return tables.equal(self.view.roots, state.roots())
+  return self.environment_text == core.environment_text()
+    and tables.equal(self.view.roots, state.roots())
     and tables.equal(masked, masked and host_sockets.list())
 end
 
 ---A sandbox for another command, with the same layout.
 ---@return Sandbox
-function Sandbox:twin()
-  local twin = setmetatable(tables.copy(self), Sandbox)
-  twin.baselines, twin.cleanups, twin.opened, twin.holds_state = {}, {}, core.wall_clock(), nil
+function Sandbox:clone()
+  local clone = setmetatable(tables.copy(self), Sandbox)
+  clone.baselines, clone.cleanups, clone.opened, clone.holds_state = {}, {}, core.wall_clock(), nil
   if self.holds_state then
-    twin:hold_state()
+    clone:hold_state()
   end
-  twin:remember({})
-  return twin
+  clone:remember({})
+  return clone
 end
 
 local sandbox = {}
 
+local HOME_AS_WORKSPACE = "the workspace holds the home folder, which sandbox.home closes but for "
+  .. "what tools need; run in a project's own folder, or name more in sandbox.read"
 local UNUSED_IMAGE = "warning: no container is used: sandbox.image and sandbox.extra_args need "
   .. 'sandbox.engine = "docker" or "podman"'
 
@@ -249,9 +264,22 @@ function sandbox.engine(name)
 end
 
 ---@param box Sandbox
----@param logs table<string, true>
-local function build(box, logs)
+---@param named table<string, true> the caches that the command is likely to use
+local function prepare_caches(box, named)
+  local view = box.view
+  make_usable(view.cache)
+  if view.home and view.home.is_for_tools and sandbox.engine(box.engine) ~= container then
+    box.caches = caches.prepare(view, named)
+  end
+end
+
+---@param box Sandbox
+---@param needs SandboxSpec
+local function build(box, needs)
   local settings = box.view.settings
+  if box.view.home and box.view.home.has_workspace and settings.workspace ~= "/" then
+    table.insert(box.warnings, HOME_AS_WORKSPACE)
+  end
   if settings.engine == "namespaces" and box.engine ~= "namespaces" then
     box:go_without({ "engine" }, "the namespaces engine does not work here")
   end
@@ -268,22 +296,23 @@ local function build(box, logs)
     box:hold_state() -- in a writable tree, a command could otherwise make a state of its own
   end
   if box.view.cache then
-    make_usable(box.view.cache)
+    prepare_caches(box, needs.caches or {})
   end
   sandbox.engine(box.engine).lay_out(box)
-  box:remember(logs)
+  box:remember(needs.logs or {})
 end
 
 ---@param settings SandboxSettings
 ---@param engine string
 ---@param why string? the reason that a better engine is not used
----@param needs Needs
+---@param needs SandboxSpec
 ---@return Sandbox
 function sandbox.open(settings, engine, why, needs)
   local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
   box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
-  local built, problem = pcall(build, box, needs.logs or {})
+  box.caches, box.environment_text = {}, core.environment_text()
+  local built, problem = pcall(build, box, needs)
   if not built then
     box:close()
     error(problem, 0)

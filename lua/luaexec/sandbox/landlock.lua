@@ -3,6 +3,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local filter = require "luaexec.sandbox.filter"
 local paths = require "luaexec.base.paths"
+local stand_ins = require "luaexec.sandbox.stand_ins"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
@@ -67,6 +68,10 @@ local function read_grants(view)
   -- Root owns the disks in /dev, and through them every hidden file.
   local grants, hidden = {}, tables.append({ "/dev" }, view.hidden)
   local trees = tables.append({ "/proc" }, view.read)
+  if view.home then
+    tables.append(hidden, tables.sorted_keys(view.home.access.closed))
+    tables.append(trees, tables.sorted_keys(view.home.access.opened))
+  end
   for _, landmark in ipairs(view:landmarks()) do
     local unlisted = view:granted(landmark) and not core.files.list(paths.parent(landmark))
     trees[#trees + 1] = (unlisted or paths.within(landmark, "/dev")) and landmark or nil
@@ -84,6 +89,7 @@ end
 local function all_grants(box)
   local view = box.view
   local grants = read_grants(view)
+  grant_all(grants, "read", { view.home and stand_ins.redirect(box) })
   grant_all(grants, "device", DEVICES)
   grant_all(grants, "write", view.write)
   grant_all(grants, "write", { view.cache })
@@ -94,6 +100,7 @@ local function all_grants(box)
     local shared = paths.resolve("/dev/shm")
     local guarded =
       tables.append(tables.append({ view.settings.workspace }, view.hidden), view.frozen)
+    tables.append(guarded, view.home and tables.sorted_keys(view.home.access.closed))
     grant_all(grants, "write", { not hidden_below(shared, guarded)[1] and shared or nil })
     grant_all(grants, "device", { "/dev/pts", (paths.resolve("/dev/ptmx")) })
   end

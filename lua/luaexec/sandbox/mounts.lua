@@ -1,6 +1,7 @@
 -- The mount steps that give a command its view, under the namespaces engine.
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
 
 local within = paths.within
@@ -8,6 +9,7 @@ local within = paths.within
 ---@class MountStep: core.MountStep
 ---@field own? boolean it shows a folder of luaexec's, not the host's
 ---@field forced? boolean it is there even inside a hidden folder
+---@field closes? boolean it hides a folder but for what is granted inside
 
 -- Of several steps at one path, the first in this order stands.
 local RANK =
@@ -58,6 +60,21 @@ local function add_landmarks(view, landmarks, steps)
   end
 end
 
+---The caller's home is an empty folder rather than a forbidden one: every tool looks there.
+---@param home Home
+---@param steps MountStep[]
+local function add_home(home, steps)
+  for path, type in pairs(home.access.closed) do
+    local own = home.entered[path]
+    steps[#steps + 1] = type
+        and { kind = own and "frame" or "hide", path = path, own = own, closes = true }
+      or nil
+  end
+  for path in pairs(home.access.opened) do
+    add_binds(steps, "read", { not home.moved[path] and path or nil })
+  end
+end
+
 ---@param view View
 ---@param extra MountStep[]
 ---@return MountStep[] sorted so that what lies in a folder comes right after it
@@ -67,7 +84,15 @@ local function candidates(view, extra)
   add_binds(steps, "write", view.write)
   add_binds(steps, "read", view.sockets, true)
   add_binds(steps, "write", { view.cache }, true)
-  local resolver = #extra > 0 and "/etc/resolv.conf" or nil -- often a link into the masked /run
+  if view.home then
+    add_home(view.home, steps)
+  end
+  if view:granted(view.settings.workspace) then
+    local pointers, links = repository.worktree_files(view.settings.workspace)
+    add_binds(steps, "read", pointers, true)
+    tables.append(view.links, links)
+  end
+  local resolver = view.masked and "/etc/resolv.conf" or nil -- often a link into the masked /run
   add_landmarks(view, { view.settings.workspace, paths.home(), resolver }, steps)
   for _, link in ipairs(view.links) do
     steps[#steps + 1] = { kind = "link", path = link.path, source = link.source }
@@ -93,7 +118,9 @@ end
 ---@param outer MountStep
 ---@return boolean
 local function is_needed(step, outer)
-  if outer.kind == "hide" or outer.hides then
+  if outer.closes then
+    return step.kind ~= "hide" and step.kind ~= "protect" and step.path ~= outer.path
+  elseif outer.kind == "hide" or outer.hides then
     return step.forced == true and step.path ~= outer.path
   elseif step.own or outer.path == step.path and outer.source ~= false then
     return step.own == true and step ~= outer
@@ -166,6 +193,9 @@ return function(view, extra)
     local watched = not mask.type and (mask.kind == "hide" or mask.tree) and not seen[mask.path]
     seen[mask.path] = true -- those that hide come first
     steps[#steps + 1] = watched and { kind = mask.kind, path = mask.path, watch_only = true } or nil
+  end
+  for path, type in pairs(view.home and view.home.access.closed or {}) do
+    steps[#steps + 1] = not type and { kind = "hide", path = path, watch_only = true } or nil
   end
   return steps
 end

@@ -3,10 +3,12 @@ local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local mounts = require "luaexec.sandbox.mounts"
 local paths = require "luaexec.base.paths"
+local stand_ins = require "luaexec.sandbox.stand_ins"
 local tables = require "luaexec.base.tables"
 
 local compile_filter = lazy "luaexec.sandbox.filter"
 local host_sockets = lazy "luaexec.sandbox.host_sockets"
+local ssh_copies = lazy "luaexec.sandbox.ssh"
 local net = lazy "luaexec.net"
 
 local namespaces = {}
@@ -70,6 +72,8 @@ function namespaces.lay_out(box)
   end
 
   local extra = abi < 9 and host_sockets.steps(view) or {}
+  tables.append(extra, view.home and stand_ins.steps(box))
+  tables.append(extra, core.identity() ~= 0 and ssh_copies(box) or nil)
   local transaction = view.settings.transaction and box.transaction
   local overlays = transaction and transaction:overlays(view) or {}
   local steps = mounts(view, tables.append(extra, overlays))

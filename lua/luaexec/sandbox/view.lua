@@ -9,6 +9,7 @@ local tables = require "luaexec.base.tables"
 
 local expand_glob = lazy "luaexec.sandbox.expand"
 local git_paths = lazy "luaexec.workspace.git"
+local home_of = lazy "luaexec.home"
 
 local holder, within = paths.holder, paths.within
 
@@ -19,9 +20,11 @@ local holder, within = paths.holder, paths.within
 ---@field type FileType? nil while it is missing
 ---@field links Link[]? those that lead to it
 ---@field tree string? the writable tree that it lies in
+---@field is_login? boolean it is hidden by `hide_logins`
 
 ---@class SandboxSettings
 ---@field workspace string real; relative paths start here
+---@field variables? table<string, string> those of `env.set` that may say where a tool is
 
 ---@class View
 ---@field settings SandboxSettings
@@ -37,6 +40,7 @@ local holder, within = paths.holder, paths.within
 ---@field state string the workspace's folder in the state root
 ---@field state_mask Mask the one that hides that root
 ---@field cache string?
+---@field home Home? unless the policy closes neither homes nor logins
 ---@field masked? table<string, true> the host's sockets, where Landlock cannot refuse them
 local View = {}
 View.__index = View
@@ -178,12 +182,39 @@ function View:narrow_grants()
   self.read, self.write = read, write
 end
 
----Whether the host's `path` is among the trees that may be read.
+---Whether `read` or `write` holds the host's `path`, and `hide` does not.
+---@param path string real
+---@return boolean
+function View:is_listed(path)
+  return (holder(path, self.read) or holder(path, self.write)) ~= nil
+    and not holder(path, self.hidden)
+end
+
+---@param path string real
+---@return string? the home or the login that it lies in, if that keeps it from being read
+function View:barrier(path)
+  return self.home and self.home.access:barrier(path)
+end
+
+---Whether a command can read the host's `path`.
 ---@param path string real
 ---@return boolean
 function View:granted(path)
-  return (holder(path, self.read) or holder(path, self.write)) ~= nil
-    and not holder(path, self.hidden)
+  return self:is_listed(path) and not self:barrier(path)
+end
+
+---A login that a command could move or replace needs all that a hidden path gets.
+function View:close_home()
+  local settings = self.settings
+  if settings.hide_logins or settings.home == "tools" and tables.contains(self.read, "/") then
+    self.home = home_of(self)
+    tables.append(self.links, self.home.access.links)
+    for _, path in ipairs(tables.sorted_keys(self.home.access.closed)) do
+      if holder(path, self.write) then
+        self:mask("hide", path).is_login, self.home.access.closed[path] = true, nil
+      end
+    end
+  end
 end
 
 ---Whether a command can write there.
@@ -259,6 +290,7 @@ function view.of(settings)
   self.read = self:trusted("read", self:grants("read"), writable)
   self.sockets = self:trusted("sockets", self:grants("sockets"), writable)
   self:add_masks()
+  self:close_home()
   self:narrow_grants()
   self:narrow_sockets()
   return self

@@ -8,6 +8,7 @@ local new_turns = require "luaexec.base.turns"
 local parse = require "luaexec.tools.patch.parse"
 local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
+local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 
 local tool = {}
@@ -120,8 +121,9 @@ function tool.call(arguments, host)
     return result
   end
   local request = tables.overlay(host.request, { kind = "patch", paths = listed })
-  local result =
-    pipeline.run(host.policy, request, { scope = host.scope, action = action, on_event = on_event })
+  local caller =
+    { scope = host.scope, action = action, input = arguments.patch, on_event = on_event }
+  local result = pipeline.run(host.policy, request, caller)
   local has_landed = data and (not review or review:has_landed())
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
     or has_landed and replies.failure(result.status, APPLIED:format(result.message))
@@ -129,6 +131,7 @@ function tool.call(arguments, host)
   for _, id in ipairs(has_landed and host.sessions:held_back() or {}) do
     table.insert(result.hints, UNSEEN:format(id))
   end
+  result.hints[#result.hints + 1] = result.redactions > 0 and results.REDACTED or nil
   return with_hints(reply, result.hints)
 end
 

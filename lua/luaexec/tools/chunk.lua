@@ -78,11 +78,14 @@ function chunk.take(session, since, max_tokens, host)
     hints[#hints + 1] = HELD_BACK
   end
   session.has_replied = true
+  local redactions = session:count_redactions(output)
+  hints[#hints + 1] = redactions > 0 and results.REDACTED or nil
   local data = {
     chunk_id = ("%06x"):format(math.random(0, 0xffffff)),
     wall_time_seconds = math.floor((core.now() - since) * 1e4) / 1e4,
     original_token_count = (size + TOKEN - 1) // TOKEN,
     output = output,
+    redactions = redactions > 0 and redactions or nil,
     exit_code = result and (result.exit_code or result.signal and 128 + result.signal),
     session_id = not result and session.id or nil,
     hints = hints[1] and hints,

@@ -73,6 +73,15 @@ function Session:run(policy, request)
   self.ended:set()
 end
 
+---A command may print the marker itself.
+---@param output string a part of the session's
+---@return integer
+function Session:count_redactions(output)
+  local spec, made = self.process and self.process.spec, self.result and self.result.redactions or 0
+  made = math.max(made, spec and spec.stdout:counts().redactions or 0)
+  return math.min(made, select(2, output:gsub("%[REDACTED%]", "")))
+end
+
 ---Waits for the session's end, the deadline or the caller's cancellation.
 ---@param deadline number
 ---@param caller Scope

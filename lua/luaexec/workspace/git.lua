@@ -3,8 +3,9 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local glob = require "luaexec.base.glob"
 local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 
-local files = core.files
+local files, locate, values = core.files, repository.locate, repository.values
 
 ---@class GitPaths
 ---@field write string[] git folders outside the workspace
@@ -14,36 +15,7 @@ local files = core.files
 -- Parts of a repository that are searched separately, or need not be.
 local BULKY = { objects = true, refs = true, logs = true, modules = true, worktrees = true }
 
-local CONFIG_LIMIT = 1 << 20
 local MAX_DEPTH = 16 -- of submodules' names, and of configs that include others
-
----@param folder string
----@param path string? relative to it
----@return string?
-local function locate(folder, path)
-  return path and path:find("^[^\0]+$") and (paths.resolve(paths.absolute(path, folder))) or nil
-end
-
----@param path string
----@return string
-local function first_line(path)
-  return (disk.read(path, 4096) or ""):match("^[^\r\n]*")
-end
-
----The values of a key, in whichever section.
----@param config string
----@param key string in lower case
----@return string[]
-local function values(config, key)
-  local found = {}
-  config = config:lower():find(key, 1, true) and config or ""
-  for name, text in config:gmatch("%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)") do
-    if name:lower() == key then
-      found[#found + 1] = text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
-    end
-  end
-  return found
-end
 
 ---A hook is often a link to a script in the working tree.
 ---@param found GitPaths
@@ -74,7 +46,8 @@ end
 ---@return string? tree
 local function protect_config(found, path, tree, depth)
   table.insert(found.protect, path)
-  local config, folder = disk.read((paths.resolve(path)), CONFIG_LIMIT) or "", paths.parent(path)
+  local config, folder =
+    disk.read((paths.resolve(path)), repository.CONFIG_LIMIT) or "", paths.parent(path)
   tree = tree or locate(folder, values(config, "worktree")[1])
   for _, hooks in ipairs(values(config, "hookspath")) do
     local place = tree and locate(tree, hooks)
@@ -163,36 +136,23 @@ function protect_repository(found, folder, tree)
   protect_submodules(found, folder .. "/modules", 0)
 end
 
----A `.git` file is the command's own input, so it counts only if its target points back.
----@param workspace string
----@param folder string what the file names
----@return string? repository
-local function confirmed_repository(workspace, folder)
-  if locate(folder, first_line(folder .. "/gitdir")) == workspace .. "/.git" then
-    return folder:match("^(.+)/worktrees/[^/]+$")
-  end
-  local config = disk.read(folder .. "/config", CONFIG_LIMIT) or ""
-  return locate(folder, values(config, "worktree")[1]) == workspace and folder or nil
-end
-
 ---@param workspace string
 ---@return GitPaths
 return function(workspace)
   workspace = paths.folder(workspace, nil, "the workspace")
   local found = { write = {}, protect = {}, folders = {} }
   local dot_git = paths.join(workspace, ".git")
-  local real, type = paths.resolve(dot_git)
+  local _, type = paths.resolve(dot_git)
   found.folders[1] = type and dot_git
   if type == "directory" then
     protect_repository(found, dot_git, workspace)
   elseif type == "file" then
     table.insert(found.protect, dot_git)
-    local folder = locate(workspace, first_line(real):match("^gitdir: (.+)"))
-    local inside = folder and paths.within(folder, workspace)
-    local repository = inside and folder or folder and confirmed_repository(workspace, folder)
-    if repository then
-      found.write[1], found.folders[2] = not inside and repository or nil, repository
-      protect_repository(found, repository, workspace)
+    local folder = repository.git_folder(workspace)
+    if folder then
+      found.write[1], found.folders[2] =
+        not paths.within(folder, workspace) and folder or nil, folder
+      protect_repository(found, folder, workspace)
     end
   end
   if found.protect[1] then -- the user's own config may name hooks in every working tree

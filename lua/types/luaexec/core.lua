@@ -64,6 +64,9 @@
 ---@field descriptor fun(self: core.Decoding): integer what to wait on
 ---@field value fun(self: core.Decoding): any, string? as decode(), or why there are too many values
 
+---A text to redact. Of a table's, so many bytes at each end only say where the secret is.
+---@alias core.Secret string|{ [1]: string, before: integer, after: integer }
+
 ---@class core.Secrets
 
 ---Each call that takes bytes returns the text that it let through, if the capture is streamed.
@@ -198,7 +201,7 @@
 ---@field read_only_file fun(fd: core.Readable): string? its path, if it is one; "" if that is unknown
 ---@field pipe fun(side: "read"|"write"): core.Descriptor, core.Descriptor ours, then theirs
 ---@field poll fun(waits: Wait[], deadline?: number): true?, string?
----@field secrets fun(values: string[]): core.Secrets
+---@field secrets fun(values: core.Secret[]): core.Secrets
 ---@field capture fun(options: table): core.Capture `head`, `tail`, `secrets` and `streamed`
 ---@field unfinished_character fun(text: string): integer bytes at its end
 ---@field compile_filter fun(rules: core.FilterRule[]): string?, string?

@@ -83,7 +83,12 @@ local function plan_rows(plan)
   row("stdin", plan.stdin and ("%d bytes"):format(#plan.stdin) or plan.stdin)
   for _, field in ipairs(schema.IN_PLAN) do
     local value = plan[field]
-    row(field, type(value) == "number" and units.format_duration(value) or value or "none")
+    row(
+      field,
+      (field:find("timeout$") or field == "grace") and value and units.format_duration(value)
+        or value
+        or "none"
+    )
   end
   row("sandbox", not plan.sandbox and "none" or nil)
   for _, field in ipairs(tables.sorted_keys(plan.sandbox or {})) do

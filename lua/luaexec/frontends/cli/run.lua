@@ -120,9 +120,8 @@ local function report(result, heard, approved)
   if result.status == "ask" and not approved then
     output.say("it runs with --approve")
   end
-  local redacted = result.redactions > 0 or heard.has_redacted
-  if redacted and not (console.window_size(STDOUT) and console.window_size(STDERR)) then
-    output.say("the output is altered: capture.redact has replaced secrets in it with [REDACTED]")
+  if result.redactions > 0 or heard.has_redacted then
+    output.say(results.REDACTED)
   end
   for _, hint in ipairs(result.hints) do
     output.say(hint)

@@ -81,6 +81,10 @@ local function describe_reading(lines, eval)
   if sandbox then
     local narrow = not tables.contains(sandbox.read, "/")
     mention(lines, "Readable, besides what is writable: %s.", narrow and sandbox.read or {})
+    lines[#lines + 1] = not narrow
+        and sandbox.home == "tools"
+        and "Of the home folder, only the workspace and what tools need can be read."
+      or nil
     mention(lines, "Hidden: %s.", sandbox.hide)
   end
 end

@@ -11,6 +11,7 @@ local process = require "luaexec.process"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
+local unset_proxies = require "luaexec.run.container.proxies"
 local variables = require "luaexec.run.container.variables"
 
 local INSPECT_TIMEOUT = 30
@@ -63,6 +64,7 @@ end
 function Extension:amend(launch)
   local box, own = self.box, core.environment()
   local file, options = variables(launch.env, own, box.engine)
+  tables.append(options, box.engine == "docker" and unset_proxies(launch.env, own) or nil)
   launch.argv = argv.run(box, {
     name = self.name,
     argv = launch.argv,

@@ -1,5 +1,6 @@
 -- The sandbox's limits as a file tool knows them. The kernel enforces them; this refuses in words
 -- that name the setting, and first, since one engine can only put a protected path back.
+local accesses = require "luaexec.home.access"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
@@ -11,6 +12,7 @@ local views = require "luaexec.sandbox.view"
 ---@field write string[]
 ---@field hidden string[]
 ---@field frozen string[] what is protected, and the links that lead to any mask
+---@field access? Access without its methods
 ---@field own string[] the cache and the lasting tmp, which lie in a hidden folder
 
 local bounds = {}
@@ -28,7 +30,9 @@ function bounds.of(sandbox)
     end
   end
   local own = { view.cache or view.state .. "/tmp", view.state .. "/tmp" }
+  local access = view.home and view.home.access
   return {
+    access = access and { closed = access.closed, opened = access.opened, named = access.named },
     read = view.read,
     write = view.write,
     hidden = view.hidden,
@@ -59,6 +63,8 @@ function bounds.check(self, real, shown, use)
     return
   elseif paths.holder(real, self.hidden) then
     fail("%s is hidden by sandbox.hide", shown)
+  elseif use == "read" and self.access and accesses.barrier(self.access, real) then
+    fail("%s is closed by sandbox.home; sandbox.read would open it", shown)
   elseif use == "write" and paths.holder(real, self.frozen) then
     fail("%s is read-only, by sandbox.protect", shown)
   end

@@ -1,4 +1,5 @@
 -- Finds a patch's lines in a file, forgiving more in each pass of what a model gets wrong.
+local restore = require "luaexec.secrets.restore"
 local trim = require "luaexec.tools.patch.trim"
 
 ---@class Search
@@ -39,7 +40,23 @@ local function folded(line)
   return trim((line:gsub("[\xc2-\xe3][\x80-\xbf]+", ASCII)))
 end
 
-local PASSES = { exact, without_trailing_space, trim, folded }
+---For the last pass, in which a marker stands for the secret that the model was not shown.
+---@param line string
+---@return string
+local function as_shown(line)
+  return trim(line)
+end
+
+local PASSES = { exact, without_trailing_space, trim, folded, as_shown }
+
+---A marker alone on its line could be any line, and is taken for a line of a key.
+---@param shown string
+---@param real string?
+---@return boolean
+local function could_be(shown, real)
+  local hidden = real and shown:find("[REDACTED]", 1, true) and restore.hidden_in(shown, real)
+  return hidden and (hidden[1] ~= real or real:find("^[%w+/=_-]+$") and #real >= 16) or false
+end
 
 ---@param lines string[]
 ---@param pass fun(line: string): string
@@ -65,7 +82,11 @@ function Search:longest(pass, wanted, from, to)
   wanted = seen_by(wanted, pass)
   for start = from, to do
     local length = 0
-    while length < #wanted and lines[start + length] == wanted[length + 1] do
+    while length < #wanted do
+      local line, other = wanted[length + 1], lines[start + length]
+      if line ~= other and not (pass == as_shown and could_be(line, other)) then
+        break
+      end
       length = length + 1
     end
     if length == #wanted then

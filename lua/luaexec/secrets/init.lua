@@ -6,6 +6,9 @@ local find = string.find
 
 local secrets = {}
 
+-- What stands for a secret in output, and in what a program reads. Any format can hold the second.
+secrets.MARKER, secrets.STAND_IN = "[REDACTED]", "REDACTED"
+
 local SECRET_WORDS = tables.set([[
   KEY PASS PWD PAT AUTH AUTHORIZATION BEARER COOKIE CREDENTIAL CREDENTIALS CREDS DSN JWT MNEMONIC
   SECRETS SSHPASS WEBHOOK
@@ -25,7 +28,7 @@ end
 local ABOUT_A_SECRET = tables.set([[
   FILE PATH DIR HOME SOCK SOCKET NAME USER USERNAME HOST PORT ENDPOINT HELPER COMMAND PROVIDER
   TYPE MODE METHOD ENABLED DISABLED LIMIT COUNT BUDGET LENGTH SIZE TIMEOUT TTL PREFIX DOMAIN
-  ALGORITHM ISSUER AUDIENCE EXPIRY EXPIRATION STDIN
+  ALGORITHM ISSUER AUDIENCE EXPIRY EXPIRATION STDIN PROVIDERS
 ]])
 
 -- Words that mean a secret only in certain names: password managers' sessions, for one.
@@ -42,14 +45,24 @@ local CREDENTIALS = {
   { "password", "password ?= ?()[^;&%s]+()" },
   { "pwd", "; ?pwd ?= ?()[^;%s]+()" },
   { "pwd=", "%f[%w_]pwd=()[^$/;%s][^;%s=]*();" },
+  { "sshpass", "sshpass +%-p *()%S+()" },
   { "accountkey=", "accountkey=()[^;%s]+()" },
   { "accesskey=", "accesskey=()[^;&%s]+()" },
   { "secret=", "secret=()[^;&%s]+()", 8 },
   { "token=", "token=()[^;&%s]+()", 8 },
+  { "key", "%f[%w]api[_-]?key=()[^;&,%s]+()", 8 },
+  { "key:", "%f[%w]api[_-]?key: ?()[^;&,%s]+()", 8 },
+  { "token:", "%w%-token: ?()[^;&,%s]+()", 8 }, -- a header
+  { "key=", "[?&]key=()[^;&%s]+()", 16 },
+  { "sig", "[?&]sig=()[^;&%s]+()", 8 },
+  { "signature=", "[?&][%w-]*signature=()[^;&%s]+()", 8 },
+  { "authorization=", "authorization=%a+%%20()[^,%s]+()" },
+  { "authorization=", "authorization=%a+ ()[^,%s]+()" },
   { "bearer ", "bearer ()%S*%d%S*()", 8 }, -- and no mere word
   { "bearer ", "bearer ()%S+()", 20 },
   { "authorization:", "authorization: *bearer ()%S+()" },
   { "authorization:", "authorization: *basic ()%S+()" },
+  { "authorization:", "authorization: *token ()%S+()" },
 }
 
 -- How well-known tokens start, by their first three bytes.
@@ -92,7 +105,7 @@ end
 
 ---@param name string
 ---@return boolean
-local function is_secret_name(name)
+function secrets.is_name(name)
   name = (find(name, "%l%u") and name:gsub("(%l)(%u)", "%1_%2") or name):upper()
   local secret, last = false, nil
   for word in name:gmatch("%u+") do
@@ -136,10 +149,44 @@ function secrets.inside(value)
   return found
 end
 
+---Every service has its own name for the header that holds its key.
+---@param value string headers, as NAME=VALUE or NAME: VALUE
+---@return string[]?
+local function in_headers(value)
+  local found
+  for name, text in value:gmatch("%f[%w]([%w_-]+)[=:] ?([^,\r\n]+)") do
+    local last = text:gsub("%%20", " "):match("(%S+)%s*$") or ""
+    local is_random = #last >= 16
+      and find(last, "%d")
+      and find(last, "%a")
+      and not find(last, "[./]")
+    found = (secrets.is_name(name) or is_random) and tables.append(found or {}, { last }) or found
+  end
+  return found
+end
+
+---Bundler keeps `user:password` or a token under a host's name, whose dots are two underscores.
+---@param name string
+---@param value string
+---@return string[]?
+local function for_bundler(name, value)
+  local is_host = find(name, "^BUNDLE_[%w_:/]-__") and not find(name, "^BUNDLE_%u+__.*[^_]_[^_]")
+  local is_other = find(name, "^BUNDLE_BUILD__")
+    or find(name, "^BUNDLE_LOCAL__")
+    or find(name, "^BUNDLE_MIRROR__")
+    or find(name, "^BUNDLE_GEM__[%u_]+$") and not find(value, ":")
+  return is_host and not is_other and { value:match(":(.+)") } or nil
+end
+
+---@param name string
 ---@param value string
 ---@return string[]? the parts of a value that gives itself away
-local function by_value(value)
-  return secrets.inside(value) or (secrets.is_token(value) or secrets.private_key(value)) and {}
+local function by_value(name, value)
+  return find(name, "HEADERS?$") and in_headers(value)
+    or secrets.inside(value)
+    or for_bundler(name, value)
+    or (secrets.is_token(value) or secrets.private_key(value)) and {}
+    or nil
 end
 
 ---A password may start with a slash too, so only a folder that exists will do.
@@ -154,8 +201,8 @@ end
 ---@param value string
 ---@return string[]?
 function secrets.of(name, value)
-  local texts = #value >= 8 and by_value(value)
-    or is_secret_name(name) and not is_folder(value) and {}
+  local texts = #value >= 8 and by_value(name, value)
+    or secrets.is_name(name) and not is_folder(value) and {}
   if not texts then
     return nil
   end
@@ -167,6 +214,42 @@ function secrets.of(name, value)
     texts[#texts + 1] = value:gsub("\n", "\r\n")
   end
   return texts
+end
+
+---Whether the whole value of a setting is a secret.
+---@param name string
+---@param value string
+---@return boolean
+function secrets.is_setting(name, value)
+  local is_path = find(value, "^[~/][%w._/-]*$") and core.files.type(value:match("^/[^/]*") or "/")
+  local is_login = name == "npmAuthIdent" or for_bundler(name, value) or secrets.private_key(value)
+  return (is_login or secrets.is_name(name) and not is_path) and true or false
+end
+
+---A short one is replaced only after a separator: `user:user@host` keeps its user.
+---@param text string
+---@param parts string[] credentials in it
+---@return string with a stand-in for each
+function secrets.without(text, parts)
+  for _, part in ipairs(parts) do
+    local pattern = (#part < 16 and "([:= ])" or "()") .. part:gsub("%W", "%%%0")
+    text = text:gsub(pattern, #part < 16 and "%1" .. secrets.STAND_IN or secrets.STAND_IN)
+  end
+  return text
+end
+
+---Without the address of its registry, a tool would quietly turn to the public one.
+---@param name string
+---@param value string
+---@return string? the value with stand-ins, if the variable is such an address
+function secrets.public_part(name, value)
+  local upper, parts = name:upper(), find(value, "://", 1, true) and secrets.inside(value)
+  local is_registry = find(upper, "INDEX")
+    or find(upper, "REGISTRY")
+    or find(upper, "MIRROR")
+    or upper == "GOPROXY"
+  return is_registry and parts and not secrets.is_name(name) and secrets.without(value, parts)
+    or nil
 end
 
 return secrets

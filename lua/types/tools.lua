@@ -1,0 +1,27 @@
+---@meta _
+-- An entry in the table of tools. docs/home.md explains each field.
+
+---@class KnownTool
+---@field variables? table<string, string>
+---@field programs? string[]
+---@field installations? string[]
+---@field read? string[]
+---@field settings? string[]
+---@field settings_variable? string
+---@field secrets? string[]
+---@field caches? KnownCache[]
+---@field hosts? string[]
+
+---@class KnownCache
+---@field from string
+---@field name? string
+---@field link? string[]
+---@field copy? string[]
+---@field skip? string[]
+---@field set? table<string, string>
+---@field commands? string[]
+---@field signs? string[]
+---@field in_place? boolean
+---@field same_path? boolean
+---@field holds_settings? boolean
+---@field only_for_commands? boolean
