@@ -79,6 +79,24 @@ local function globs(self)
   end)
 end
 
+local function home(self)
+  compare(self, "a home with 100,000 files, to 1,000", 100, { 100000, 1000 }, function(count)
+    local script =
+      [[mkdir ../h%d; cd ../h%d; for top in . .config .local/share .npm/_cacache/index-v5; do
+      mkdir -p $top; seq -f "$top/%%g" %d | xargs touch
+    done]]
+    self:sh(script:format(count, count, count // 4))
+    return {
+      ("HOME=%s/h%d"):format(self.root, count),
+      "--",
+      PROGRAM,
+      "workspace",
+      "--",
+      "/bin/true",
+    }
+  end)
+end
+
 local function cpu_ticks(pid)
   local file <close> = assert(io.open(("/proc/%d/stat"):format(pid)))
   local user, system = file:read("a"):match("%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
@@ -117,7 +135,7 @@ end
 
 return {
   growth = function(self)
-    for _, measure in ipairs({ rules, hidden_paths, variables, secrets, globs, sessions }) do
+    for _, measure in ipairs({ rules, hidden_paths, variables, secrets, globs, home, sessions }) do
       measure(self)
     end
   end,

@@ -14,13 +14,14 @@ local scrub = lazy "luaexec.secrets.scrub"
 local files = core.files
 
 -- The search looks near the top of the tree, where projects have their roots.
-local MOST_FOLDERS, MOST_ENTRIES, DEEPEST, LARGEST_FOLDER = 96, 4000, 3, 64 << 10
+local MOST_FOLDERS, MOST_ENTRIES, DEEPEST, LARGEST_FOLDER = 64, 4000, 3, 64 << 10
 local MOST_FILES, LARGEST_FILE = 64, 256 << 10
 local MOST_WORDS, LONGEST_LINE = 32, 64 << 10
 
 local USUAL_NAMES = { [".env"] = "unknown", [".env.local"] = "unknown", [".envrc"] = "unknown" }
 local EXAMPLES = tables.set("example sample template dist defaults schema")
 local SETTINGS = tables.set(".npmrc .yarnrc.yml")
+local OF_SOURCE = tables.set("src lib include test tests spec doc docs") -- no project lies below
 local GENERATED = tables.set("node_modules vendor target build dist venv __pycache__")
 
 ---@class Learned
@@ -108,7 +109,8 @@ function Search:add_tree(top)
     end
     table.sort(below)
     for _, path in ipairs(below) do
-      queue[#queue + 1], depths[path] = path, depths[folder] + 1
+      queue[#queue + 1], depths[path] =
+        path, OF_SOURCE[path:match("[^/]*$")] and DEEPEST or depths[folder] + 1
     end
   end
 end
