@@ -49,7 +49,7 @@
 ---@field hide string[]
 ---@field home "tools"|"all"
 ---@field hide_logins boolean
----@field tools table<string, { caches?: ({ commands?: (string[]), copy?: (string[]), from?: (string), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string>), signs?: (string[]), skip?: (string[]) }[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string>) }>
+---@field tools table<string, { caches?: ({ commands?: (string[]), copy?: (string[]), from?: (string), hard_links?: (boolean), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string>), signs?: (string[]), skip?: (string[]) }[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string>) }>
 ---@field tmp "private"|"workspace"|"host"
 ---@field tmp_size? integer|false
 ---@field cache boolean|string

@@ -23,5 +23,6 @@
 ---@field signs? string[]
 ---@field in_place? boolean
 ---@field same_path? boolean
+---@field hard_links? boolean
 ---@field holds_settings? boolean
 ---@field only_for_commands? boolean

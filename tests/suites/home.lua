@@ -188,6 +188,42 @@ function suite:test_git_keeps_the_worktrees_that_a_command_cannot_read()
   lu.assertEquals(self:succeeds(policy, "git worktree prune -v 2>&1"), "")
   lu.assertEquals(self:sh("ls .git/worktrees/*/index | wc -l"), "3\n")
   self:is_closed(policy, "~/tree/file")
+  self:fails("fatal: ", policy, "git -C ~/tree commit -am 'every file seems to be gone'")
+end
+
+function suite:test_a_hook_in_the_home_runs_even_through_a_link()
+  self:program("~/dotfiles/scripts/check", "echo refused >&2; exit 1")
+  self:sh([[git init -q; mkdir ~/hooks; ln -s ../dotfiles/scripts/check ~/hooks/pre-commit
+    git config --global core.hooksPath '~/hooks']])
+  self:fails("refused", "workspace", "git commit --allow-empty -m a")
+end
+
+function suite:test_a_command_cannot_spoil_its_cache_for_the_next()
+  self:write("~/.cargo/config.toml", "[build]\n")
+  self:write("~/.cargo/env", "")
+  self:succeeds("workspace", ": cargo")
+  self:succeeds(
+    "workspace",
+    "cd $XDG_CACHE_HOME; mv cargo old; mkdir -p cargo/{config.toml,env}/a; chmod 0 cargo"
+  )
+  lu.assertEquals(self:succeeds("workspace", "cat $CARGO_HOME/config.toml"), "[build]\n")
+end
+
+function suite:test_an_edit_to_a_package_does_not_reach_the_cache_that_it_is_linked_to()
+  local cached = self:write("~/.cache/uv/archive-v0/a/old.py", "old")
+  for _, folder in ipairs({ ".venv/lib/python3/site-packages", "web/node_modules/.pnpm" }) do
+    for _, name in ipairs({ "first", "later" }) do
+      self:sh(("mkdir -p %s; ln %s %s/%s"):format(folder, cached, folder, name))
+      self:succeeds(
+        "workspace",
+        ("find . -name %s -exec sh -c 'printf + >>$0' {} ';'"):format(name)
+      )
+      lu.assertEquals({ self:read(cached), self:read(folder .. "/" .. name) }, { "old", "old+" })
+    end
+  end
+  self:sh(("ln %s .venv/again"):format(cached))
+  self:succeeds('{ sandbox = { home = "all", write = { "." } } }', "printf + >>.venv/again")
+  lu.assertEquals(self:read(cached), "old+")
 end
 
 function suite:test_a_refused_read_names_the_path_and_the_field()
@@ -198,7 +234,10 @@ function suite:test_a_refused_read_names_the_path_and_the_field()
     lu.assertEquals(#hints, 1, line)
     lu.assertStrContains(hints[1], hint)
   end
-  lu.assertEquals(self:run("workspace", "cat ~/missing").hints, {})
+  self:write("~/.npmrc", "_auth=0123456789\n")
+  for _, line in ipairs({ "cat ~/missing", "echo 'see ~/notes'", "cat ~/.npmrc" }) do
+    lu.assertEquals(self:run("workspace", line).hints, {}, line)
+  end
   self:program("~/tool", "")
   lu.assertStrContains(self:run("workspace", { self:path("~/tool") }).message, "sandbox.home")
 end

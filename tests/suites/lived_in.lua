@@ -21,6 +21,7 @@ function suite:move_in(...)
     server:close()
   end)
   self.env.URL = server:url("")
+  self.env.https_proxy, self.env.no_proxy = self.env.URL, "127.0.0.1" -- so no tool reaches a public registry
   self:sh(("python3 %s/tests/support/registry.py %s $URL"):format(scene.source, self.registry))
   lived_in.furnish(self, self.env.URL, self.registry)
 end
@@ -114,7 +115,6 @@ end
 
 function suite:test_bun()
   self:move_in("bun")
-  self.env.BUN_CONFIG_REGISTRY = self.env.URL .. "/npm/"
   self:works({
     warm = PACKAGE .. "bun add old",
     build = "rm -r node_modules; bun install; bun -e 'require(`old`)'",

@@ -54,6 +54,65 @@ function suite:test_they_are_found_near_the_top_and_where_a_command_points()
   lu.assertEquals(printed, "A_TOKEN=[REDACTED]\n")
 end
 
+function suite:test_secrets_are_found_however_people_write_them()
+  self:write(
+    ".env",
+    [[
+A_PASSWORD='$uperMadeup1'
+B_TOKEN=${B_TOKEN:-madeup2345}
+PASSPHRASE="please export madeup 3 words"
+APP_KEYS=madeup4567,madeup8901
+MAIL_PW=madeup5
+A_URL=postgres://app:madeup/6+abc@db/app
+B_URL=app:madeup7890@tcp(db:3306)/app
+STRIPE=sk_test_madeup8901234567890
+]]
+  )
+  self:sh(
+    "git init -q; git remote add a https://ghp_madeup9012345678901234:x-oauth-basic@example.com/a"
+  )
+  lu.assertNotStrContains(self:succeeds("readonly", "cat .env; git remote -v"):lower(), "madeup")
+end
+
+function suite:test_ordinary_values_in_dotenv_garble_nothing()
+  self:write(
+    ".env",
+    [[
+POSTGRES_PASSWORD=my_project
+AUTH_SERVICE_URL=http://localhost:4000
+PARTITION_KEY=created_at
+TOKEN_EXPIRES=86400000
+DB_PASSWORD=12345678
+API_KEY_HEADER=X-API-Key
+AUTH_REDIRECT=/dashboard
+TLS_KEY=certs/server.key
+]]
+  )
+  local source =
+    "my_project http://localhost:4000/api created_at 86400000 0123456789 X-API-Key /dashboard certs/server.key"
+  self:write("source", source)
+  lu.assertEquals(self:succeeds("readonly", "cat source"), source)
+end
+
+function suite:test_redaction_confirms_no_guess_at_what_a_command_cannot_read()
+  self:write("~/.private", "A_TOKEN=0123456789abcdefghij\n")
+  self:sh("ln -s ~/.private .env")
+  local guess = "echo 0123456789abcdefghij; printf 9876543210ab | od -An -tx1 | tr -d ' '"
+  local _, result =
+    self:succeeds("workspace", guess, { env = { B_TOKEN = "9876543210abcdefghij" } })
+  lu.assertEquals(result.redactions, 0)
+end
+
+function suite:test_awkward_files_hold_up_no_request()
+  self:write(".npmrc", (("-"):rep(4090) .. "\n"):rep(16))
+  self:write(
+    ".env",
+    "X_HEADERS=a=" .. ("a"):rep(40000) .. " b\nA_TOKEN=" .. SECRET .. "\n" .. ('A="\\"\n'):rep(9000)
+  )
+  local line = "{ printf 'a.%.0s' {1..20000}; echo '[REDACTED]'; } >>.env; grep A_TOKEN .env"
+  lu.assertEquals(self:succeeds("workspace", line), "A_TOKEN=[REDACTED]\n")
+end
+
 function suite:test_a_server_learns_a_secret_that_is_added_later()
   local server = serve(self, "readonly")
   for index = 1, 3 do
@@ -195,6 +254,29 @@ function suite:test_so_does_a_patch()
   lu.assertEquals(self:read(".env"), edited(DOTENV))
   patch("*** Add File: .env\n" .. SHOWN:gsub("[^\n]+", "+%0"))
   lu.assertEquals(self:read(".env"), DOTENV)
+end
+
+function suite:test_a_secret_follows_its_line_to_another_file()
+  self:write(".env", "A_TOKEN=" .. SECRET .. "\n")
+  self:succeeds("workspace", "echo 'A_TOKEN=[REDACTED]' >.env.local; sed -i /A_TOKEN/d .env")
+  lu.assertEquals(
+    { self:read(".env"), self:read(".env.local") },
+    { "", "A_TOKEN=" .. SECRET .. "\n" }
+  )
+end
+
+function suite:test_of_two_secrets_with_one_name_each_keeps_its_place()
+  local old = "# test\n# A_KEY=0123456789-test\n# live\nA_KEY=0123456789-live\n"
+  for written, expected in pairs({
+    ["# test\nA_KEY=@\n# live\n# A_KEY=@\n"] = "# test\nA_KEY=0123456789-test\n# live\n# A_KEY=0123456789-live\n",
+    ["# test\nA_KEY=@\n"] = "# test\nA_KEY=0123456789-test\n",
+  }) do
+    self:write(".env", old)
+    local _, result =
+      self:succeeds("workspace", ("printf '%s' >.env"):format(written:gsub("@", "[REDACTED]")))
+    lu.assertEquals(self:read(".env"), expected)
+    lu.assertEquals(self:read(result.hints[2]:match("kept as (.*)")), old)
+  end
 end
 
 function suite:test_a_secret_that_cannot_be_put_back_is_kept()

@@ -18,28 +18,68 @@ local SETTINGS = {
 [url "https://me:@SECRET@@git.example.com/"]
 	insteadOf = corp:
 ]],
-  [".gitconfig.local"] = '[alias]\n\tmine = !echo mine\n[http "https://git.example.com/"]\n\textraHeader = Authorization: Bearer @SECRET@\n',
+  [".gitconfig.local"] = [[
+[alias]
+	mine = !echo mine
+[http "https://git.example.com/"]
+	extraHeader = Authorization: Bearer @SECRET@
+]],
   ["dotfiles/ignore"] = "*.ignored\nnode_modules\ntarget\n",
-  [".npmrc"] = "registry=@URL@/npm/\nignore-scripts=true\nupdate-notifier=false\naudit=false\n//npm.example.com/:_authToken=@SECRET@\n; //old.example.com/:_password=@SECRET@\n",
-  [".yarnrc.yml"] = 'npmRegistryServer: "@URL@/npm"\nenableTelemetry: false\nunsafeHttpWhitelist:\n  - 127.0.0.1\nnpmScopes:\n  corp:\n    npmAuthToken: @SECRET@\n',
-  [".config/pip/pip.conf"] = "[global]\nindex-url = @URL@/pypi/\ndisable-pip-version-check = true\n[search]\nindex = https://me:@SECRET@@pypi.example.com/\n",
+  [".npmrc"] = [[
+registry=@URL@/npm/
+ignore-scripts=true
+update-notifier=false
+audit=false
+//npm.example.com/:_authToken=@SECRET@
+; //old.example.com/:_password=@SECRET@
+]],
+  [".yarnrc.yml"] = [[
+npmRegistryServer: "@URL@/npm"
+enableTelemetry: false
+unsafeHttpWhitelist:
+  - 127.0.0.1
+npmScopes:
+  corp:
+    npmAuthToken: @SECRET@
+]],
+  [".config/pip/pip.conf"] = [[
+[global]
+index-url = @URL@/pypi/
+disable-pip-version-check = true
+[search]
+index = https://me:@SECRET@@pypi.example.com/
+]],
   [".config/uv/uv.toml"] = 'index-url = "@URL@/pypi/"\npublish-url = "https://me:@SECRET@@pypi.example.com/"\n',
   [".config/pypoetry/auth.toml"] = '[http-basic.corp]\nusername = "me"\npassword = "@SECRET@"\n',
   [".config/gh/config.yml"] = 'version: "1"\ngit_protocol: ssh\n',
   [".config/gh/hosts.yml"] = "github.com:\n    user: me\n    oauth_token: @SECRET@\n",
   [".config/go/env"] = "GOPROXY=@URL@/go\nGOSUMDB=off\nGOFLAGS=-mod=mod\nGOCACHEPROG_TOKEN=@SECRET@\n",
   [".config/ccache/ccache.conf"] = "max_size = 123M\n# remote_storage = http://me:@SECRET@@cache.example.com\n",
-  [".cargo/config.toml"] = '[source.crates-io]\nreplace-with = "local"\n[source.local]\nregistry = "file://@FOLDER@/cargo/index"\n[registry]\ntoken = "@SECRET@"\n',
+  [".cargo/config.toml"] = [[
+[source.crates-io]
+replace-with = "local"
+[source.local]
+registry = "file://@FOLDER@/cargo/index"
+[registry]
+token = "@SECRET@"
+]],
   [".m2/settings.xml"] = [[
 <settings>
   <!-- <password>@SECRET@</password> -->
   <servers><server><id>corp</id><username>me</username><password>@SECRET@</password>
-    <configuration><httpHeaders><property><name>Private-Token</name><value>@SECRET@</value></property></httpHeaders></configuration>
+    <configuration><httpHeaders>
+      <property><name>Private-Token</name><value>@SECRET@</value></property>
+    </httpHeaders></configuration>
   </server></servers>
   <mirrors><mirror><id>local</id><mirrorOf>*</mirrorOf><url>@URL@/maven</url></mirror></mirrors>
 </settings>
 ]],
-  [".gradle/gradle.properties"] = "corpUrl=@URL@/maven\ncorpPassword=@SECRET@\nsigningKey=@SECRET@@SECRET@@SECRET@\\\n  @SECRET@\n",
+  [".gradle/gradle.properties"] = [[
+corpUrl=@URL@/maven
+corpPassword=@SECRET@
+signingKey=@SECRET@@SECRET@@SECRET@\\
+  @SECRET@
+]],
   [".gemrc"] = "---\n:sources:\n- @URL@/gems/\ngem: --no-document\n:rubygems_api_key: @SECRET@\n",
   [".bundle/config"] = '---\nBUNDLE_JOBS: "3"\nBUNDLE_GEMS__EXAMPLE__COM: "me:@SECRET@"\n',
   [".ssh/config"] = "Host box\n  HostName box.example.com\n  ProxyCommand env PASSWORD=@SECRET@ connect %h\n",

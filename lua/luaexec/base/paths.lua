@@ -9,6 +9,7 @@ local paths = {}
 
 local SLASH = 47
 local MAX_LINKS = 40
+local LONGEST_TEXT, LONGEST_WORD, MOST_WORDS = 64 << 10, 1024, 500
 
 ---@class Link
 ---@field path string real but for its last name
@@ -157,6 +158,31 @@ function paths.existing(path)
     path = paths.parent(path)
   end
   return path
+end
+
+---The words in a text that could be paths, each once, as far as there is time to look.
+---@param text string
+---@return string[]
+function paths.words_in(text)
+  local words, seen = {}, {}
+  for word in sub(text, 1, LONGEST_TEXT):gmatch("[^%s%c'\"`;:,|&<>()=*]+") do
+    if #words < MOST_WORDS and #word < LONGEST_WORD and not seen[word] then
+      words[#words + 1], seen[word] = word, true
+    end
+  end
+  return words
+end
+
+---Dotfile managers fill a folder with links. One to another folder may lead anywhere, and is left.
+---@param folder string real
+---@return string[] its links that lead to files
+function paths.links_to_files(folder)
+  local links = {}
+  for name, type in pairs(files.list(folder) or {}) do
+    local link = type == "link" and paths.join(folder, name)
+    links[#links + 1] = link and select(2, paths.resolve(link)) == "file" and link or nil
+  end
+  return links
 end
 
 return paths

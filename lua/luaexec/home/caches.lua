@@ -8,6 +8,7 @@ local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
 local copies = lazy "luaexec.home.copies"
+local expand_glob = lazy "luaexec.base.expand_glob"
 local mirror = lazy "luaexec.home.mirror"
 
 local files = core.files
@@ -117,37 +118,50 @@ end
 ---@param cache Cache
 ---@param home Home
 local function add_settings(cache, home)
-  local texts = {}
+  local texts, stale = {}, {}
   for _, file in ipairs(home.settings) do
-    local name = file.written:match("/[^/]*$")
+    local name = paths.within(file.written, cache.from) and file.written:sub(#cache.from + 1)
+      or file.written:match("/[^/]*$")
     texts[name] = texts[name] or file.tool == cache.tool and file.text or nil
   end
+  disk.open_up(cache.private)
   for _, written in ipairs(home.places.tools[cache.tool].settings or {}) do
-    local name = written:match("/[^/]*$") or "/"
-    if texts[name] then
-      pcall(copies.write, cache.private .. name, texts[name])
-    elseif files.type(cache.private .. name) == "file" then
-      files.remove(cache.private .. name)
+    tables.append(
+      stale,
+      expand_glob(written:match("[^/]*/%*$") or written:match("[^/]*$"), cache.private)
+    )
+  end
+  for _, path in ipairs(stale) do
+    if not texts[path:sub(#cache.private + 1)] and paths.within(path, cache.private) then
+      files.remove(path)
     end
   end
+  for name, text in pairs(texts) do
+    pcall(copies.write, cache.private .. name, text)
+  end
+end
+
+---@param view View
+---@param spec KnownCache
+---@return string? real unless the policy lets commands write it, or it is the project's
+local function users_folder(view, spec)
+  local written = assert(view.home).places:in_use(spec.from)
+  local from = written and paths.resolve(written)
+  return from and not view:writable(from) and not view:behind_tmp(from) and from or nil
 end
 
 ---@param view View
 ---@param tool string
 ---@param spec KnownCache
----@return Cache? unless the policy lets commands write the user's own, or it is the project's
+---@return Cache?
 local function describe(view, tool, spec)
-  local written = assert(view.home).places:in_use(spec.from)
-  if not written then
-    return nil
-  end
-  local from, type = paths.resolve(written)
-  if view:writable(from) or view:behind_tmp(from) then
+  local from = users_folder(view, spec)
+  if not from then
     return nil
   end
   local name = name_of(tool, spec)
   local source = spec.same_path and ("%s/sources/%s"):format(view.state, state.key(name)) or from
-  local cache = { spec = spec, tool = tool, from = from, exists = type == "directory" }
+  local cache = { spec = spec, tool = tool, from = from, exists = files.type(from) == "directory" }
   cache.private, cache.source = view.cache .. "/" .. name, source
   return cache
 end
@@ -171,10 +185,25 @@ function caches.prepare(view, named)
   end
   for _, cache in ipairs(used) do
     if cache.spec.holds_settings then
-      add_settings(cache, view.home)
+      pcall(add_settings, cache, view.home)
     end
   end
   return used
+end
+
+---Whether the user has a cache that tools make hard links to, and that commands may not write.
+---@param view View
+---@return boolean
+function caches.may_be_linked(view)
+  for _, tool in pairs(view.home and view.home.is_for_tools and view.home.places.tools or {}) do
+    for _, spec in ipairs(tool.caches or {}) do
+      local from = spec.hard_links and users_folder(view, spec)
+      if from and files.type(from) then
+        return true
+      end
+    end
+  end
+  return false
 end
 
 ---@param template string

@@ -18,6 +18,9 @@ local copies = {}
 function copies.write(path, text)
   if disk.read(path, #text + 1) ~= text then
     local draft = ("%s/%x.draft"):format(disk.make_folders(paths.parent(path)), math.random(0))
+    if files.type(path) == "directory" then -- a command's work, in its cache
+      disk.remove_tree(path)
+    end
     local file <close> = must(files.open(draft, "create"))
     disk.write_all(file, text)
     must(files.rename(draft, path))
@@ -82,9 +85,6 @@ local function of_tool(folder, name, own, places)
     local is_in_use = not places:variable(name) or named == own[1].written
     return is_in_use and own[1].has_secrets and copies.of(folder, own[1]) or nil
   end
-  for _, file in ipairs(own) do
-    copies.of(folder, file)
-  end
   return paths.parent(place_for(folder, own[1].written))
 end
 
@@ -93,24 +93,23 @@ end
 ---@param settings SettingsFile[]
 ---@param places Places
 ---@return table<string, string> variables
----@return table<string, string> copy_of each file that no variable is sure to lead from
+---@return table<string, string> copy_of each file of a tool that has a secret in any
 function copies.variables(folder, settings, places)
   local variables, copy_of, by_tool, with_secrets = {}, {}, {}, {}
   for _, file in ipairs(settings) do
     by_tool[file.tool] = tables.append(by_tool[file.tool] or {}, { file })
     with_secrets[file.tool] = with_secrets[file.tool] or file.has_secrets or nil
   end
-  for name in pairs(with_secrets) do
-    local tool, own = places.tools[name], by_tool[name]
-    if name == "git" then
+  for tool in pairs(with_secrets) do
+    local own, name = by_tool[tool], places.tools[tool].settings_variable
+    for _, file in ipairs(own) do
+      copy_of[file.written] = copies.of(folder, file)
+    end
+    if tool == "git" then
       local chosen = places:variable("GIT_CONFIG_GLOBAL")
       variables.GIT_CONFIG_GLOBAL = of_git(folder, own, chosen, copy_of)
-    elseif tool.settings_variable then
-      variables[tool.settings_variable] = of_tool(folder, tool.settings_variable, own, places)
-    elseif not ((tool.caches or {})[1] or {}).holds_settings then
-      for _, file in ipairs(own) do
-        copy_of[file.written] = copies.of(folder, file)
-      end
+    elseif name then
+      variables[name] = of_tool(folder, name, own, places)
     end
   end
   return variables, copy_of

@@ -1,5 +1,6 @@
 -- The files that git's own settings name.
 local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
 
 local git_config = {}
@@ -9,13 +10,7 @@ local NAMES_A_FILE = tables.set([[
   template templatedir
 ]])
 
-local ASSIGNMENT = "%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)"
-
----@param text string what follows the `=`
----@return string
-local function unquoted(text)
-  return text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S") or ""
-end
+local ASSIGNMENT, unquoted = repository.ASSIGNMENT, repository.unquoted
 
 ---@param key string
 ---@param text string
@@ -37,8 +32,8 @@ function git_config.files(config, file)
     local key, text = line:gsub("^%s*%b[]", ""):match("^%s*" .. ASSIGNMENT)
     if key and section:lower():find("^include") then
       includes[#includes + 1] = included(key, text, file)
-    elseif key and NAMES_A_FILE[key:lower()] and unquoted(text):find("^[~/][^\0]*$") then
-      others[#others + 1] = paths.absolute(unquoted(text))
+    elseif key and NAMES_A_FILE[key:lower()] and (unquoted(text) or ""):find("^[~/][^\0]*$") then
+      others[#others + 1] = paths.absolute(assert(unquoted(text)))
     end
   end
   return includes, others

@@ -38,6 +38,7 @@ function Home:close_homes(trees)
     end
   end
   self.access.too_wide = tables.append(self.places:expand(SHARED_FOLDERS), self.folders)
+  table.insert(self.access.too_wide, self.places.workspace or own) -- it has neighbours
   self.access:follow(paths.home())
 end
 
@@ -58,7 +59,8 @@ end
 function Home:open_project(workspace)
   local top = repository.top(workspace)
   if not self:open_unless_wide(workspace) then
-    self.has_workspace, self.entered[workspace] = true, self.access.closed[workspace] and true
+    self.has_workspace, self.entered[workspace] =
+      true, self.access.closed[workspace] and true or nil
   elseif top and self:open_unless_wide(top) then
     self.access:open(repository.git_folder(top) or top)
   end
@@ -91,17 +93,6 @@ local function is_readable(path, type)
   return not entries and select(2, files.type(path .. "/x")) ~= core.EACCES
 end
 
----Dotfile managers fill a folder with links. One to another folder may lead anywhere, and is left.
----@param folder string
-function Home:close_linked_files(folder)
-  for name, type in pairs(files.list(folder) or {}) do
-    local target, found = paths.resolve(type == "link" and paths.join(folder, name) or "/")
-    if found == "file" then
-      self.access:close(target, found)
-    end
-  end
-end
-
 ---One that is missing counts in the caller's home, where a login during the run would put it.
 ---@param trees string[] in which logins stay open
 function Home:close_logins(trees)
@@ -111,8 +102,9 @@ function Home:close_logins(trees)
     local counts = is_at_home or is_readable(path, type)
     if counts and not paths.holder(path, trees) and not self.access.named[path] then
       self.access:close(path, type)
-      if type == "directory" and is_at_home then
-        self:close_linked_files(path)
+      local is_store = type == "directory" and is_at_home
+      for _, link in ipairs(is_store and paths.links_to_files(path) or {}) do
+        self.access:close(paths.resolve(link))
       end
     end
   end
@@ -164,10 +156,11 @@ return function(view)
   local exempt = settings.hide_logins and {} or trees
   self:close_logins(exempt)
   self:open_tools()
+  local hooks
+  self.settings, hooks = read_settings(self.access, self.places, exempt)
   if self.is_for_tools then
-    open_programs(self.access, self.places)
+    open_programs(self.access, self.places, hooks)
   end
-  self.settings = read_settings(self.access, self.places, exempt)
   self:simplify()
   return self
 end

@@ -66,7 +66,8 @@ function Mirror:survey(folder, real, pattern, index)
     then
       self.room = self.room - 1
       if type == "link" and folder == "" and not is_last then -- a cache moved to another disk
-        path, type = paths.resolve(path)
+        path = paths.resolve(path)
+        type = files.type(path) or type
       end
       local is_folder = (own or type) == "directory" and (type == "directory" or type == "gone")
       if is_folder and (wanted == "**" or not is_last) then

@@ -80,7 +80,7 @@ function Places:expand(list)
   return found
 end
 
----The one place that a tool will use.
+---The one place that a tool will use: of several usual ones, the first that exists.
 ---@param written string
 ---@return string? absolute
 function Places:in_use(written)
@@ -91,7 +91,9 @@ function Places:in_use(written)
   local value = self:variable(name) or ""
   local place = value:match("^/[^:]*")
   for usual in (value == "" and self.usual[name] or ""):gmatch("[^:]+") do
-    place = place or self:in_use(usual)
+    local other = self:in_use(usual)
+    place = (not place or other and not core.files.type(place) and core.files.type(other)) and other
+      or place
   end
   return place and place .. rest
 end
@@ -119,7 +121,7 @@ local function extended(added)
     tools[name] = tables.overlay(base, tool)
     for field, more in pairs(tool) do
       if type(more) == "table" and base[field] then
-        tools[name][field] = field == "variables" and tables.overlay(base[field], more)
+        tools[name][field] = field == "variables" and tables.overlay(base.variables, more)
           or tables.append(tables.copy(base[field]), more)
       end
     end

@@ -96,12 +96,13 @@ end
 
 ---@param access Access
 ---@param places Places
-return function(access, places)
+---@param hooks string[] more folders of programs
+return function(access, places, hooks)
   local search = setmetatable({ access = access, signs = {}, seen = {} }, Search)
   for _, tool in pairs(places.tools) do
     tables.append(search.signs, tool.installations)
   end
-  for _, folder in ipairs(places:all("programs")) do
+  for _, folder in ipairs(tables.append(places:all("programs"), hooks)) do
     search:add(folder)
   end
 end

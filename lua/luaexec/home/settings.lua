@@ -5,6 +5,7 @@ local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
+local expand_glob = lazy "luaexec.base.expand_glob"
 local scrub = lazy "luaexec.secrets.scrub"
 
 local LARGEST = 1 << 20
@@ -22,6 +23,7 @@ local LARGEST = 1 << 20
 ---@field access Access
 ---@field exempt string[] trees whose files are shown as they are
 ---@field files SettingsFile[]
+---@field named string[] by git's, its folder of hooks among them
 ---@field seen table<string, true>
 local Search = {}
 Search.__index = Search
@@ -66,20 +68,32 @@ function Search:add_named_by_git(config, file)
   end
   for _, path in ipairs(others) do
     self.access:open(path)
+    table.insert(self.named, path)
   end
+end
+
+---@param written string absolute, perhaps with a `*` for one name
+---@return string[]
+local function matches_of(written)
+  local folder, pattern = written:match("^(.-)/(%*.*)")
+  local real, type = paths.resolve(folder or "/")
+  return not folder and { written } or type and expand_glob(pattern, real) or {}
 end
 
 ---@param access Access
 ---@param places Places
 ---@param exempt string[]
 ---@return SettingsFile[] each tool's in the table's order
+---@return string[] named by git's
 return function(access, places, exempt)
-  local search = setmetatable({ access = access, files = {}, seen = {} }, Search)
+  local search = setmetatable({ access = access, files = {}, named = {}, seen = {} }, Search)
   search.exempt = tables.append({ places.workspace }, exempt) -- a stand-in there would be committed
   for name, tool in pairs(places.tools) do
-    for _, path in ipairs(places:expand(tool.settings)) do
-      search:add(name, path)
+    for _, written in ipairs(places:expand(tool.settings)) do
+      for _, path in ipairs(matches_of(written)) do
+        search:add(name, path)
+      end
     end
   end
-  return search.files
+  return search.files, search.named
 end

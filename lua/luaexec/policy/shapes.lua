@@ -161,6 +161,7 @@ local TOOL_CACHE = shape.record({
   signs = TEXTS,
   in_place = shape.boolean,
   same_path = shape.boolean,
+  hard_links = shape.boolean,
   holds_settings = shape.boolean,
   only_for_commands = shape.boolean,
 }, function(cache)

@@ -5,10 +5,12 @@ local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
 local new_evaluation = require "luaexec.request.evaluation"
 local new_scope = require "luaexec.process.scope"
-local project_secrets = require "luaexec.request.project_secrets"
+local plans = require "luaexec.request.plan"
+local read_project = require "luaexec.request.project"
 local requests = require "luaexec.request.fields"
 local run = require "luaexec.run"
 local tables = require "luaexec.base.tables"
+local views = require "luaexec.sandbox.view"
 
 local caches = lazy "luaexec.home.caches"
 local new_transaction = lazy "luaexec.workspace.transaction"
@@ -38,7 +40,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field plan? Plan
 ---@field is_running? boolean what starts now stands for the command, and is no mere helper
 ---@field transaction? Transaction
----@field project? Learned
+---@field seen? View|false what the sandbox shows, once that has been needed
+---@field found? Project
 ---@field write_back? WriteBack
 local Context = {}
 Context.__index = Context
@@ -123,17 +126,30 @@ function Context:variables()
   return tables.overlay(given, self.eval.request.env)
 end
 
----The secrets in the workspace, as they were before the command ran.
----@return Learned
-function Context:learned()
-  self.project = self.project or self.eval.request and project_secrets(self.eval)
-  return self.project or { secrets = {}, files = {} }
+---@return View|false
+function Context:view()
+  if self.seen == nil then
+    local sandbox = plans.sandbox(self)
+    self.seen = sandbox and views.of(sandbox)
+  end
+  return self.seen
+end
+
+---The workspace as it was before the command ran.
+---@return Project
+function Context:project()
+  local function may_read(path)
+    local is_known, view = pcall(self.view, self) -- if the policy is at fault, nothing runs
+    return not is_known or not view or view:granted(path)
+  end
+  self.found = self.found or self.eval.request and read_project(self.eval, may_read)
+  return self.found or { secrets = {}, files = {}, installed = {} }
 end
 
 ---@param variables table<string, string>? the command's, if a hook may have changed them
 ---@return core.Secrets?
 function Context:secrets(variables)
-  return env.secrets(env.of_host(), variables or self:variables(), self:learned().secrets)
+  return env.secrets(env.of_host(), variables or self:variables(), self:project().secrets)
 end
 
 ---@param policy Policy

@@ -120,12 +120,13 @@ env.build = memo(build)
 function env.secret_forms(host, variables, learned)
   local found = tables.copy(learned)
   for name, texts in pairs(host.secrets) do
-    forms.add(found, name, host.variables[name], texts)
+    local value = host.variables[name]
+    forms.add(found, name, value, texts, variables and variables[name] == value)
   end
   for name, value in pairs(variables or {}) do
     local texts = host.variables[name] ~= value and secrets.of(name, value)
     if texts and texts[1] ~= secrets.STAND_IN then
-      forms.add(found, name, value, texts)
+      forms.add(found, name, value, texts, true)
     end
   end
   return found

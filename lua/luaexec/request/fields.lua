@@ -128,10 +128,10 @@ function request.copy(self)
   return copy
 end
 
----@param request Request
+---@param self Request
 ---@return string what it runs, for a search by words
-function request.line(request)
-  return request.command or table.concat(request.argv or {}, " ")
+function request.line(self)
+  return self.command or table.concat(self.argv or {}, " ")
 end
 
 return request

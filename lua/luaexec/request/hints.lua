@@ -54,6 +54,16 @@ local function named_paths(line)
   return names
 end
 
+---@param box Sandbox
+---@param name string as a command has it, whose HOME may be a folder of links
+---@param cwd string
+---@return string
+local function real_path(box, name, cwd)
+  local links = box.redirects and box.redirects.HOME
+  name = links and paths.within(name, links) and "~" .. name:sub(#links + 1) or name
+  return (paths.resolve(paths.absolute(name, cwd)))
+end
+
 local READ_ONLY = {
   protected = "read-only in this sandbox, by sandbox.protect",
   not_yet_there = "read-only in this sandbox: a path in sandbox.write counts only "
@@ -126,8 +136,8 @@ local function find_cause(box, path, complaint)
   elseif complaint == "denied" then
     return box.engine == "landlock" and cause_of_read_only(box, path) or nil, true
   end
-  local is_replaced = box.engine == "namespaces" and view:behind_tmp(path)
-  return is_replaced and paths.existing(path) ~= "/tmp" and "behind_tmp" or nil
+  local is_own = box.engine == "namespaces" and view:behind_tmp(path)
+  return is_own and paths.existing(path) ~= "/tmp" and "behind_tmp" or nil
 end
 
 ---@param view View
@@ -169,9 +179,7 @@ end
 ---@return string?
 local function path_hint(eval, box, plan, line, complaint)
   for _, name in ipairs(named_paths(line)) do
-    local path = name ~= ""
-      and not name:find("%c")
-      and paths.resolve(paths.absolute(name, plan.cwd))
+    local path = name ~= "" and not name:find("%c") and real_path(box, name, plan.cwd)
     local is_users = path and not paths.holder(path, { box.view.state, "/proc", "/dev" })
     local explanation = path and is_users and explain(eval, box, path, complaint)
     if path and explanation then
@@ -223,6 +231,21 @@ local function complaint_in(lowered, failed)
   end
 end
 
+---Whether the sandbox has something of its own there, which a command can use.
+---@param box Sandbox
+---@param path string real
+---@return boolean
+local function is_replaced(box, path)
+  local view, own = box.view, { box.view.state }
+  for _, file in ipairs(assert(view.home).settings) do
+    own[#own + 1] = file.path
+  end
+  for _, cache in ipairs(box.caches) do
+    own[#own + 1] = cache.is_shown_in_place and cache.from == path and path or nil
+  end
+  return paths.holder(path, own) ~= nil or paths.within(view.settings.workspace, path)
+end
+
 ---Many programs pass over a file that seems to be missing, or do not say so in the usual words.
 ---@param context Context
 ---@param box Sandbox
@@ -230,16 +253,14 @@ end
 ---@param output string of a command that has failed
 ---@param hints string[]
 local function add_closed_paths(context, box, plan, output, hints)
-  local words, count = requests.line(context.eval.request):sub(1, TAIL) .. " " .. output, 0
-  for word in words:gsub('%${?HOME}?"?', "~"):gmatch("[^%s%c'\"`;:,|&<>()=*]+") do
-    if count < MAX_LINES and #word <= MAX_LINE and word:find("^[~/.]%.?/?[^/]") then
-      local path = paths.resolve(paths.absolute(word, plan.cwd))
-      local cause = not paths.holder(path, { box.view.state }) and cause_of_closing(box.view, path)
-      local is_way_in = paths.within(box.view.settings.workspace, path)
-      local hint = cause and not is_way_in and text.printable(path) .. " is " .. OTHER_CAUSES[cause]
-      hints[#hints + 1] = hint and #hints < MAX_HINTS and not tables.contains(hints, hint) and hint
-        or nil
-      count = count + 1
+  local line = requests.line(context.eval.request):sub(1, TAIL)
+  line = line:gsub("([\"'])[^\"'$]*~[^\"'$]*%1", ""):gsub('%${?HOME}?"?', "~") -- a quoted ~ is text
+  for _, word in ipairs(paths.words_in(line .. " " .. output)) do
+    local path = word:find("^[~/.]%.?/?[^/]") and real_path(box, word, plan.cwd)
+    local cause = path and not is_replaced(box, path) and cause_of_closing(box.view, path)
+    local hint = path and cause and text.printable(path) .. " is " .. OTHER_CAUSES[cause]
+    if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
+      hints[#hints + 1] = hint
     end
   end
 end

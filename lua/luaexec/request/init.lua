@@ -12,7 +12,7 @@ local plans = require "luaexec.request.plan"
 local requests = require "luaexec.request.fields"
 local results = require "luaexec.request.result"
 local run = require "luaexec.run"
-local secrets = require "luaexec.secrets"
+local safeguards = require "luaexec.request.safeguards"
 local state = require "luaexec.workspace.state"
 local success = require "luaexec.request.success"
 local tables = require "luaexec.base.tables"
@@ -22,7 +22,6 @@ local open_audit_log = lazy "luaexec.audit"
 local record = lazy "luaexec.request.record"
 local review_of = lazy "luaexec.workspace.transaction.review"
 local run_hooks = lazy "luaexec.request.run_hooks"
-local watch_write_back = lazy "luaexec.request.write_back"
 local writer = lazy "luaexec.workspace.writer"
 
 local pipeline = {}
@@ -50,19 +49,9 @@ local function promise_record(context, message)
 end
 
 ---@param context Context
-local function guard_secrets(context)
-  local request = context.eval.request
-  local text = requests.line(request) .. (context.caller.input or request.stdin or "")
-  local has_marker = text:find(secrets.MARKER, 1, true) ~= nil
-  if has_marker or next(context:learned().files) then
-    context.write_back = watch_write_back(context, has_marker)
-  end
-end
-
----@param context Context
 ---@return Result
 local function act(context)
-  guard_secrets(context)
+  safeguards.prepare(context)
   return assert(context.caller.action)(context)
 end
 
@@ -76,14 +65,14 @@ local function run_command(context)
   local hooks, sandbox = eval:hooks("run"), plans.sandbox(context)
   if hooks[1] then
     context.plan, context.is_running = plans.make(context, sandbox), true
-    guard_secrets(context)
+    safeguards.prepare(context)
     return run_hooks(context, hooks)
   end
   -- The sandbox goes first, so that the kernel builds it while the rest is planned.
   local needs = { sandbox = sandbox, tty = eval.request.tty, limits = eval.settings.limits }
   local ahead <close> = run.ahead(context:add_shared(needs))
-  context.plan = plans.make(context, sandbox)
-  guard_secrets(context)
+  context.plan, context.seen = plans.make(context, sandbox), ahead.box and ahead.box.view
+  safeguards.prepare(context)
   return execute(context, context.plan, ahead)
 end
 
@@ -161,9 +150,7 @@ local function carry_out(context)
   if review then
     attempt(result, end_transaction, context, result, review)
   end
-  if context.write_back then
-    attempt(result, context.write_back.conclude, context.write_back, result.hints)
-  end
+  attempt(result, safeguards.conclude, context, result.hints)
   return result
 end
 

@@ -119,7 +119,7 @@ function redact.secrets_of(context)
   add_private_keys(text, found)
   add_credentials(text, found)
   add_named_words(request.argv or {}, found)
-  local known = env.secret_forms(env.of_host(), context:variables(), context:learned().secrets)
+  local known = env.secret_forms(env.of_host(), context:variables(), context:project().secrets)
   tables.append(known, in_pieces(found))
   return known[1] and core.secrets(known)
 end

@@ -20,24 +20,33 @@ local writers = lazy "luaexec.workspace.writer"
 
 local files = core.files
 
-local MOST_NAMES, LARGEST = 1000, 1 << 20
+local LARGEST = 1 << 20
 
 local RESTORED =
   "%s was written with [REDACTED] in place of secrets, and luaexec has put those back"
-local LOST = "%s was written with [REDACTED] in place of a secret that luaexec could not put back; "
-  .. "the earlier version is kept as %s"
+local KEPT = "a secret of %s may be gone or out of place, since the request wrote [REDACTED] for "
+  .. "it; the earlier version is kept as %s"
 
 ---@class WriteBack
 ---@field context Context
----@field before table<string, string> the text of each file that has secrets
+---@field has_marker boolean in the request
+---@field before table<string, string> the text of each file that is watched
+---@field lines table<string, MarkedLines> of those that have secrets, once they are needed
 ---@field kept table<string, string> where copies of those are
 local WriteBack = {}
 WriteBack.__index = WriteBack
 
----@param original string
----@return string
-function WriteBack:redact(original)
-  return capture.redact(original, self.context:secrets())
+---@param path string
+---@return MarkedLines
+function WriteBack:lines_of(path)
+  local known, old = self.context:secrets(), self.before[path]
+  local function redact(line)
+    return capture.redact(line, known)
+  end
+  self.lines[path] = self.lines[path]
+    or redact(old) ~= old and restore.secret_lines(old, redact)
+    or {}
+  return self.lines[path]
 end
 
 ---@param path string
@@ -52,22 +61,18 @@ function WriteBack:keep(path)
   return self.kept[path]
 end
 
----Any file that the request names may be the one that it writes.
+---Any file that the request names may be the one that it writes, or makes.
 function WriteBack:add_named_files()
   local eval = self.context.eval
-  local names, cwd = tables.copy(eval.request.paths or {}), eval:cwd()
-  for word in requests.line(eval.request):gmatch("[^%s\0'\"`;|&<>()=,]+") do
-    names[#names + 1] = #names < MOST_NAMES and #word < 4096 and paths.absolute(word, cwd) or nil
-  end
-  for _, name in ipairs(names) do
-    local path, status = paths.status(paths.absolute(name, eval.request.workspace))
-    local is_small = status
-      and status.size <= LARGEST
-      and paths.within(path, eval.request.workspace)
-    local contents = is_small and not self.before[path] and disk.read(path)
-    self.before[path] = self.before[path]
-      or contents and self:redact(contents) ~= contents and contents
-      or nil
+  local request, cwd = eval.request, eval:cwd()
+  for _, name in ipairs(request.paths or paths.words_in(requests.line(request))) do
+    local path, status =
+      paths.status(paths.absolute(name, request.paths and request.workspace or cwd))
+    if paths.within(path, request.workspace) and not self.before[path] then
+      local view = self.context:view()
+      local is_small = status and status.size < LARGEST and (not view or view:granted(path))
+      self.before[path] = is_small and disk.read(path) or not status and "" or nil
+    end
   end
 end
 
@@ -94,32 +99,72 @@ function WriteBack:commit(write, contents, hints)
   end).status == "done"
 end
 
+---A line may have moved from another file.
+---@param path string
+---@param subject string
+---@return MarkedLine[]?
+function WriteBack:origins(path, subject)
+  local origins = self:lines_of(path)[subject]
+  for _, other in
+    ipairs(not origins and subject:find(" .") and tables.sorted_keys(self.before) or {})
+  do
+    local lines = self:lines_of(other)[subject]
+    origins = lines and tables.append(origins or {}, lines) or origins
+  end
+  return origins
+end
+
 ---@param path string
 ---@param hints string[]
----@return boolean is_whole
+---@return string? text as it is now, unless it has had to be guessed at or could not be mended
 function WriteBack:mend(path, hints)
-  local now = disk.read(path, LARGEST)
-  if not now or #now >= LARGEST then -- it may have been moved, and rewritten on the way
-    return not self.kept[path]
-  elseif now == self.before[path] or not now:find(secrets.MARKER, 1, true) then
-    return true
+  local write = { path = path, old = files.type(path) == "file" and fingerprint.of(path) or nil }
+  local now = disk.read(path, LARGEST) or ""
+  if #now >= LARGEST or not now:find(secrets.MARKER, 1, true) then
+    return now
   end
-  local write = { path = path, old = fingerprint.of(path) }
-  now = disk.read(path) or ""
-  local restored, is_whole = restore.text(self.before[path], now, function(line)
-    return self:redact(line)
+  local restored, is_certain = restore.text(now, self.before[path], function(subject)
+    return self:origins(path, subject)
   end)
   local is_done = restored == now or self:commit(write, restored, hints)
   hints[#hints + 1] = restored ~= now and is_done and RESTORED:format(text.printable(path)) or nil
-  return is_done and is_whole
+  return is_done and is_certain and restored or nil
+end
+
+---@param path string
+---@param everything string all that the watched files hold now
+---@return boolean
+function WriteBack:has_lost_a_secret(path, everything)
+  for _, lines in pairs(self:lines_of(path)) do
+    for _, line in ipairs(lines) do
+      for _, secret in ipairs(line.hidden) do
+        if not everything:find(secret, 1, true) then
+          return true
+        end
+      end
+    end
+  end
+  return false
 end
 
 ---@param hints string[]
 function WriteBack:conclude(hints)
-  for _, path in ipairs(tables.sorted_keys(self.before)) do
-    local is_done, is_whole = pcall(self.mend, self, path, hints)
-    if not is_done or not is_whole then
-      hints[#hints + 1] = LOST:format(text.printable(path), text.printable(self:keep(path)))
+  local changed, texts, has_marker = {}, {}, self.has_marker
+  for path, old in pairs(self.before) do
+    local now = disk.read(path, LARGEST) or ""
+    changed[path] = now ~= old or nil
+    has_marker = has_marker or now ~= old and now:find(secrets.MARKER, 1, true) ~= nil
+  end
+  for _, path in ipairs(has_marker and tables.sorted_keys(changed) or {}) do
+    local is_done, now = pcall(self.mend, self, path, hints)
+    changed[path], texts[#texts + 1] =
+      is_done and now and true or "in doubt", is_done and now or nil
+  end
+  local everything = table.concat(texts, "\n")
+  for _, path in ipairs(has_marker and tables.sorted_keys(self.before) or {}) do
+    local is_in_doubt = changed[path] == "in doubt" and next(self:lines_of(path))
+    if is_in_doubt or changed[path] and self:has_lost_a_secret(path, everything) then
+      hints[#hints + 1] = KEPT:format(text.printable(path), text.printable(self:keep(path)))
     elseif self.kept[path] then
       disk.remove_tree(paths.parent(self.kept[path]))
     end
@@ -131,12 +176,15 @@ end
 ---@param has_marker boolean
 ---@return WriteBack
 return function(context, has_marker)
-  local self = { context = context, before = tables.copy(context:learned().files), kept = {} }
+  local self = { context = context, has_marker = has_marker, lines = {}, kept = {} }
+  self.before = tables.copy(context:project().files)
   setmetatable(self, WriteBack)
   if has_marker and plans.writable_trees(context)[1] then
     self:add_named_files()
     for path in pairs(self.before) do
-      self:keep(path)
+      if next(self:lines_of(path)) then
+        self:keep(path)
+      end
     end
   end
   return self

@@ -266,10 +266,10 @@ end
 ---@param box Sandbox
 ---@param named table<string, true> the caches that the command is likely to use
 local function prepare_caches(box, named)
-  local view = box.view
-  make_usable(view.cache)
-  if view.home and view.home.is_for_tools and sandbox.engine(box.engine) ~= container then
-    box.caches = caches.prepare(view, named)
+  local home = box.view.home
+  make_usable(box.view.cache)
+  if home and home.is_for_tools and sandbox.engine(box.engine) ~= container then
+    box.caches = caches.prepare(box.view, named)
   end
 end
 

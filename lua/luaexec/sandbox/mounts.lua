@@ -9,6 +9,7 @@ local within = paths.within
 ---@class MountStep: core.MountStep
 ---@field own? boolean it shows a folder of luaexec's, not the host's
 ---@field forced? boolean it is there even inside a hidden folder
+---@field is_worktree? boolean it stands for the `.git` of one that is out of sight
 ---@field closes? boolean it hides a folder but for what is granted inside
 
 -- Of several steps at one path, the first in this order stands.
@@ -75,6 +76,21 @@ local function add_home(home, steps)
   end
 end
 
+---git forgets a worktree whose `.git` is missing. With the real one in an empty folder, it would
+---commit the deletion of every file. So that name is there, and leads nowhere.
+---@param view View
+---@param steps MountStep[]
+local function add_worktrees(view, steps)
+  if view:granted(view.settings.workspace) then
+    local pointers, links = repository.worktree_files(view.settings.workspace)
+    for _, path in ipairs(pointers) do
+      steps[#steps + 1] =
+        { kind = "link", path = path, source = "/dev/null", forced = true, is_worktree = true }
+    end
+    tables.append(view.links, links)
+  end
+end
+
 ---@param view View
 ---@param extra MountStep[]
 ---@return MountStep[] sorted so that what lies in a folder comes right after it
@@ -87,11 +103,7 @@ local function candidates(view, extra)
   if view.home then
     add_home(view.home, steps)
   end
-  if view:granted(view.settings.workspace) then
-    local pointers, links = repository.worktree_files(view.settings.workspace)
-    add_binds(steps, "read", pointers, true)
-    tables.append(view.links, links)
-  end
+  add_worktrees(view, steps)
   local resolver = view.masked and "/etc/resolv.conf" or nil -- often a link into the masked /run
   add_landmarks(view, { view.settings.workspace, paths.home(), resolver }, steps)
   for _, link in ipairs(view.links) do

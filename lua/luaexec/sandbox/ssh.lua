@@ -5,7 +5,7 @@ local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 
 local copies = lazy "luaexec.home.copies"
-local expand_glob = lazy "luaexec.sandbox.expand"
+local expand_glob = lazy "luaexec.base.expand_glob"
 
 local FOLDER, LARGEST = "/etc/ssh", 1 << 20
 

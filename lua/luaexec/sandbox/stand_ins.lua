@@ -1,12 +1,13 @@
 -- Leads tools to what stands in for the user's settings files and caches: by mounts where the engine
 -- has them, and otherwise by variables.
+local disk = require "luaexec.base.disk"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local secrets = require "luaexec.secrets"
 
 local caches = lazy "luaexec.home.caches"
 local copies = lazy "luaexec.home.copies"
-local make_shadow = lazy "luaexec.home.shadow"
+local use_shadow = lazy "luaexec.home.shadow"
 
 local stand_ins = {}
 
@@ -42,6 +43,14 @@ local function has_exceptions(view, folder)
   return not view:is_listed(folder)
 end
 
+---@param path string
+---@param type FileType?
+local function clear_mount_point(path, type)
+  if type ~= "directory" and select(2, paths.resolve(path)) == "directory" then
+    disk.remove_tree(path)
+  end
+end
+
 ---Puts the private cache at the user's path, and the user's where the links expect it.
 ---@param view View
 ---@param cache Cache
@@ -66,6 +75,9 @@ local function add_cache(view, cache, steps)
     local path, type = paths.resolve(written)
     local stays = type and paths.within(path, cache.from) and not paths.holder(path, folders)
     steps[#steps + 1] = stays and { kind = "read", path = path, source = path } or nil
+    if stays then -- a command may have left a folder where a file is to be mounted
+      clear_mount_point(cache.private .. path:sub(#cache.from + 1), type)
+    end
   end
 end
 
@@ -101,10 +113,10 @@ function stand_ins.redirect(box)
   local home = assert(box.view.home)
   for _, file in ipairs(home.settings) do
     if file.has_secrets then
-      local folder, copy_of = box:hold_state(), nil
-      box.redirects, copy_of = copies.variables(folder, home.settings, home.places)
+      local folder = box:hold_state()
+      local variables, copy_of = copies.variables(folder, home.settings, home.places)
       local is_closed = home.entered[home.places.home]
-      box.redirects.HOME = is_closed and next(copy_of) and make_shadow(folder, home, copy_of) or nil
+      box.redirects = is_closed and use_shadow(folder, home, variables, copy_of) or variables
       return copies.folder(folder)
     end
   end

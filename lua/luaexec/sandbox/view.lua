@@ -7,7 +7,7 @@ local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
-local expand_glob = lazy "luaexec.sandbox.expand"
+local expand_glob = lazy "luaexec.base.expand_glob"
 local git_paths = lazy "luaexec.workspace.git"
 local home_of = lazy "luaexec.home"
 
@@ -125,15 +125,11 @@ function View:mask(kind, absolute)
   return self.masks[#self.masks]
 end
 
----Dotfile managers fill a folder with links. One to another folder may lead anywhere, and is left.
 ---@param absolute string
 function View:hide(absolute)
   local mask = self:mask("hide", absolute)
-  for name, type in pairs(mask.type == "directory" and core.files.list(mask.path) or {}) do
-    local link = type == "link" and paths.join(mask.path, name)
-    if link and select(2, paths.resolve(link)) == "file" then
-      self:mask("hide", link)
-    end
+  for _, link in ipairs(mask.type == "directory" and paths.links_to_files(mask.path) or {}) do
+    self:mask("hide", link)
   end
 end
 

@@ -13,18 +13,35 @@ local BASE64_PIECE, HEX_PIECE = 12, 16
 local ASSIGNMENTS =
   { "=", '="', "='", ": ", ': "', ": '", '": "', '":"', "': '", " = ", ' = "', " = '" }
 
+local MOST_PARTS, MOST_FORMS = 64, 20000 -- beyond the second, secrets count only as they are
+
+local CONSONANTS = ("[^aeiouy]"):rep(5)
+
 local SWITCHES = { ["true"] = true, ["false"] = true, none = true, null = true }
 
 local ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 local URL_SAFE = { ["+"] = "-", ["/"] = "_" }
 
----Whether ordinary text could have it too: one word that can be pronounced.
+---@param word string
+---@return boolean
+local function is_word(word)
+  local has_one_case = word:find("^%a%l*$") or word:find("^%u+$")
+  return #word <= LONGEST_WORD and has_one_case and not word:lower():find(CONSONANTS) or false
+end
+
+---Whether ordinary text could have it too: a small number, a word, or a short name or path of words.
 ---@param text string
 ---@return boolean
 local function is_plain(text)
-  local is_wordlike = text:find("^%a%l+$") or text:find("^%u+$")
-  local has_vowels = not text:lower():find(("[^aeiouy]"):rep(5))
-  return #text < SHORTEST or #text <= LONGEST_WORD and is_wordlike ~= nil and has_vowels
+  local count, is_path = 0, text:find("[/\\]") ~= nil
+  if #text > 2 * LONGEST_WORD or #text <= SHORTEST and text:find("^%d+$") then
+    return #text <= SHORTEST
+  end
+  for word in text:gmatch("[^ _./\\-]+") do
+    count = count + (is_word(word) and 1 or math.huge)
+  end
+  local says_secret = count > 1 and not is_path and secrets.is_name(text)
+  return #text < SHORTEST or count <= (is_path and 4 or 2) and not says_secret
 end
 
 ---@param before string
@@ -37,8 +54,9 @@ end
 
 ---@param found core.Secret[]
 ---@param text string
----@param size integer
+---@param size integer? none to take it whole
 local function add_pieces(found, text, size)
+  size = size or #text
   for first = 1, #text - size, size // 2 do -- pieces that overlap share one marker
     found[#found + 1] = text:sub(first, first + size - 1)
   end
@@ -69,17 +87,20 @@ end
 
 ---@param found core.Secret[]
 ---@param text string
-local function add_encodings(found, text)
+---@param is_readable boolean? pieces would let a command guess at any other secret bit by bit
+local function add_encodings(found, text, is_readable)
+  local base64_piece, hex_piece =
+    is_readable and BASE64_PIECE or nil, is_readable and HEX_PIECE or nil
   for skipped = 0, 2 do
     local encoded = base64(text, skipped)
-    add_pieces(found, encoded, BASE64_PIECE)
+    add_pieces(found, encoded, base64_piece)
     if encoded:find("[+/]") then
-      add_pieces(found, encoded:gsub("[+/]", URL_SAFE), BASE64_PIECE)
+      add_pieces(found, encoded:gsub("[+/]", URL_SAFE), base64_piece)
     end
   end
   local hex = ("%02x"):rep(#text):format(text:byte(1, -1))
-  add_pieces(found, hex, HEX_PIECE)
-  add_pieces(found, hex:upper(), HEX_PIECE)
+  add_pieces(found, hex, hex_piece)
+  add_pieces(found, hex:upper(), hex_piece)
   -- Libraries differ in what they leave as it is, and in the case of their digits.
   for _, kept in ipairs(text:find("[^%w._-]") and { "", "/", "!*'()" } or {}) do
     local encoded = text:gsub("[^%w._~" .. kept .. "-]", percent)
@@ -115,14 +136,15 @@ end
 ---@param name string
 ---@param value string
 ---@param texts string[] the secrets in it
-function forms.add(found, name, value, texts)
+---@param is_readable boolean? by the command
+function forms.add(found, name, value, texts, is_readable)
   for index, text in ipairs(texts) do
-    local at = value:find(text, 1, true)
+    local at = index <= MOST_PARTS and #found < MOST_FORMS and value:find(text, 1, true)
     if not is_plain(text) then
       found[#found + 1] = text
       local holds_the_first = index > 1 and text:find(texts[1], 1, true)
       if at and not holds_the_first and #text <= LONGEST_ENCODED then
-        add_encodings(found, text)
+        add_encodings(found, text, is_readable)
       end
     elseif at and not SWITCHES[text:lower()] and #text >= 4 then
       add_as_credential(found, not value:find("://", 1, true) and name or nil, text)

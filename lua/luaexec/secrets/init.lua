@@ -28,7 +28,7 @@ end
 local ABOUT_A_SECRET = tables.set([[
   FILE PATH DIR HOME SOCK SOCKET NAME USER USERNAME HOST PORT ENDPOINT HELPER COMMAND PROVIDER
   TYPE MODE METHOD ENABLED DISABLED LIMIT COUNT BUDGET LENGTH SIZE TIMEOUT TTL PREFIX DOMAIN
-  ALGORITHM ISSUER AUDIENCE EXPIRY EXPIRATION STDIN PROVIDERS
+  ALGORITHM ISSUER AUDIENCE EXPIRY EXPIRATION STDIN PROVIDERS EXPIRES ALIAS MODEL
 ]])
 
 -- Words that mean a secret only in certain names: password managers' sessions, for one.
@@ -36,12 +36,22 @@ local SECRET_NAMES = { KEYS = "API_KEYS$", BW = "^BW_SESSION$", OP = "^OP_SESSIO
 local PLAIN_NAMES =
   { "^PWD$", "^GIT_CONFIG_KEY_%d+$", "PUBLIC_KEY$", "^GPG_KEY$", "AUTH_UR[IL]$", "TOKEN_UR[IL]$" }
 
+local IN_FILES, LOGINS = tables.set("KEYS PW SALT PEPPER"), tables.set("npmAuthIdent sonar.login")
+
 local PORT_AND_QUERY = "^%d%d?%d?%d?%d?[?#][%w_.%%%[%]-]+="
 
 -- In lower case: a sign, a pattern around the part to redact on its own, and that part's least size.
 local CREDENTIALS = {
   { "://", "://[^/:@%s?#[]*:()[^/%s]+()@", unless = PORT_AND_QUERY },
   { "://", "://()[%w_-]+()@", 20 }, -- a token in the place of a user
+  { "://", "://()[%w_-]+()@", 14, unless = "^%D*$" },
+  { "://", "://()[%w_-]+():[%w-]*@", 20 },
+  { "://", "://[%w_.-]*:()%d*%a[%w+=_-]*/[%w+/=_-]*()@" }, -- a password in base64
+  { "@tcp(", "%f[%w_][%w_]+:()[^@%s:]+()@tcp%(" },
+  { "jdbc:", ":thin:[%w_]+/()[^@%s:]+()@" },
+  { "proxy", "proxy ?= ?[%w_.-]+:()[^/@%s:]+()@" },
+  { "/t/", "conda[%w.]*/t/()[%w-]+()", 8 },
+  { "hooks.", "hooks%.slack%.com/services/%w+/%w+/()%w+()", 8 },
   { "password", "password ?= ?()[^;&%s]+()" },
   { "pwd", "; ?pwd ?= ?()[^;%s]+()" },
   { "pwd=", "%f[%w_]pwd=()[^$/;%s][^;%s=]*();" },
@@ -76,7 +86,13 @@ local TOKEN_STARTS = {
   xox = "^xox%l%-",
   npm = "^npm_%w+$",
   hf_ = "^hf_%w+$",
-  sk_ = "^sk_live_",
+  sk_ = "^sk_%l%l%l%l_",
+  whs = "^whsec_",
+  sb_ = "^sb_secret_",
+  AIz = "^AIza[%w_-]+$",
+  ["SG."] = "^SG%.[%w_-]+%.[%w_-]+$",
+  sqp = "^sqp_%x+$",
+  pyp = "^pypi%-Ag",
   ["sk-"] = "^sk%-[%w_-]+$",
   AKI = "^AKIA[%u%d]+$",
   eyJ = "^eyJ[%w_-]+%.eyJ",
@@ -133,7 +149,7 @@ end
 ---@param value string
 ---@return string[]? the credentials that are part of it
 function secrets.inside(value)
-  if not (find(value, "[= ]") or find(value, "://", 1, true)) then
+  if not (find(value, "[= @]") or find(value, "://", 1, true)) then
     return nil
   end
   local lowered, found = value:lower():gsub("@sha256:", "/sha256:"), nil -- an image has no user
@@ -154,8 +170,8 @@ end
 ---@return string[]?
 local function in_headers(value)
   local found
-  for name, text in value:gmatch("%f[%w]([%w_-]+)[=:] ?([^,\r\n]+)") do
-    local last = text:gsub("%%20", " "):match("(%S+)%s*$") or ""
+  for name, text in value:gmatch("%f[%w_-]([%w_-]+)[=:] ?([^,\r\n]+)") do
+    local last = text:gsub("%%20", " "):match("^.*%f[^%s\0](%S+)") or ""
     local is_random = #last >= 16
       and find(last, "%d")
       and find(last, "%a")
@@ -189,11 +205,18 @@ local function by_value(name, value)
     or nil
 end
 
----A password may start with a slash too, so only a folder that exists will do.
+---Whether the value only says where a secret is used. A password may start with a slash too, so of
+---paths only a folder that exists will do.
+---@param name string
 ---@param value string
 ---@return boolean
-local function is_folder(value)
-  return find(value, "^/[^\0]*$") ~= nil and core.files.type(value .. "/.") == "directory"
+local function is_a_place(name, value)
+  if find(name, "_UR[IL]$") and not find(name, "HOOK") and not find(name, "SECRET") then
+    local rest = value:match("^https?://[%w.:-]+(.*)") or value:match("^/.*")
+    return rest ~= nil and #rest < 40 and find(rest, "^[%l/_.-]*%d?[%l/_.-]*$") ~= nil
+  end
+  return find(name, "_HEADER$") and find(value, "^%a[%a-]*$") ~= nil
+    or find(value, "^/[^\0]*$") ~= nil and core.files.type(value .. "/.") == "directory"
 end
 
 ---What must not show in output if the variable is a secret, and otherwise nil.
@@ -202,7 +225,7 @@ end
 ---@return string[]?
 function secrets.of(name, value)
   local texts = #value >= 8 and by_value(name, value)
-    or secrets.is_name(name) and not is_folder(value) and {}
+    or secrets.is_name(name) and not is_a_place(name, value) and {}
   if not texts then
     return nil
   end
@@ -216,14 +239,26 @@ function secrets.of(name, value)
   return texts
 end
 
+---Among a program's variables these words mean much else. In a project's or a tool's settings they
+---seldom do.
+---@param name string
+---@return boolean
+function secrets.is_name_in_a_file(name)
+  local words = name:gsub("(%l)(%u)", "%1_%2"):upper()
+  local last = words:match("^.*%f[%u](%u+)%U*$") or ""
+  local is_password = find(last, "PASS$") and not find(last, "^BY") and last ~= "COMPASS"
+  return secrets.is_name(name) and last ~= "ID" or IN_FILES[last] or is_password or false
+end
+
 ---Whether the whole value of a setting is a secret.
 ---@param name string
 ---@param value string
 ---@return boolean
 function secrets.is_setting(name, value)
   local is_path = find(value, "^[~/][%w._/-]*$") and core.files.type(value:match("^/[^/]*") or "/")
-  local is_login = name == "npmAuthIdent" or for_bundler(name, value) or secrets.private_key(value)
-  return (is_login or secrets.is_name(name) and not is_path) and true or false
+  local is_login = LOGINS[name] or for_bundler(name, value) or secrets.private_key(value)
+  local is_named = secrets.is_name_in_a_file(name) and not is_path
+  return (is_login or is_named and not is_a_place(name:upper(), value)) and true or false
 end
 
 ---A short one is replaced only after a separator: `user:user@host` keeps its user.
@@ -232,8 +267,9 @@ end
 ---@return string with a stand-in for each
 function secrets.without(text, parts)
   for _, part in ipairs(parts) do
-    local pattern = (#part < 16 and "([:= ])" or "()") .. part:gsub("%W", "%%%0")
-    text = text:gsub(pattern, #part < 16 and "%1" .. secrets.STAND_IN or secrets.STAND_IN)
+    local before, pattern = #part < 14 and "([:= ])" or "(.?)", part:gsub("%W", "%%%0")
+    local changed, count = text:gsub(before .. pattern, "%1" .. secrets.STAND_IN)
+    text = count > 0 and changed or text:gsub(pattern, secrets.STAND_IN)
   end
   return text
 end

@@ -3,6 +3,8 @@ local secrets = require "luaexec.secrets"
 
 local MARKER = secrets.MARKER
 
+local MOST_LINES, LONGEST_LINE = 1000, 16 << 10 -- with markers, in one text
+
 local restore = {}
 
 ---@param text string
@@ -35,71 +37,118 @@ function restore.hidden_in(shown, real)
   return hidden
 end
 
----The name that a line sets, however it is spaced, quoted or commented out.
----@param line string
+---Equal for lines that set one name, however they are spaced, quoted or commented out.
+---@param shown string
 ---@return string
-local function name_in(line)
-  return around_markers(line)[1]:match("%f[%w_]([%w_.-]+)[\"']?%s*[=:]") or ""
+local function subject_of(shown)
+  local pieces = around_markers(shown)
+  local name = pieces[1]:match("%f[%w_.-]([%w_.-]+)[\"']?%s*[=:]") or pieces[1]:gsub("%s", "")
+  return ("%d %s"):format(#pieces, name)
 end
 
----@class RedactedLine
+---@class MarkedLine
 ---@field shown string
----@field name string
----@field hidden string[]
----@field is_used? boolean
+---@field above string the line before it, as shown
+---@field number integer
+---@field hidden? string[] in a line of the old text
+
+---@alias MarkedLines table<string, MarkedLine[]> by subject
 
 ---@param text string
----@param redact fun(text: string): string
----@return RedactedLine[]
----@return table<string, true> every line
-local function redacted_lines(text, redact)
-  local lines, all = {}, {}
-  for real in text:gmatch("[^\r\n]+") do
-    local shown = redact(real)
-    local hidden = shown ~= real and restore.hidden_in(shown, real)
-    lines[#lines + 1] = hidden and { shown = shown, name = name_in(shown), hidden = hidden } or nil
-    all[real] = true
+---@param describe fun(line: string): string?, string[]? its shown form if it counts, and what that hides
+---@return MarkedLines
+local function marked_lines(text, describe)
+  local groups, above, number, count = {}, "", 0, 0
+  for line in text:gmatch("[^\r\n]+") do
+    local shown, hidden
+    if count < MOST_LINES and #line <= LONGEST_LINE then
+      shown, hidden = describe(line)
+    end
+    number = number + 1
+    if shown then
+      local subject = subject_of(shown)
+      groups[subject], count = groups[subject] or {}, count + 1
+      table.insert(
+        groups[subject],
+        { shown = shown, above = above, number = number, hidden = hidden }
+      )
+    end
+    above = shown or line
   end
-  return lines, all
+  return groups
 end
 
----The same line, or else one that sets the same name. Of several alike, each is taken in turn.
----@param line string
----@param old RedactedLine[]
----@return RedactedLine?
-local function origin_of(line, old)
-  local name, markers, best, most = name_in(line), #around_markers(line) - 1, nil, 0
+---The lines of a text that have secrets.
+---@param text string
+---@param redact fun(text: string): string
+---@return MarkedLines
+function restore.secret_lines(text, redact)
+  return marked_lines(text, function(real)
+    local shown = redact(real)
+    local hidden = shown ~= real and restore.hidden_in(shown, real)
+    return hidden and shown or nil, hidden or nil
+  end)
+end
+
+---Of several lines that set one name, each keeps its place. If some are gone, its neighbour decides.
+---@param new MarkedLine[]
+---@param index integer
+---@param old MarkedLine[]
+---@return MarkedLine origin
+---@return boolean is_certain
+local function origin_of(new, index, old)
+  local line = new[index]
+  if #old == 1 or #old == #new then
+    return old[math.min(index, #old)],
+      #old == 1 or old[index].shown == line.shown and old[index].above == line.above
+  end
+  local best, most = old[1], -1
   for _, other in ipairs(old) do
-    local is_alike = name ~= "" and other.name == name and #other.hidden == markers
-    local likeness = other.shown == line and 4 or is_alike and 2 or 0
-    likeness = likeness - (other.is_used and 1 or 0)
+    local likeness = (other.above == line.above and 2 or 0) + (other.shown == line.shown and 1 or 0)
     if likeness > most then
       best, most = other, likeness
     end
   end
-  return best
+  return best, false
 end
 
----@param old string
+---@param shown string
+---@param hidden string[]
+---@return string
+local function filled_in(shown, hidden)
+  local pieces = around_markers(shown)
+  for index, secret in ipairs(hidden) do
+    pieces[index] = pieces[index] .. secret
+  end
+  return table.concat(pieces)
+end
+
 ---@param new string
----@param redact fun(text: string): string
+---@param old string what the file held
+---@param find_origins fun(subject: string): MarkedLine[]?
 ---@return string restored
----@return boolean is_whole false if a new marker is left, and a secret of the old text is gone
-function restore.text(old, new, redact)
-  local lines, unchanged = redacted_lines(old, redact)
-  local is_left = false
-  local restored = new:gsub("[^\r\n]+", function(line)
-    if unchanged[line] or not line:find(MARKER, 1, true) then
-      return nil
-    end
-    local origin, pieces = origin_of(line, lines), around_markers(line)
-    is_left = is_left or not origin
-    for index, secret in ipairs(origin and origin.hidden or {}) do
-      pieces[index], origin.is_used = pieces[index] .. secret, true
-    end
-    return origin and table.concat(pieces)
+---@return boolean is_certain false if it had to choose among secrets
+function restore.text(new, old, find_origins)
+  local unchanged, replacements, is_certain, number = {}, {}, true, 0
+  for line in old:gmatch("[^\r\n]+") do
+    unchanged[line] = true
+  end
+  local marked = marked_lines(new, function(line)
+    return not unchanged[line] and line:find(MARKER, 1, true) and line or nil
   end)
-  return restored, not is_left or redact(old) == old
+  for subject, lines in pairs(marked) do
+    local origins = find_origins(subject)
+    for index, line in ipairs(origins and lines or {}) do
+      local origin, is_sure = origin_of(lines, index, assert(origins))
+      replacements[line.number], is_certain =
+        filled_in(line.shown, origin.hidden), is_certain and is_sure
+    end
+  end
+  local restored = new:gsub("[^\r\n]+", function()
+    number = number + 1
+    return replacements[number]
+  end)
+  return restored, is_certain
 end
 
 return restore

@@ -77,8 +77,9 @@ end
 ---@param output string a part of the session's
 ---@return integer
 function Session:count_redactions(output)
-  local spec, made = self.process and self.process.spec, self.result and self.result.redactions or 0
-  made = math.max(made, spec and spec.stdout:counts().redactions or 0)
+  local stdout = self.process and self.process.spec.stdout --[[@as Capture?]]
+  local made = self.result and self.result.redactions or 0
+  made = math.max(made, stdout and stdout:counts().redactions or 0)
   return math.min(made, select(2, output:gsub("%[REDACTED%]", "")))
 end
 

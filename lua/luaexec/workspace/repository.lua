@@ -8,6 +8,7 @@ local files = core.files
 local repository = {}
 
 repository.CONFIG_LIMIT = 1 << 20
+repository.ASSIGNMENT = "%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)"
 
 ---@param folder string
 ---@param path string? relative to it
@@ -22,6 +23,12 @@ local function first_line(path)
   return (disk.read(path, 4096) or ""):match("^[^\r\n]*")
 end
 
+---@param text string what follows the `=` in a config
+---@return string?
+function repository.unquoted(text)
+  return text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
+end
+
 ---The values of a key, in whichever section.
 ---@param config string
 ---@param key string in lower case
@@ -29,9 +36,9 @@ end
 function repository.values(config, key)
   local found = {}
   config = config:lower():find(key, 1, true) and config or ""
-  for name, text in config:gmatch("%f[%w](%w+)[ \t]*=[ \t]*([^\r\n]*)") do
+  for name, text in config:gmatch(repository.ASSIGNMENT) do
     if name:lower() == key then
-      found[#found + 1] = text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
+      found[#found + 1] = repository.unquoted(text)
     end
   end
   return found
@@ -83,7 +90,13 @@ function repository.worktree_files(workspace)
     local record = folder .. "/" .. name
     local written = first_line(record .. "/gitdir"):match("^[^\0]+$") or "."
     local path, type, links = paths.resolve(paths.absolute(written, record))
-    if type == "file" and path:find("/%.git$") and first_line(path):find("^gitdir: ") then
+    local is_direct = not (links and links[1] and written:find("..", 1, true)) -- the links get shown
+    if
+      type == "file"
+      and is_direct
+      and path:find("/%.git$")
+      and first_line(path):find("^gitdir: ")
+    then
       found[#found + 1] = path
       table.move(links or {}, 1, #(links or {}), #ways + 1, ways)
     end

@@ -15,7 +15,7 @@ local COMMAND_WIDTH = 48
 local function show(value)
   if type(value) ~= "table" then
     return tostring(value)
-  elseif value[1] then
+  elseif value[1] and type(value[1]) ~= "table" then
     return text.command_line(value)
   end
   local fields = {}

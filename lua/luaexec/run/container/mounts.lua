@@ -87,7 +87,12 @@ function OPTIONS.pin(step, box)
 end
 
 local function engine_decides() end
-OPTIONS.dev, OPTIONS.proc, OPTIONS.link = engine_decides, engine_decides, engine_decides
+OPTIONS.dev, OPTIONS.proc = engine_decides, engine_decides
+
+---@param step MountStep
+function OPTIONS.link(step)
+  return step.is_worktree and bind("/dev/null", step.path) or nil
+end
 
 ---@param box Sandbox
 ---@return string[]

@@ -4,7 +4,7 @@ local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
 
 ---@param own table<string, string> luaexec's variables
----@return table<string, true> names, in lower case, of those whose value has a password
+---@return table<string, true> the lower-case names of those whose value has a password
 local function with_passwords(own)
   local path = paths.resolve(paths.absolute((own.DOCKER_CONFIG or "~/.docker") .. "/config.json"))
   local found = {}

@@ -54,7 +54,8 @@ local PASSES = { exact, without_trailing_space, trim, folded, as_shown }
 ---@param real string?
 ---@return boolean
 local function could_be(shown, real)
-  local hidden = real and shown:find("[REDACTED]", 1, true) and restore.hidden_in(shown, real)
+  real = real or ""
+  local hidden = shown:find("[REDACTED]", 1, true) and restore.hidden_in(shown, real)
   return hidden and (hidden[1] ~= real or real:find("^[%w+/=_-]+$") and #real >= 16) or false
 end
 

@@ -1,4 +1,4 @@
--- Expands a glob in `hide` into the paths that match it now. `**` stands for any depth of folders.
+-- Expands a glob into the paths that match it now. `**` stands for any depth of folders.
 local core = require "luaexec.core"
 local glob = require "luaexec.base.glob"
 local paths = require "luaexec.base.paths"
