@@ -4,11 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <poll.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum { WAIT_MS = 5, MOST_WAITS = 1000 };
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10U
@@ -137,16 +141,23 @@ static void skip_sent(struct msghdr *message, size_t sent)
     }
 }
 
+/* All of a user's processes share one limit on descriptors in transit, which soon arrive. */
+static bool wait_a_moment(int *waits)
+{
+    return ++*waits <= MOST_WAITS && poll(NULL, 0, WAIT_MS) <= 0;
+}
+
 int send_parts(int socket, struct iovec *parts, size_t count, const struct fd_list *fds)
 {
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
     union rights rights;
+    int waits = 0;
 
     if (fds && fds->count > 0)
         attach_fds(&message, &rights, fds);
     while (message.msg_iovlen > 0) {
         ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
-        if (sent < 0 && errno == EINTR)
+        if (sent < 0 && (errno == EINTR || (errno == ETOOMANYREFS && wait_a_moment(&waits))))
             continue;
         if (sent < 0)
             return hang_up(socket);

@@ -1,4 +1,4 @@
--- Real tools in a lived-in home, with a registry on the loopback, in every test bed.
+-- Real tools in a lived-in home, with a registry on the loopback, in every test bed but root's.
 local lived_in = require "support.lived_in"
 local lu = require "luaunit"
 local scene = require "support.scene"
@@ -11,6 +11,7 @@ local ONLINE = '{ extends = "workspace", sandbox = { network = true } }'
 local COMMIT = "; git add -A; git commit -qm work --allow-empty"
 
 function suite:move_in(...)
+  lu.skipIf(scene.sanitized and ... ~= nil, "the tools would take the sanitizer's time, and not luaexec")
   self.env.PATH = ("/usr/bin:%s/bin:%s"):format(MANAGERS, self.env.PATH)
   for _, program in ipairs({ "python3", ... }) do
     self:needs(program)
