@@ -56,7 +56,7 @@ static void keep_to_embedded_modules(lua_State *L)
 /* One command's garbage is not worth collecting. A negative step is credit, in KiB. */
 static void postpone_collection(lua_State *L)
 {
-    lua_gc(L, LUA_GCSTEP, -1024);
+    lua_gc(L, LUA_GCSTEP, -1536);
 }
 
 static void open_libraries(lua_State *L)

@@ -11,7 +11,10 @@ local ONLINE = '{ extends = "workspace", sandbox = { network = true } }'
 local COMMIT = "; git add -A; git commit -qm work --allow-empty"
 
 function suite:move_in(...)
-  lu.skipIf(scene.sanitized and ... ~= nil, "the tools would take the sanitizer's time, and not luaexec")
+  lu.skipIf(
+    scene.sanitized and ... ~= nil,
+    "the tools would take the sanitizer's time, and not luaexec"
+  )
   self.env.PATH = ("/usr/bin:%s/bin:%s"):format(MANAGERS, self.env.PATH)
   for _, program in ipairs({ "python3", ... }) do
     self:needs(program)

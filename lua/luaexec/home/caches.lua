@@ -124,8 +124,8 @@ local function add_settings(cache, home)
       or file.written:match("/[^/]*$")
     texts[name] = texts[name] or file.tool == cache.tool and file.text or nil
   end
-  disk.open_up(cache.private)
-  for _, written in ipairs(home.places.tools[cache.tool].settings or {}) do
+  local exists = files.type(cache.private) and disk.open_up(cache.private) ~= nil
+  for _, written in ipairs(exists and home.places.tools[cache.tool].settings or {}) do
     tables.append(
       stale,
       expand_glob(written:match("[^/]*/%*$") or written:match("[^/]*$"), cache.private)

@@ -25,9 +25,9 @@ function Places:variable(name)
 end
 
 ---@param found string[]
----@param list string? absolute paths between colons; any other item means nothing here
+---@param list string absolute paths between colons; any other item means nothing here
 function Places:add_items(found, list)
-  for item in (list or ""):gmatch("[^:]+") do
+  for item in list:gmatch("[^:]+") do
     local path = item:find("^/") and item:match("^.*[^/]")
     local is_projects = path and self.workspace and paths.within(path, self.workspace)
     found[#found + 1] = not is_projects and path or nil
@@ -44,13 +44,18 @@ function Places:of_variable(name)
   end
   found = {}
   self.values[name] = found
-  for other in pairs(name:find("*", 1, true) and tables.overlay(self.callers, self.chosen) or {}) do
-    self:add_items(found, glob.matches(name, other) and self:variable(other) or nil)
+  if name:find("*", 1, true) then
+    for other in pairs(tables.overlay(self.callers, self.chosen)) do
+      self:add_items(found, glob.matches(name, other) and self:variable(other) or "")
+    end
+  elseif self:variable(name) then
+    self:add_items(found, self.chosen[name] or "")
+    self:add_items(found, self.callers[name] or "")
   end
-  self:add_items(found, self.chosen[name])
-  self:add_items(found, self.callers[name])
-  for written in (self.usual[name] or ""):gmatch("[^:]+") do
-    self:add(found, written)
+  if self.usual[name] then
+    for written in self.usual[name]:gmatch("[^:]+") do
+      self:add(found, written)
+    end
   end
   return found
 end
