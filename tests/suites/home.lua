@@ -81,6 +81,7 @@ function suite:test_a_login_is_closed_wherever_a_variable_has_moved_it()
 end
 
 function suite:test_other_homes_and_the_systems_secrets_are_closed()
+  lu.skipIf(not self:exists("/etc/shadow"), "this machine has no /etc/shadow")
   local printed = self:with_own_mounts([[
     mount -t tmpfs none /home; mkdir /home/other; echo 1 >/home/other/notes
     echo 2 >../outside/notes; echo "far:x:4242:4242::$PWD/../outside:/bin/sh" | cat /etc/passwd - >../passwd

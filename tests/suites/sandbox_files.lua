@@ -19,12 +19,9 @@ function suite:test_an_empty_policy_writes_nothing()
     self:fails(scene.UNWRITABLE, "{}", line)
   end
   self:needs("python3")
-  self:fails(scene.UNWRITABLE, "{}", [[python3 -c 'import os; os.truncate("file", 0)']])
-  self:fails(
-    scene.UNWRITABLE,
-    "{}",
-    [[python3 -c 'import os; os.open("file", os.O_RDONLY | os.O_TRUNC)']]
-  )
+  local refused = scene.UNWRITABLE .. "|Operation not permitted" -- by the filter, before ABI 3
+  self:fails(refused, "{}", [[python3 -c 'import os; os.truncate("file", 0)']])
+  self:fails(refused, "{}", [[python3 -c 'import os; os.open("file", os.O_RDONLY | os.O_TRUNC)']])
   lu.assertEquals(self:sh("ls; cat file"), "file\nbefore")
   self:succeeds(OPEN, "echo x >file")
 end
