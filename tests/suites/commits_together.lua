@@ -49,9 +49,9 @@ function suite:work(name, random, answers)
       server, pid = self:start_server(token)
     end
     local id = send(server, token, scene.engine == "namespaces" and random:pick({ true, false }))
-    local kill = random:pick({ "none", "none", "none", "server", "all" })
+    local kill = index == 1 and "all" or random:pick({ "none", "none", "none", "server", "all" })
     if kill ~= "none" then
-      loop.sleep(random:pick({ 2, 5, 10, 15, 20, 30, 45 }) / 1000)
+      loop.sleep(index == 1 and 0 or random:pick({ 2, 5, 10, 15, 20, 30, 45 }) / 1000)
       if kill == "all" then
         server.process:close()
       else
@@ -84,7 +84,9 @@ function suite:test_every_acknowledged_write_is_accounted_for()
   end
   self:write(self.outside .. "/stop", "")
   local saves = count_lines(plain.wait().stdout)
-  self:succeeds("workspace", "true")
+  local last = self:start_server("last") -- on a busy machine, every other write may have conflicted
+  answers.last = last:result(send(last, "last")).ok and "ok" or "refused"
+  lu.assertEquals(answers.last, "ok")
 
   lu.assertEquals(self:sh("find . -type f | sort | xargs"), "./one/quiet ./shared ./two/quiet\n")
   lu.assertEquals(self:read(FILES[2]), self:read(FILES[3]))
@@ -96,7 +98,7 @@ function suite:test_every_acknowledged_write_is_accounted_for()
       lu.assertEquals({ shared[token], quiet[token] }, { expected, expected }, token)
     end
   end
-  lu.assertTrue(seen.ok and seen.unknown)
+  lu.assertTrue(seen.unknown)
   local kept =
     count_lines(self:sh("find ~/.local/state -path '*/displaced/*' -type f -exec cat {} +"))
   lu.assertNil(saves.missing)
