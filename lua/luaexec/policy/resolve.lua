@@ -106,7 +106,7 @@ end
 local function without_grants(last)
   local fresh =
     tables.overlay(schema.DEFAULTS.sandbox, { hide = last.hide, protect = last.protect })
-  fresh.hide_logins, fresh.tools = last.hide_logins, last.tools
+  fresh.hide_logins, fresh.protect_git, fresh.tools = last.hide_logins, last.protect_git, last.tools
   fresh.syscalls = { allow = {}, deny = last.syscalls.deny }
   return fresh
 end

@@ -34,7 +34,7 @@ local SETTINGS = {
 
   { "rules", list(shapes.rule), default = {},
     "a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally \z
-    `reason`, `needs` and `when`" },
+    `reason`, `needs`, `when` and `at_exec`" },
   { "default", shapes.decision, default = "allow", "the decision for a command that no rule matches" },
   { "opaque", shapes.decision, default = "ask",
     "the least decision for a command that [cannot be known](rules.md#opaque-commands)" },
@@ -69,8 +69,11 @@ local SETTINGS = {
   { "sandbox", false, class = "Sandbox", "what the command [can reach](sandbox.md); `false` for no sandbox" },
   { "sandbox.read", list(path), default = { "/" }, "trees that may be read" },
   { "sandbox.write", list(path), default = {}, "trees that may be written" },
-  { "sandbox.protect", list(shapes.protected, APPENDS), default = {},
-    "read-only inside a writable tree. The policy's files and the audit log always are" },
+  { "sandbox.protect", list(path, APPENDS), default = {},
+    "read-only inside a writable tree, whether they exist or not; globs as in `hide`. The policy's \z
+    files and the audit log always are" },
+  { "sandbox.protect_git", boolean, default = false,
+    "keeps commands from planting code in [git's own files](git.md), in any repository of the workspace" },
   { "sandbox.hide", list(path, APPENDS), default = {},
     "unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot \z
     files too" },
@@ -177,10 +180,10 @@ for _, setting in ipairs(SETTINGS) do
 end
 schema.shape.fields.sandbox = or_false(records.sandbox)
 
----A sandbox as a plan has it: with the workspace that its paths are relative to, and those of the
----policy's variables that may say where a tool is.
+---A sandbox as a plan has it: with the workspace that its paths are relative to, those of the
+---policy's variables that may say where a tool is, and the paths that grants let it write.
 schema.placed_sandbox =
-  shape.extend(records.sandbox, { workspace = shape.name, variables = shapes.env })
+  shape.extend(records.sandbox, { workspace = shape.name, variables = shapes.env, granted = list(shape.name) })
 
 ---@param given table checked against `placed_sandbox`
 ---@param workspace string? unless it names one; by default the current folder

@@ -1,7 +1,6 @@
 -- The kinds of value that settings have.
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
-local paths = require "luaexec.base.paths"
 local shape = require "luaexec.base.shape"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
@@ -73,6 +72,7 @@ shapes.rule = shape.record({
   deny = shapes.pattern,
   reason = shape.text,
   needs = shape.matching("^%a[%w_]*$", 'a name, such as "network"'),
+  at_exec = shape.boolean,
   when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any"),
 }, function(rule)
   local count = (rule.allow and 1 or 0) + (rule.ask and 1 or 0) + (rule.deny and 1 or 0)
@@ -94,19 +94,6 @@ shapes.path = {
         "starts with a variable, which is not expanded; use ~ or os.getenv, or write ./" .. path
     end
     return path, problem
-  end,
-}
-
----An absolute path may hold a folder's real name, and any character with it.
----@type Shape
-shapes.protected = {
-  expected = "a path",
-  accept = function(value)
-    local starred = shape.name.accept(value) and value:match("^.*%*[^/]*")
-    if starred and not (starred:find("^/") and select(2, paths.status(starred))) then
-      return nil, "has a *, but only sandbox.hide takes globs; name each path"
-    end
-    return shapes.path.accept(value)
   end,
 }
 
