@@ -119,6 +119,22 @@ static int file_stat(lua_State *L)
     return 1;
 }
 
+/* The one look that follows links, so that it can pass through /proc/PID/root. It opens nothing. */
+static int file_birth(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    struct statx status;
+
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &status) < 0)
+        return push_failed_look(L, "examine", path);
+    if (status.stx_mask & STATX_BTIME)
+        lua_pushinteger(L, file_time(status.stx_btime.tv_sec, status.stx_btime.tv_nsec));
+    else
+        lua_pushinteger(L, 0);
+    lua_pushstring(L, type_name(status.stx_mode));
+    return 2;
+}
+
 static int file_open(lua_State *L)
 {
     static const char *const names[] = {"read", "folder", "create", "append", "update", NULL};
@@ -294,12 +310,19 @@ static int file_set_time(lua_State *L)
 void bind_files(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"type", file_type},           {"stat", file_stat},
-        {"open", file_open},           {"list", file_list},
-        {"read_link", file_read_link}, {"make_folder", file_make_folder},
-        {"make_link", file_make_link}, {"remove", file_remove},
-        {"rename", file_rename},       {"set_mode", file_set_mode},
-        {"set_time", file_set_time},   {NULL, NULL},
+        {"type", file_type},
+        {"stat", file_stat},
+        {"birth", file_birth},
+        {"open", file_open},
+        {"list", file_list},
+        {"read_link", file_read_link},
+        {"make_folder", file_make_folder},
+        {"make_link", file_make_link},
+        {"remove", file_remove},
+        {"rename", file_rename},
+        {"set_mode", file_set_mode},
+        {"set_time", file_set_time},
+        {NULL, NULL},
     };
 
     luaL_newlib(L, functions);
