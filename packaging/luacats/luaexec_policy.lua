@@ -46,6 +46,18 @@
 ---@field has fun(self: luaexec.Command, ...: string): boolean whether one of these options may be given
 ---@field has_exactly fun(self: luaexec.Command, ...: string): boolean whether one is a word of its own
 ---@field operands fun(self: luaexec.Command): string[] the words after the program that are no options
+---@field is_exec? true it is a program that a command is starting, which alone has the fields below
+---@field cwd string
+---@field parent string[] the argv of the process that starts it
+---@field is_cut? boolean it has more arguments than `argv` holds
+---@field stat fun(self: luaexec.Command, path: string): luaexec.Found?
+---@field probe fun(self: luaexec.Command, argv: string[], folder?: string): string? the stdout of a confined program
+
+---@class luaexec.Found
+---@field path string real, but for its last name
+---@field type string
+---@field is_temporary boolean it is in a temp folder or in the private cache
+---@field is_old boolean it was made before the request, and is not temporary
 
 ---@class luaexec.Verdict
 ---@field decision luaexec.Decision

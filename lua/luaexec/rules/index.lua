@@ -10,6 +10,8 @@ local index = {}
 ---@field ask? string
 ---@field deny? string
 ---@field reason? string
+---@field needs? string
+---@field at_exec? boolean
 ---@field when? function
 
 ---@class rules.Index positions in a list of rules
@@ -55,6 +57,21 @@ function index.candidates(rules, program)
   local positions = table.move(wild, 1, #wild, #named + 1, table.move(named, 1, #named, 1, {}))
   table.sort(positions)
   return positions
+end
+
+---Globs for the last names of the programs that a pattern could match.
+---@param source string
+---@return string[]
+function index.globs(source)
+  local globs = {}
+  for program in source:match("%S+"):gmatch("[^|]+") do
+    local name = basename(program)
+    if name ~= program then -- in a path, a `*` may stand for folders too
+      name = name:match("^.*(%*.*)") or name
+    end
+    globs[#globs + 1] = name ~= "" and name:gsub("[[\\]", "?") or nil
+  end
+  return globs
 end
 
 return index

@@ -14,6 +14,7 @@ local readers = lazy "luaexec.rules.readers"
 ---@field opaque? string why what it runs cannot be known
 ---@field effects? rules.Effects those of the whole line
 ---@field open? boolean it gets further arguments that are not in the line
+---@field wraps? boolean it runs commands that are listed after it
 ---@field unread? boolean it is no command: `argv` holds text that could not be understood
 ---@field sourced? boolean it is opaque only because it reads the file that it names
 
@@ -77,8 +78,10 @@ function Walk:command(command)
     literal[i] = not shapes[i]
   end
   command.literal, command.effects = literal, self.effects
-  self.list[#self.list + 1] = command
+  local position = #self.list + 1
+  self.list[position] = command
   command.opaque = self:look_inside(command)
+  command.wraps = #self.list > position or nil
 end
 
 ---Copies some of a command's words as a command of their own.

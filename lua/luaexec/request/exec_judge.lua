@@ -1,0 +1,148 @@
+-- Puts one request's execs before the rules, and leaves out what its line has settled.
+local basename = require("luaexec.rules.path").basename
+local decide = require "luaexec.rules.decide"
+local effects = require "luaexec.rules.effects"
+local exec_view = require "luaexec.request.exec_view"
+local meter = require "luaexec.base.meter"
+local new_line = require "luaexec.rules.line"
+local resolve = require "luaexec.policy.resolve"
+local steps = require "luaexec.rules.steps"
+local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
+
+---@class ExecJudge
+---@field context Context
+---@field layers { file: string, rules: rules.Rule[] }[]
+---@field line rules.Line
+local Judge = {}
+Judge.__index = Judge
+
+local NO_EFFECTS = effects.new()
+local TOO_LONG = "`%s` needs approval because its arguments are too long for rules to read"
+
+---@param exec HeldExec
+---@param program string
+---@return rules.Command
+local function command_of(exec, program)
+  local command = { argv = tables.copy(exec.argv), shapes = {}, literal = {} }
+  command.argv[1], command.open, command.effects = program, exec.is_cut, NO_EFFECTS
+  for index = 1, #command.argv do
+    command.shapes[index], command.literal[index] = false, true
+  end
+  return command
+end
+
+---A caller chooses argv[0] freely, and may give the whole path of what `allow` names by one word.
+---@param exec HeldExec
+---@return string[] the names that the program goes by
+function Judge:names(exec)
+  local plan, folder, name = self.context.plan, exec.file:match("^(.*)/(.*)")
+  local search = ":" .. (plan and plan.env.PATH or "") .. ":"
+  local is_on_path = search:find(":" .. folder .. ":", 1, true)
+  return { exec.argv[1], exec.file, is_on_path and name ~= exec.argv[1] and name or nil }
+end
+
+---Whether a process runs the line's own text, as opposed to a script's.
+---@param argv string[]
+---@return boolean
+function Judge:runs_the_line(argv)
+  for _, event in ipairs(self.context.eval.request.command and self.context.events or {}) do
+    if event.type == "started" and tables.equal(event.process.spec.argv, argv) then
+      return true
+    end
+  end
+  return self.line:has_wrapper(argv)
+end
+
+---A build may start any number of programs, so each call has a budget of its own.
+---@param rule rules.Rule
+---@param command rules.Command
+---@param exec HeldExec
+---@return boolean
+function Judge:call_when(rule, command, exec)
+  local context, eval = self.context, self.context.eval
+  local pattern = rule.allow or rule.ask or rule.deny
+  local where = ('%s: the rule "%s": when'):format(eval.policy.name, pattern)
+  local account = meter.account(eval.policy.world.string, context)
+  local holds =
+    meter.call(account, where, rule.when, exec_view(context, command, exec), eval:shown())
+  eval:insist_on_request(where)
+  return holds and true or false
+end
+
+---@param exec HeldExec
+---@param may_ask boolean
+---@return rules.Policy
+function Judge:policy_for(exec, may_ask)
+  local answers = {} -- one for all of the program's names
+  local function applies(rule, command)
+    if answers[rule] == nil then
+      local is_settled = rule.ask
+        and (not may_ask or steps.repeats_question(rule, exec.argv, exec.parent))
+      answers[rule] = not is_settled and (not rule.when or self:call_when(rule, command, exec))
+    end
+    return answers[rule]
+  end
+  return { layers = self.layers, default = "allow", opaque = "allow", applies = applies }
+end
+
+---Any of the program's names can get it denied, and any can lift a question.
+---@param exec HeldExec
+---@param may_ask boolean
+---@return Decision
+---@return string? reason
+function Judge:consult(exec, may_ask)
+  local policy = self:policy_for(exec, may_ask)
+  local place = { workspace = self.context.eval.request.workspace, cwd = exec.cwd }
+  local question, doubt, is_allowed = nil, nil, false
+  for _, name in ipairs(self:names(exec)) do
+    local verdict = decide.verdict({ command_of(exec, name) }, policy, place)
+    local ruling = verdict.commands[1]
+    if verdict.decision == "deny" then
+      return "deny", verdict.reason
+    end
+    question, doubt = question or verdict.reason, doubt or ruling.opaque
+    is_allowed = is_allowed or ruling.rule ~= nil and ruling.decision == "allow"
+  end
+  if question and not is_allowed then
+    return "ask", question
+  elseif doubt and may_ask then
+    return "ask", TOO_LONG:format(text.excerpt(basename(exec.file)))
+  end
+  return "allow"
+end
+
+---@param held HeldExec
+---@return Decision
+---@return string? reason
+function Judge:decide(held)
+  local argv, parent = held.argv[1] and held.argv or { held.file }, held.parent or {}
+  local exec = tables.overlay(held, { argv = argv, parent = parent })
+  local lifted = self.line:lifts(exec, not parent[1] or self:runs_the_line(parent))
+  if lifted == "all" or steps.is_gits_own(argv, parent) then
+    return "allow"
+  end
+  return self:consult(exec, not lifted)
+end
+
+---@param eval Evaluation
+---@return { file: string, rules: rules.Rule[] }[] without the rules that have opted out
+local function layers_at_exec(eval)
+  local layers = {}
+  for depth, layer in ipairs(resolve.rules(eval)) do
+    local kept = {}
+    for _, rule in ipairs(layer.rules) do
+      kept[#kept + 1] = rule.at_exec ~= false and rule or nil
+    end
+    layers[depth] = { file = layer.file, rules = kept }
+  end
+  return layers
+end
+
+---@param context Context whose line may run
+---@return ExecJudge
+return function(context)
+  local eval, rulings = context.eval, context.verdict and context.verdict.commands or {}
+  local line = new_line(eval:commands(), rulings)
+  return setmetatable({ context = context, layers = layers_at_exec(eval), line = line }, Judge)
+end
