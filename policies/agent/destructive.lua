@@ -1,13 +1,32 @@
 -- The rules of `agent` for commands that destroy work.
+local is_output_name = require "luaexec.policies.agent.output"
 local lx = require "luaexec"
 
-local DISPOSABLE = " build dist out target tmp coverage node_modules venv .venv .tox .next .cache "
+---@alias agent.Test fun(command: luaexec.Command, request: luaexec.Request): boolean
 
+---Most commands start nothing that these rules concern, and so never load the module.
+---@param stake string a function of agent/stakes.lua
+---@param command luaexec.Command
+---@param request luaexec.Request
+---@return boolean
+local function is_at_stake(stake, command, request)
+  return require("luaexec.policies.agent.stakes")[stake](command, request)
+end
+
+---A line is asked about for what it says, and a script only if it puts something at stake.
 ---@param pattern string
----@param when? fun(command: luaexec.Command, request: luaexec.Request): boolean
+---@param stake string
+---@param when? agent.Test
 ---@return table
-local function destructive(pattern, when)
-  return { ask = pattern, reason = "It destroys work that may exist nowhere else.", when = when }
+local function destructive(pattern, stake, when)
+  return {
+    ask = pattern,
+    reason = "It destroys work that may exist nowhere else.",
+    when = function(command, request)
+      return (not when or when(command, request))
+        and (not command.is_exec or is_at_stake(stake, command, request))
+    end,
+  }
 end
 
 ---Whether a path is surely scratch, or something that tools make again.
@@ -19,10 +38,7 @@ local function is_disposable(path, workspace)
   elseif path:find("^/") then
     return path:find("^/tmp/.") and not workspace:find("^/tmp/")
   end
-  local name = path:gsub("/[/*]*$", ""):match("[^/]*$")
-  return DISPOSABLE:find(" " .. name .. " ", 1, true)
-    or name:find("^[._].*cache_*$")
-    or name:find("%.egg%-info$")
+  return is_output_name(path:gsub("/[/*]*$", ""):match("[^/]*$"))
 end
 
 ---With no operand, the paths come from xargs.
@@ -46,6 +62,9 @@ end
 ---@param command luaexec.Command
 ---@param request luaexec.Request
 local function checks_out_a_file(command, request)
+  if command.is_exec then -- git can be asked
+    return not is_forced(command)
+  end
   local words = command:operands()
   for index = #words, 1, -1 do
     local word = words[index]
@@ -65,19 +84,33 @@ local function forces_a_push(command)
     or (" " .. table.concat(command:operands(), " ")):find(" [+:]%S") ~= nil
 end
 
+---A test suite pushes from repositories of its own.
+---@type agent.Test
+local function pushes_from_a_script(command, request)
+  return command.is_exec == true
+    and not command:has_exactly("-n", "--dry-run")
+    and is_at_stake("repository", command, request)
+end
+
 return {
-  { ask = "git push", when = forces_a_push, reason = "By force, it destroys the remote's work." },
-  destructive("git reset --hard"),
-  destructive("git clean -f"),
-  destructive("git checkout|switch", is_forced),
-  destructive("git checkout", checks_out_a_file),
-  destructive("git restore", function(command)
+  {
+    ask = "git push",
+    when = forces_a_push,
+    reason = "By force, it destroys the remote's work.",
+    at_exec = false,
+  },
+  { ask = "git push", when = pushes_from_a_script, reason = "It changes the remote." },
+  destructive("git reset --hard", "any_change"),
+  destructive("git clean -f", "untracked"),
+  destructive("git checkout|switch", "named_changes", is_forced),
+  destructive("git checkout", "named_changes", checks_out_a_file),
+  destructive("git restore", "named_changes", function(command)
     return not command:has_exactly("-S", "--staged") or command:has("-W", "--worktree")
   end),
-  destructive("git branch -D"),
-  destructive("git branch -f", function(command)
+  destructive("git branch -D", "repository"),
+  destructive("git branch -f", "repository", function(command)
     return command:has("-d", "--delete")
   end),
-  destructive("git stash drop|clear"),
-  destructive("rm", removes_a_tree),
+  destructive("git stash drop|clear", "repository"),
+  destructive("rm", "trees", removes_a_tree),
 }

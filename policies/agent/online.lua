@@ -1,10 +1,13 @@
 -- The rules of `agent` for commands that need the network.
 
+---No answer can give the network to a command that is running, and one that has it may fetch by
+---any helper.
 ---@param pattern string
 ---@param when? fun(command: luaexec.Command): boolean
 ---@return table
 local function online(pattern, when)
-  return { ask = pattern, needs = "network", reason = "It needs the network.", when = when }
+  local reason = "It needs the network."
+  return { ask = pattern, needs = "network", reason = reason, when = when, at_exec = false }
 end
 
 ---@param command luaexec.Command
