@@ -1,7 +1,10 @@
 -- Where a workspace's repository and its other working trees are.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
+
+local git_syntax = lazy "luaexec.workspace.git_syntax"
 
 local files = core.files
 
@@ -22,26 +25,12 @@ end
 local function first_line(path)
   return (disk.read(path, 4096) or ""):match("^[^\r\n]*")
 end
+repository.first_line = first_line
 
 ---@param text string what follows the `=` in a config
 ---@return string?
 function repository.unquoted(text)
   return text:match('^"([^"]*)"') or text:match("^[^#;]*"):match("^.*%S")
-end
-
----The values of a key, in whichever section.
----@param config string
----@param key string in lower case
----@return string[]
-function repository.values(config, key)
-  local found = {}
-  config = config:lower():find(key, 1, true) and config or ""
-  for name, text in config:gmatch(repository.ASSIGNMENT) do
-    if name:lower() == key then
-      found[#found + 1] = repository.unquoted(text)
-    end
-  end
-  return found
 end
 
 ---A `.git` file is the command's own input, so it counts only if its target points back.
@@ -53,7 +42,7 @@ local function confirmed(tree, folder)
     return folder:match("^(.+)/worktrees/[^/]+$")
   end
   local config = disk.read(folder .. "/config", repository.CONFIG_LIMIT) or ""
-  local named = repository.locate(folder, repository.values(config, "worktree")[1])
+  local named = repository.locate(folder, git_syntax.get(config, "core.worktree"))
   return named == tree and folder or nil
 end
 

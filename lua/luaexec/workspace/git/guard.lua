@@ -1,0 +1,155 @@
+-- What `sandbox.protect_git` asks of an engine. This part runs at every start; judge.lua is loaded
+-- when a command first touches one of the patterns.
+local core = require "luaexec.core"
+local fail = require "luaexec.base.fail"
+local git_paths = require "luaexec.workspace.git"
+local lazy = require "luaexec.base.lazy"
+local named = require "luaexec.workspace.git.named"
+local notes = require "luaexec.workspace.git.notes"
+local paths = require "luaexec.base.paths"
+local survey = require "luaexec.workspace.git.survey"
+local tables = require "luaexec.base.tables"
+
+local judge = lazy "luaexec.workspace.git.judge"
+local leads = lazy "luaexec.workspace.git.leads"
+
+local guard = {}
+
+---@class GitPattern
+---@field base string
+---@field glob string
+---@field exact? boolean what lies below a match does not match
+---@field symlinks? boolean only symbolic links match
+
+---@class GitChange
+---@field op "write"|"mkdir"|"link"|"remove"|"attributes"|"move_out"|"move_in"
+---@field path string real
+---@field from? string
+---@field type? FileType
+---@field target? string a symbolic link's text
+---@field root string a prefix under which files are as the command sees them
+
+-- A file system may ignore case, so these are spelt to match in either.
+local EXACT = {
+  ".git",
+  "[hH][eE][aA][dD]",
+  "[oO][bB][jJ][eE][cC][tT][sS]",
+  "[rR][eE][fF][sS]",
+  "[cC][oO][mM][mM][oO][nN][dD][iI][rR]",
+  "[cC][oO][nN][fF][iI][gG]",
+  "[cC][oO][nN][fF][iI][gG].[wW][oO][rR][kK][tT][rR][eE][eE]",
+  "[wW][oO][rR][kK][tT][rR][eE][eE][sS]",
+  "[wW][oO][rR][kK][tT][rR][eE][eE][sS]/*",
+}
+local WHOLE = {
+  "[hH][oO][oO][kK][sS]",
+  "[rR][eE][bB][aA][sS][eE]-[mMaA][eEpP][rRpP][gGlL][eEyY]", -- merge and apply
+  "[sS][eE][qQ][uU][eE][nN][cC][eE][rR]",
+}
+
+-- Watched in repositories that lie too deep to be found at the start.
+local USUAL_HOOKS = { ".husky", ".githooks", ".git-hooks" }
+
+---@class GitGuard
+---@field protect string[] plain paths
+---@field patterns GitPattern[] the changes to show to judge()
+---@field env table<string, string> for the command
+---@field trees string[]
+---@field found GitSurvey
+---@field remotes table<string, table<string, string>> by config, as this command first found them
+local Guard = { env = { LUAEXEC_SANDBOX = "1" } }
+Guard.__index = Guard
+
+---@param found GitSurvey
+---@return table<string, boolean> globs each with whether it is exact
+local function globs_for(found)
+  local globs = {}
+  for _, glob in ipairs(EXACT) do
+    globs[glob] = true
+  end
+  for _, glob in ipairs(tables.append(tables.copy(WHOLE), USUAL_HOOKS)) do
+    globs[glob] = false
+  end
+  for hooks in pairs(found.hooks) do
+    local glob = named.scripts(hooks):gsub("[*?[]", "[%0]")
+    globs[glob] = false
+    for slash in glob:gmatch("()/") do -- a link could take the place of a folder on the way
+      globs[glob:sub(1, slash - 1)] = globs[glob:sub(1, slash - 1)] ~= false
+    end
+  end
+  return globs
+end
+
+---@param found GitSurvey
+---@param trees string[]
+---@return GitPattern[]
+local function patterns_for(found, trees)
+  local globs, patterns = globs_for(found), {}
+  for _, base in ipairs(trees) do
+    for _, glob in ipairs(tables.sorted_keys(globs)) do
+      patterns[#patterns + 1] = { base = base, glob = "**/" .. glob, exact = globs[glob] or nil }
+    end
+    patterns[#patterns + 1] = { base = base, glob = "**/.git", symlinks = true }
+  end
+  if found.folder and paths.holder(found.folder, trees) then -- whatever its name, and it stays put
+    patterns[#patterns + 1] = { base = found.folder, glob = "*", symlinks = true }
+  end
+  return patterns
+end
+
+---The third value says that a refused path is a working tree's file, which git may have to check out.
+---@param change GitChange
+---@return "allow"|"review"|"refuse", string? reason, boolean? is_tracked
+function Guard:judge(change)
+  return judge.change(self, change)
+end
+
+---@param change GitChange
+---@param old string?
+---@param new string
+---@return string? text what to install
+---@return string? reason
+---@return boolean? is_tracked
+function Guard:review(change, old, new)
+  return judge.contents(self, change, old, new)
+end
+
+---After the command has ended.
+---@return string[] hints
+function Guard:conclude()
+  local noted = notes.read(self.found.workspace).leads
+  return noted[1] and leads.disarm(self, noted) or {}
+end
+
+---An earlier command may have closed the config, so that the next would not know what it names.
+---@param folder string
+local function check_readable(folder)
+  local config <close>, _, reason = core.files.open(folder .. "/config", "read")
+  local status = not config and reason == core.EACCES and core.files.stat(folder)
+  if status and status.uid == core.identity() then
+    fail("cannot read %s/config, so git cannot be guarded; `chmod u+rX` it and its folder", folder)
+  end
+end
+
+---@param workspace string real
+---@param trees string[] the real writable trees
+---@return GitGuard
+function guard.new(workspace, trees)
+  local found = survey.of(workspace)
+  found:add_nested()
+  if found.folder then
+    check_readable(found.folder)
+  end
+  local self = { found = found, trees = trees, remotes = {}, protect = found.named }
+  self.patterns = patterns_for(found, trees)
+  return setmetatable(self, Guard)
+end
+
+---What to protect where there is no supervisor.
+---@param workspace string
+---@return string[] plain paths
+function guard.fixed(workspace)
+  return git_paths(workspace).protect
+end
+
+return guard
