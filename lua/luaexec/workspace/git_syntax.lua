@@ -67,7 +67,7 @@ local function value_at(text, at)
       add(escaped)
       at = at + 1
     elseif stop == "#" or stop == ";" then
-      return table.concat(parts), text:find("\n", at, true)
+      return table.concat(parts), (assert(text:find("\n", at, true)))
     elseif stop == "\n" or stop == "" then
       return not is_quoted and table.concat(parts) or nil, at
     elseif parts[1] then

@@ -152,6 +152,10 @@ function config.review(case, old_text, new_text)
     return nil, problem
   end
   note_local_remotes(case, old or {}, new)
+  local format = "extensions.objectformat" -- it decides how the index is read
+  if git_syntax.get(old_text or "", format) ~= git_syntax.get(new_text, format) then
+    case.guard.indexed[paths.parent(case.path)] = true
+  end
   return new_text
 end
 

@@ -35,6 +35,8 @@ local EXACT = {
   "[hH][eE][aA][dD]",
   "[oO][bB][jJ][eE][cC][tT][sS]",
   "[rR][eE][fF][sS]",
+  "[iI][nN][dD][eE][xX]",
+  "[sS][hH][aA][rR][eE][dD][iI][nN][dD][eE][xX].*",
   "[cC][oO][mM][mM][oO][nN][dD][iI][rR]",
   "[cC][oO][nN][fF][iI][gG]",
   "[cC][oO][nN][fF][iI][gG].[wW][oO][rR][kK][tT][rR][eE][eE]",
@@ -56,6 +58,7 @@ local USUAL_HOOKS = { ".husky", ".githooks", ".git-hooks" }
 ---@field env table<string, string> for the command
 ---@field trees string[]
 ---@field found GitSurvey
+---@field indexed table<string, true> git folders whose index the command may have written
 ---@field remotes table<string, table<string, string>> by config, as this command first found them
 local Guard = { env = { LUAEXEC_SANDBOX = "1" } }
 Guard.__index = Guard
@@ -115,10 +118,12 @@ function Guard:review(change, old, new)
 end
 
 ---After the command has ended.
+---@param root string? as in a change, if the command's files are not yet the host's
 ---@return string[] hints
-function Guard:conclude()
+function Guard:conclude(root)
+  local hints = next(self.indexed) and judge.indexes(self, root or "") or {}
   local noted = notes.read(self.found.workspace).leads
-  return noted[1] and leads.disarm(self, noted) or {}
+  return tables.append(hints, noted[1] and leads.disarm(self, noted))
 end
 
 ---An earlier command may have closed the config, so that the next would not know what it names.
@@ -140,7 +145,7 @@ function guard.new(workspace, trees)
   if found.folder then
     check_readable(found.folder)
   end
-  local self = { found = found, trees = trees, remotes = {}, protect = found.named }
+  local self = { found = found, trees = trees, remotes = {}, indexed = {}, protect = found.named }
   self.patterns = patterns_for(found, trees)
   return setmetatable(self, Guard)
 end

@@ -2,6 +2,7 @@
 -- is a git folder with a config, hook, to-do list or pointer that a command wrote unjudged. So a
 -- change inside a git folder is judged, and one that makes a git folder judges all that is there.
 local hooks = require "luaexec.workspace.git.hooks"
+local index = require "luaexec.workspace.git.index"
 local new_sight = require "luaexec.workspace.git.sight"
 local paths = require "luaexec.base.paths"
 local pointers = require "luaexec.workspace.git.pointers"
@@ -67,6 +68,7 @@ end
 ---@param folder string
 ---@return GitRuling?
 local function admit_folder(case, folder)
+  case.guard.indexed[folder] = true
   return admit(case, function(renewals)
     return vet.folder(case, folder, renewals)
   end)
@@ -139,6 +141,7 @@ local function dot_git(case, change)
   elseif change.op == "mkdir" then
     return admit_tree(case)
   elseif change.type == "directory" and change.op == "move_in" then
+    case.guard.indexed[case.path] = true
     return admit_folder(case, assert(change.from)) or admit_tree(case)
   elseif change.type == "directory" and change.op == "move_out" then
     return admit_folder(case, case.path) -- the relative paths in it would lead elsewhere
@@ -192,7 +195,7 @@ end
 ---@type GitRule
 local function in_git_folder(case, change)
   local folder, inner = paths.parent(case.path), name_of(case.path)
-  local coming = ARRIVES[change.op] and inner or nil
+  local coming = ARRIVES[change.op] and inner or nil ---@type string?
   -- git makes a link to "testing" to learn whether it can.
   local is_link = coming and (change.target or change.type == "link") and change.target ~= "testing"
   while true do
@@ -231,9 +234,24 @@ local function in_hooks_path(case, change)
   return ruling and tables.overlay(ruling, { is_tracked = true }) or nil
 end
 
+---@type GitRule
+local function note_index(case)
+  local folder = paths.parent(case.path)
+  if index.is_one(name_of(case.path)) and case.sight:is_git_folder(folder) then
+    case.guard.indexed[folder] = true
+  end
+end
+
 -- The first that has anything to say decides.
-local RULES =
-  { own_repository, dot_git, worktree_record, new_git_folder, in_git_folder, in_hooks_path }
+local RULES = {
+  note_index,
+  own_repository,
+  dot_git,
+  worktree_record,
+  new_git_folder,
+  in_git_folder,
+  in_hooks_path,
+}
 
 ---@param guard GitGuard
 ---@param change GitChange
@@ -286,6 +304,17 @@ function judge.contents(guard, change, old, new)
     return review(case, old, new)
   end)
   return answer or not reason and new or nil, reason, is_tracked
+end
+
+---@param guard GitGuard
+---@param root string
+---@return string[] hints
+function judge.indexes(guard, root)
+  local hints = {}
+  for _, folder in ipairs(tables.sorted_keys(guard.indexed)) do
+    hints[#hints + 1] = index.disarm(new_sight(root), folder)
+  end
+  return hints
 end
 
 return judge

@@ -13,6 +13,7 @@ local Sight = {}
 Sight.__index = Sight
 
 ---@param path string
+---@return any never
 local function unreadable(path)
   error({ unreadable = path })
 end

@@ -87,10 +87,13 @@ end
 ---@return string? path that is at fault
 ---@return string? problem
 function vet.folder(case, folder, renewals)
+  if case.sight:type(folder .. "/index") == "link" then
+    return folder .. "/index", vet.LINK
+  end
   for _, name in ipairs(tables.sorted_keys(vet.FILES)) do
     local path = paths.join(folder, name)
     local type = case.sight:type(path)
-    if not case.sight:follow(name, folder) or type == "other" then
+    if not case.sight:follow(name, folder) or type and type ~= "file" and type ~= "directory" then
       return path, vet.LINK
     elseif type == "file" then
       local file = tables.overlay(case, { path = path })

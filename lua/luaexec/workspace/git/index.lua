@@ -1,0 +1,142 @@
+-- git trusts the paths in its index: `git restore .` would write an entry named `.git/hooks/x` or
+-- `../x`. An index is too large to review at each change, so it is checked when the command ends.
+-- See gitformat-index(5).
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local git_syntax = require "luaexec.workspace.git_syntax"
+local loop = require "luaexec.base.loop"
+local text = require "luaexec.base.text"
+
+local index = {}
+
+local LARGEST = 512 << 20
+local STAT_SIZE, EXTENDED, LONG_NAME = 40, 0x4000, 0xfff
+
+---@param name string
+---@return boolean
+local function leads_astray(name)
+  local whole = "/" .. name .. "/"
+  return name:byte() == 47 -- a slash
+    or whole:find("/.", 1, true) ~= nil
+      and (whole:find("/../", 1, true) or whole:lower():find("/.git/", 1, true)) ~= nil
+end
+
+---In version 4 a name begins with a part of the one before.
+---@param data string
+---@param at integer
+---@param previous string
+---@return string kept
+---@return integer next
+local function shared_part(data, at, previous)
+  local byte = data:byte(at)
+  local dropped = byte & 127
+  while byte > 127 do
+    at = at + 1
+    byte = data:byte(at)
+    dropped = (dropped + 1) << 7 | byte & 127
+  end
+  assert(dropped >= 0 and dropped <= #previous)
+  return previous:sub(1, #previous - dropped), at + 1
+end
+
+---Raises unless git's threads, which start where a table of offsets says, read the same entries.
+---@param data string
+---@param at integer after the entries
+---@param hash_size integer
+---@param starts table<integer, integer> by offset, how many entries precede one that stands alone
+local function check_offsets(data, at, hash_size, starts)
+  local signature, _, offset = (">c4I4I4"):unpack(data, #data - 2 * hash_size - 11)
+  assert(signature ~= "EOIE" or offset == at - 1)
+  while signature == "EOIE" and at <= #data - hash_size - 7 do
+    local name, body, after = (">c4s4"):unpack(data, at)
+    local total = 0
+    for place = 5, name == "IEOT" and #body - 7 or 0, 8 do
+      local start, count = (">I4I4"):unpack(body, place)
+      assert(starts[start] == total)
+      total = total + count
+    end
+    assert(total <= (">I4"):unpack(data, 9))
+    at = after
+  end
+end
+
+---Raises if an entry leads out of the working tree, or if git could read them otherwise.
+---@param data string
+---@param hash_size integer
+local function check(data, hash_size)
+  local version, count, at = (">I4I4"):unpack(data, 5)
+  local name, starts = "", {}
+  for number = 0, count - 1 do
+    local flags, from = (">I2"):unpack(data, at + STAT_SIZE + hash_size)
+    local kept = ""
+    from = from + (flags & EXTENDED ~= 0 and 2 or 0)
+    if version == 4 then
+      kept, from = shared_part(data, from, name)
+    end
+    local rest, after = ("z"):unpack(data, from)
+    name, starts[at - 1] = kept .. rest, kept == "" and number or nil
+    assert(math.min(#name, LONG_NAME) == flags & LONG_NAME and not leads_astray(name))
+    at = version == 4 and after or at + (after - at + 7 & ~7)
+    if number % 4096 == 4095 then
+      loop.share()
+    end
+  end
+  if count > 0 then
+    check_offsets(data, at, hash_size, starts)
+  end
+end
+
+---@param sight GitSight
+---@param folder string a git folder
+---@return integer
+local function hash_size_in(sight, folder)
+  local shared = sight:type(folder .. "/commondir") and folder:match("^(.*)/worktrees/[^/]+$")
+  local config = sight:read((shared or folder) .. "/config") or ""
+  return git_syntax.get(config, "extensions.objectformat") == "sha256" and 32 or 20
+end
+
+---Raises unless the file is safe.
+---@param sight GitSight
+---@param folder string
+---@param name string
+local function examine(sight, folder, name)
+  local path = folder .. "/" .. name
+  local data = assert(disk.read(sight.root .. path, LARGEST))
+  if data:find("^DIRC") then -- git refuses anything else
+    assert(#data < LARGEST)
+    check(data, hash_size_in(sight, folder))
+  end
+  if assert(core.files.stat(sight.root .. path)).links > 1 then
+    sight:renew(path, data)
+  end
+end
+
+---@param name string in lower case
+---@return boolean
+function index.is_one(name)
+  return name == "index" or name:find("^sharedindex%.") ~= nil
+end
+
+---Moves a forged index aside.
+---@param sight GitSight
+---@param folder string a git folder, or what was one
+---@return string? hint
+function index.disarm(sight, folder)
+  local hint
+  disk.open_up(sight.root .. folder)
+  for name, type in pairs(core.files.list(sight.root .. folder) or {}) do
+    if
+      type == "file"
+      and index.is_one(name:lower())
+      and not pcall(examine, sight, folder, name)
+    then
+      local aside = ("%s/unsafe-index-%08x"):format(folder, math.random(0) >> 32)
+      assert(core.files.rename(sight.root .. folder .. "/" .. name, sight.root .. aside))
+      hint = ("a forged index, which could have git write anywhere, was moved to %s; \z
+        `git reset` makes a new one"):format(text.printable(aside))
+    end
+  end
+  return hint
+end
+
+return index
