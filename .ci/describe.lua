@@ -87,12 +87,18 @@ local function own_class(setting)
 end
 
 ---@param name string
+---@return string what a table of settings that can be turned off adds to its type
+local function or_false(name)
+  return (name == "sandbox" or name == "grants") and "|false" or ""
+end
+
+---@param name string
 ---@param setting Setting
 ---@return string the field as luaexec's own code has it
 local function own_field(name, setting)
   local type = setting[2] and type_of(setting[2], false) or own_class(setting)
   local mark = setting[2] and setting.default == nil and "?" or ""
-  return ("---@field %s%s %s%s\n"):format(name, mark, type, name == "sandbox" and "|false" or "")
+  return ("---@field %s%s %s%s\n"):format(name, mark, type, or_false(name))
 end
 
 ---@param path string
@@ -116,7 +122,7 @@ local function public_types(path, owner)
   for _, member in ipairs(members(path)) do
     local name, setting, of = member.name, member.setting, member.setting[2]
     local type = of and type_of(of, true) or "luaexec." .. setting.class
-    type = type .. (name == "sandbox" and "|false" or "")
+    type = type .. or_false(name)
     local computed = (name == "extends" or of and of.takes_function) and "" or "|luaexec.Computed"
     text = text .. ("---@field %s? %s%s # %s\n"):format(name, type, computed, setting[3])
     planned = planned .. (setting.in_plan and ("---@field %s %s\n"):format(name, type) or "")

@@ -19,7 +19,7 @@ _luaexec_count_operands() {
             value_next=yes # Bash splits NAME=VALUE into three words, and a URL too.
         elif [[ $value_next ]]; then
             value_next=
-        elif [[ $word == @(-C|--cwd|--env|--set|--timeout|--kind) && $operands == 0 ]]; then
+        elif [[ $word == @(-C|--cwd|--env|--set|--timeout|--kind|--grant|--ask-by) && $operands == 0 ]]; then
             value_next=yes
         elif [[ $word != -* ]]; then
             operands=$((operands + 1))
@@ -32,17 +32,18 @@ _luaexec_before_policy() {
     case $previous:$current in
     -C:* | --cwd:*) _luaexec_offer -d ;;
     --kind:*) _luaexec_offer -W 'exec seed' ;;
-    --timeout:* | --env:* | --set:* | =:*) ;;
+    --timeout:* | --env:* | --set:* | --grant:* | --ask-by:* | =:*) ;;
     *:-*) _luaexec_offer -W "$(sed -n '/^options:/,/^$/p' <<<"$help" | grep -oE ' --?[a-zC-]+')" ;;
     *)
         ((COMP_CWORD > 1)) || _luaexec_offer -W "$subcommands"
-        [[ $subcommand == doctor ]] || _luaexec_offer_policies
+        [[ $subcommand != grants ]] || _luaexec_offer -W 'list lua remove'
+        [[ $subcommand == @(doctor|grants) ]] || _luaexec_offer_policies
         ;;
     esac
 }
 
 _luaexec() {
-    local current=$2 previous=$3 subcommands='check test serve mcp hook init doctor'
+    local current=$2 previous=$3 subcommands='check test serve mcp hook grants init doctor'
     local help subcommand='' first=1 operands=0
     help=$("${1/#\~\//$HOME/}" --help 2>/dev/null)
     COMPREPLY=()

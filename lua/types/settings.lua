@@ -8,7 +8,7 @@
 ---@field seed boolean
 ---@field pipe_hints boolean
 ---@field audit string|false
----@field rules { allow?: (string), ask?: (string), deny?: (string), needs?: (string), reason?: (string), when?: (function) }[]
+---@field rules { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (function) }[]
 ---@field default "allow"|"ask"|"deny"
 ---@field opaque "allow"|"ask"|"deny"
 ---@field wrappers string[]
@@ -23,6 +23,7 @@
 ---@field after? function
 ---@field env EnvSettings
 ---@field sandbox SandboxSettings|false
+---@field grants GrantSettings|false
 ---@field limits Limits
 ---@field capture CaptureSettings
 ---@field tools ToolsSettings
@@ -46,6 +47,7 @@
 ---@field read string[]
 ---@field write string[]
 ---@field protect string[]
+---@field protect_git boolean
 ---@field hide string[]
 ---@field home "tools"|"all"
 ---@field hide_logins boolean
@@ -68,6 +70,12 @@
 ---@class SyscallsSettings
 ---@field allow string[]
 ---@field deny string[]
+
+---@class GrantSettings
+---@field read string[]
+---@field write string[]
+---@field always boolean
+---@field given string[]
 
 ---@class Limits
 ---@field memory? integer|false

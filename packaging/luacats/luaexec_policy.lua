@@ -25,6 +25,7 @@
 ---@field shell? string
 ---@field login? boolean
 ---@field approved? boolean
+---@field grants? string[] each "write:PATH" or "read:PATH"
 ---@field required? boolean
 ---@field restart? boolean
 ---@field meta? table
@@ -65,6 +66,7 @@
 ---@field commands { argv: string[], decision: luaexec.Decision, rule: any }[]
 
 ---@class luaexec.Check: luaexec.Verdict
+---@field grants? string[] those that need approval, by their real paths
 ---@field plan? luaexec.Plan
 
 ---@class luaexec.Plan: luaexec.PlannedSettings
@@ -92,6 +94,7 @@
 ---@field limit? "memory"|"pids"|"flood"|"cpu_time"|"file_size"
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field blocked? { kind: "write"|"exec"|"connect", target: string, program: string? }[]
 ---@field hints string[]
 ---@field changes? table
 ---@field data? any

@@ -8,7 +8,7 @@
 ---@field seed? boolean|luaexec.Computed # whether [seeds](recipes.md) may run
 ---@field pipe_hints? boolean|luaexec.Computed # whether a hint names a command that [failed before a pipe](policy.md#pipelines)
 ---@field audit? string|false|luaexec.Computed # a file for the [audit log](audit.md)
----@field rules? { allow?: (string), ask?: (string), deny?: (string), needs?: (string), reason?: (string), when?: (fun(command: luaexec.Command, request: luaexec.Request): any) }[]|luaexec.Computed # a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally `reason`, `needs` and `when`
+---@field rules? { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (fun(command: luaexec.Command, request: luaexec.Request): any) }[]|luaexec.Computed # a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally `reason`, `needs`, `when` and `at_exec`
 ---@field default? "allow"|"ask"|"deny"|luaexec.Computed # the decision for a command that no rule matches
 ---@field opaque? "allow"|"ask"|"deny"|luaexec.Computed # the least decision for a command that [cannot be known](rules.md#opaque-commands)
 ---@field wrappers? string[]|luaexec.Computed # patterns for more [programs that run a command](rules.md#wrappers)
@@ -23,6 +23,7 @@
 ---@field after? fun(result: luaexec.Result, request: luaexec.Request) # a hook that may change the output, the message and the data
 ---@field env? luaexec.Env|luaexec.Computed # the command's [variables](policy.md#environment)
 ---@field sandbox? luaexec.Sandbox|false|luaexec.Computed # what the command [can reach](sandbox.md); `false` for no sandbox
+---@field grants? luaexec.GrantSettings|false|luaexec.Computed # what a request [may ask for](grants.md); `false` for nothing
 ---@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](limits.md)
 ---@field capture? luaexec.CaptureSettings|luaexec.Computed # the command's output
 ---@field tools? luaexec.Tools|luaexec.Computed # the [workspace tools](tools.md)
@@ -45,7 +46,8 @@
 ---@class (exact) luaexec.Sandbox
 ---@field read? string[]|luaexec.Computed # trees that may be read
 ---@field write? string[]|luaexec.Computed # trees that may be written
----@field protect? string[]|luaexec.Computed # read-only inside a writable tree. The policy's files and the audit log always are
+---@field protect? string[]|luaexec.Computed # read-only inside a writable tree, whether they exist or not; globs as in `hide`. The policy's files and the audit log always are
+---@field protect_git? boolean|luaexec.Computed # keeps commands from planting code in [git's own files](git.md), in any repository of the workspace
 ---@field hide? string[]|luaexec.Computed # unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot files too
 ---@field home? "tools"|"all"|luaexec.Computed # what `read = { "/" }` shows of [home folders](home.md): `"tools"`, only what tools need, or `"all"`
 ---@field hide_logins? boolean|luaexec.Computed # closes the known credential files even under `home = "all"` or in a folder that `read` names
@@ -68,6 +70,12 @@
 ---@class (exact) luaexec.Syscalls
 ---@field allow? string[]|luaexec.Computed # calls to let through
 ---@field deny? string[]|luaexec.Computed # calls to refuse, even if they are in `allow`
+
+---@class (exact) luaexec.GrantSettings
+---@field read? string[]|luaexec.Computed # trees in which reading may be granted
+---@field write? string[]|luaexec.Computed # trees in which writing, and so reading too, may be granted
+---@field always? boolean|luaexec.Computed # whether the answer "always, in this workspace" is offered and counts
+---@field given? string[]|luaexec.Computed # what needs no asking, as `luaexec grants lua` prints it
 
 ---@class (exact) luaexec.Limits
 ---@field memory? integer|string|false|luaexec.Computed # the tree's memory, from 1 MiB, with no swap. Beyond it the kernel kills a process, as a rule the largest

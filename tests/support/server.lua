@@ -28,6 +28,11 @@ function Server:notify(method, params)
   self:write(json.encode({ jsonrpc = "2.0", method = method, params = params }) .. "\n")
 end
 
+-- Answers a request of the server's.
+function Server:respond(request, result)
+  self:write(json.encode({ jsonrpc = "2.0", id = request.id, result = result }) .. "\n")
+end
+
 -- The next message, or nil once the server has closed its output.
 function Server:receive()
   local pieces = {}

@@ -43,7 +43,10 @@ function Engine:tool_host(scope, approved)
   local all = self:request({ approved = approved })
   local request = { workspace = all.workspace, cwd = all.cwd, approved = all.approved }
   request.env, request.meta = all.env, all.meta
-  return { policy = self.policy, request = request, scope = scope, sessions = self.sessions }
+  request.grants = all.grants
+  local host = { policy = self.policy, request = request, scope = scope, sessions = self.sessions }
+  host.is_approved = approved
+  return host
 end
 
 ---@param name string the policy's

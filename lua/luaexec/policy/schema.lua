@@ -118,6 +118,16 @@ local SETTINGS = {
   { "sandbox.syscalls.deny", list(shapes.system_call, APPENDS), default = {},
     "calls to refuse, even if they are in `allow`" },
 
+  { "grants", false, class = "GrantSettings",
+    "what a request [may ask for](grants.md); `false` for nothing" },
+  { "grants.read", list(path), default = { "/" }, "trees in which reading may be granted" },
+  { "grants.write", list(path), default = { "/" },
+    "trees in which writing, and so reading too, may be granted" },
+  { "grants.always", boolean, default = true,
+    'whether the answer "always, in this workspace" is offered and counts' },
+  { "grants.given", list(shapes.standing_grant, APPENDS), default = {},
+    "what needs no asking, as `luaexec grants lua` prints it" },
+
   { "limits", false, class = "Limits", in_plan = true, "what the command [may use](limits.md)" },
   { "limits.memory", or_false(shapes.memory),
     "the tree's memory, from 1 MiB, with no swap. Beyond it the kernel kills a process, as a \z
@@ -179,11 +189,17 @@ for _, setting in ipairs(SETTINGS) do
   schema.IN_PLAN[#schema.IN_PLAN + 1] = setting.in_plan and name or nil
 end
 schema.shape.fields.sandbox = or_false(records.sandbox)
+schema.shape.fields.grants = or_false(records.grants)
 
 ---A sandbox as a plan has it: with the workspace that its paths are relative to, those of the
----policy's variables that may say where a tool is, and the paths that grants let it write.
-schema.placed_sandbox =
-  shape.extend(records.sandbox, { workspace = shape.name, variables = shapes.env, granted = list(shape.name) })
+---policy's variables that may say where a tool is, the paths that grants let it write, and those
+---that nothing may open.
+schema.placed_sandbox = shape.extend(records.sandbox, {
+  workspace = shape.name,
+  variables = shapes.env,
+  granted = list(shape.name),
+  own = list(shape.name),
+})
 
 ---@param given table checked against `placed_sandbox`
 ---@param workspace string? unless it names one; by default the current folder

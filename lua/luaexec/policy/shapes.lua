@@ -98,6 +98,30 @@ shapes.path = {
 }
 
 ---@type Shape
+shapes.grant = {
+  expected = '"write:PATH" or "read:PATH"',
+  accept = function(value)
+    local path = type(value) == "string"
+      and (value:match("^write:(.+)") or value:match("^read:(.+)"))
+    if path then
+      local accepted, problem = shapes.path.accept(path)
+      return accepted and value, problem and "has a path that " .. problem
+    end
+  end,
+}
+
+---@type Shape
+shapes.standing_grant = {
+  expected = '"write:PATH", "read:PATH", "exec:COMMAND" or "checkout:PATH"',
+  accept = function(value)
+    if shape.text.accept(value) and (value:find("^exec:.") or value:find("^checkout:/")) then
+      return value
+    end
+    return shapes.grant.accept(value)
+  end,
+}
+
+---@type Shape
 shapes.system_call = {
   expected = "the name of a system call",
   accept = function(value)

@@ -6,14 +6,17 @@ local requests = require "luaexec.request.fields"
 local resolve = require "luaexec.policy.resolve"
 local results = require "luaexec.request.result"
 local shape = require "luaexec.base.shape"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
 local commands = lazy "luaexec.request.commands"
+local consent = lazy "luaexec.request.consent"
 
 ---@class Verdict
 ---@field decision Decision
 ---@field reason? string
 ---@field commands table[]
+---@field grants? string[] those that need approval, by their real paths
 
 local authorize = {}
 
@@ -90,6 +93,19 @@ local function consult(verdict, hook, request)
   end
 end
 
+---Most requests have nothing to do with grants or answers, and are spared loading them.
+---@param eval Evaluation
+---@param verdict Verdict
+---@return any
+local function involves_consent(eval, verdict)
+  local setting = eval.settings.grants
+  return verdict.decision == "ask"
+    or eval.request.grants
+    or setting and setting.given and setting.given[1]
+    or core.files.type(state.answers(eval.request.workspace))
+end
+
+---Grants come after `decide`, which therefore cannot spare one its approval.
 ---@param context Context
 ---@return Verdict
 function authorize.verdict(context)
@@ -101,6 +117,10 @@ function authorize.verdict(context)
   local verdict = by_rules(eval)
   for _, hook in ipairs(eval:hooks("decide")) do
     consult(verdict, hook, eval:shown())
+  end
+  local is_open = verdict.decision ~= "deny" and requests.takes_grants(eval.request)
+  if is_open and involves_consent(eval, verdict) then
+    consent.review(context, verdict)
   end
   return verdict
 end
@@ -114,15 +134,13 @@ function authorize.permits(verdict, request)
     or verdict.decision == "ask" and request.approved and request.kind ~= "seed"
 end
 
----Asks a person, where that would help. Settings may depend on the answer, and are worked out anew.
+---Asks a person, where that would help.
 ---@param context Context
 ---@return Result? refusal unless the request may run
 function authorize.refusal(context)
-  local eval, verdict, ask = context.eval, assert(context.verdict), context.caller.ask
+  local eval, verdict = context.eval, assert(context.verdict)
   local request = eval.request
-  if ask and verdict.decision == "ask" and not request.approved and request.kind ~= "seed" then
-    eval:amend({ approved = ask(verdict, request) })
-  end
+  local answer = (context.consent or verdict.decision == "ask") and consent.settle(context)
   if authorize.permits(verdict, eval.request) then
     return nil
   elseif context.scope.cancelled.is_set then
@@ -130,6 +148,8 @@ function authorize.refusal(context)
   elseif request.kind == "seed" then
     local status = request.required and not request.restart and "denied" or "skipped"
     return results.new(status, verdict.reason)
+  elseif answer == "no" then
+    return results.new("ask", "the user said no: " .. (verdict.reason or "it needs approval"))
   end
   return results.new(verdict.decision == "ask" and "ask" or "denied", verdict.reason)
 end

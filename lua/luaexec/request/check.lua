@@ -11,7 +11,7 @@ local redact = require "luaexec.request.redact"
 ---So that a list that is empty is still a list in JSON.
 ---@param sandbox SandboxSettings
 local function mark_lists(sandbox)
-  for _, field in ipairs({ "read", "write", "protect", "hide", "sockets" }) do
+  for _, field in ipairs({ "read", "write", "protect", "hide", "sockets", "own" }) do
     core.json.list(sandbox[field])
   end
   core.json.list(sandbox.syscalls.allow)

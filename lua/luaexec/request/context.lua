@@ -20,7 +20,9 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field scope? Scope through which it can cancel the request
 ---@field on_event? Emit
 ---@field wants_output? boolean as events
----@field ask? fun(verdict: Verdict, request: Request): boolean a way to ask a person
+---@field ask? fun(question: Question): Answer? a way to ask a person; it may be ended where it waits
+---@field answer? Answer a person's, if the request comes again because that person has approved it
+---@field asks_by? "command_line"|"tool"|"hook"|"none" how to ask for a grant, if not by the field
 ---@field action? fun(context: Context): Result what to do in place of running a command
 ---@field input? string what that action writes
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it
@@ -43,6 +45,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field seen? View|false what the sandbox shows, once that has been needed
 ---@field found? Project
 ---@field write_back? WriteBack
+---@field grants? PathGrant[]
+---@field consent? Consent
 local Context = {}
 Context.__index = Context
 
@@ -133,6 +137,16 @@ function Context:view()
     self.seen = sandbox and views.of(sandbox)
   end
   return self.seen
+end
+
+function Context:forget_view()
+  self.seen, self.found = nil, nil
+end
+
+---Settings may depend on the approval, and are worked out anew.
+function Context:approve()
+  self.eval:amend({ approved = true })
+  self:forget_view()
 end
 
 ---The workspace as it was before the command ran.

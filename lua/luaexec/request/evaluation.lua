@@ -214,6 +214,15 @@ function Evaluation:own_files()
   return tables.append(tables.copy(self.policy.files), { self.settings.audit or nil })
 end
 
+---@return string[]
+function Evaluation:real_own_files()
+  local real = {}
+  for index, path in ipairs(self:own_files()) do
+    real[index] = paths.resolve(paths.absolute(path, self.request.workspace))
+  end
+  return real
+end
+
 ---@param policy Policy
 ---@param context Context for `require "luaexec"`, which works for the request whose code calls it
 ---@return Evaluation

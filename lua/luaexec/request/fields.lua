@@ -18,6 +18,7 @@ local tables = require "luaexec.base.tables"
 ---@field shell? string
 ---@field login? boolean
 ---@field approved boolean
+---@field grants? string[]
 ---@field required boolean
 ---@field restart boolean
 ---@field meta table
@@ -29,6 +30,9 @@ local tables = require "luaexec.base.tables"
 ---@field only fun(self: Request, ...: string): boolean
 
 local request = {}
+
+-- A person has to read them.
+local MOST_GRANTS = 32
 
 local FROM_HOST = shape.record({
   command = shape.text,
@@ -43,6 +47,7 @@ local FROM_HOST = shape.record({
   shell = shape.name,
   login = shape.boolean,
   approved = shape.boolean,
+  grants = shape.list(shapes.grant),
   required = shape.boolean,
   restart = shape.boolean,
   meta = shape.table,
@@ -57,6 +62,13 @@ local FROM_POLICY = shape.extend(FROM_HOST, { state = shape.table })
 ---@return boolean
 function request.runs_a_command(self)
   return self.kind == "exec" or self.kind == "seed"
+end
+
+---What is typed into a session goes to a sandbox that stands already.
+---@param self Request
+---@return boolean
+function request.takes_grants(self)
+  return self.kind ~= "input"
 end
 
 ---@param self Request
@@ -79,6 +91,8 @@ local function check(of, fields, source, base)
     fail("%s: give a command or an argv, not both", source)
   elseif request.runs_a_command(self) and not self.command and not self.argv then
     fail("%s: there is no command and no argv", source)
+  elseif self.grants and #self.grants > MOST_GRANTS then
+    fail("%s: there are more than %d grants; name a folder", source, MOST_GRANTS)
   end
   if self.kind == "input" then -- a live shell goes on if its workspace is renamed or removed
     self.workspace = paths.resolve(paths.absolute(self.workspace or ".", base))
@@ -125,6 +139,7 @@ end
 function request.copy(self)
   local copy, deep_copy = tables.copy(self), tables.deep_copy
   copy.argv, copy.env, copy.paths = deep_copy(self.argv), deep_copy(self.env), deep_copy(self.paths)
+  copy.grants = deep_copy(self.grants)
   return copy
 end
 

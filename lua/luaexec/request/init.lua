@@ -142,7 +142,7 @@ local function carry_out(context)
     result = results.settle(last and last.result or results.new("error"), "error", tostring(result))
   end
   hints[#hints + 1] = context:events_of("cut_off")[1] and CUT_OFF
-  tables.append(result.hints, hints)
+  tables.append(tables.append(result.hints, hints), context.consent and context.consent.hints)
   local has_begun = context.transaction and context.transaction.began
   local review = has_begun and attempt(result, list_changes, context, result)
   attempt(result, success.consult, context, result)

@@ -2,12 +2,15 @@
 -- plans, so whoever hands one to a policy or a host copies it.
 local env = require "luaexec.request.env"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local schema = require "luaexec.policy.schema"
 local shell = require "luaexec.request.shell"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local views = require "luaexec.sandbox.view"
+
+local grants = lazy "luaexec.request.grants"
 
 ---@class Plan: PlannedSettings
 ---@field argv string[]
@@ -61,6 +64,10 @@ function plan.sandbox(context)
     sandbox.variables = path_variables(eval.settings.env.set)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
+    sandbox.own = eval:real_own_files()
+    if context.grants then
+      grants.widen(context, sandbox)
+    end
   end
   return context:restrict(sandbox)
 end

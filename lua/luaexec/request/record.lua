@@ -2,6 +2,7 @@
 local lazy = require "luaexec.base.lazy"
 local redact = require "luaexec.request.redact"
 
+local grants = lazy "luaexec.request.grants"
 local new_journal = lazy "luaexec.net.journal"
 
 local FORMAT_VERSION = 1
@@ -38,6 +39,16 @@ local function connections(context)
   return all and all.connections
 end
 
+---@param context Context
+---@return string[]? the grants that were in force, by their real paths
+local function granted(context)
+  local subjects = {}
+  for index, grant in ipairs(context.grants and grants.in_force(context) or {}) do
+    subjects[index] = grant.subject
+  end
+  return subjects[1] and subjects
+end
+
 ---@param nanoseconds integer
 ---@return string
 local function timestamp(nanoseconds)
@@ -50,9 +61,9 @@ end
 ---@return table
 local function record_of(context, result)
   local request = [[command argv kind workspace cwd env tty timeout approved required restart meta
-    paths session]]
+    paths session grants]]
   local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
-    stderr_bytes redactions tampered]]
+    stderr_bytes redactions tampered blocked]]
   local record = {
     v = FORMAT_VERSION,
     time = timestamp(context.came),
@@ -63,6 +74,8 @@ local function record_of(context, result)
     sandbox = result.sandbox,
     result = pick(result, outcome),
     connections = connections(context),
+    granted = granted(context),
+    answers = context.consent and context.consent.given[1] and context.consent.given,
   }
   local withheld = context:events_of("withheld")[1] -- the log holds no output
   record.result.message = withheld and withheld.status == result.status and withheld.text

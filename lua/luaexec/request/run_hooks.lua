@@ -69,6 +69,7 @@ local function merged_sandbox(context, given, planned)
   for _, path in ipairs(context.eval:own_files()) do
     box.protect[#box.protect + 1] = not tables.contains(box.protect, path) and path or nil
   end
+  box.own = context.eval:real_own_files()
   return box
 end
 

@@ -1,5 +1,6 @@
 -- Adds, changes, moves and deletes files: all that a patch asks for, or nothing.
 local apply = require "luaexec.tools.files.apply"
+local caller_for = require "luaexec.tools.caller"
 local confine = require "luaexec.tools.files.confine"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
@@ -11,11 +12,14 @@ local replies = require "luaexec.tools.replies"
 local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 
+local GRANTS = require("luaexec.tools.arguments").GRANTS
+
 local tool = {}
 
 ---@type table<string, Parameter>
 tool.parameters = {
   patch = { type = "string", required = true, description = "The whole text of the patch." },
+  grants = GRANTS,
 }
 
 local GROUPS =
@@ -121,8 +125,7 @@ function tool.call(arguments, host)
     return result
   end
   local request = tables.overlay(host.request, { kind = "patch", paths = listed })
-  local caller =
-    { scope = host.scope, action = action, input = arguments.patch, on_event = on_event }
+  local caller = caller_for(host, { action = action, input = arguments.patch, on_event = on_event })
   local result = pipeline.run(host.policy, request, caller)
   local has_landed = data and (not review or review:has_landed())
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }

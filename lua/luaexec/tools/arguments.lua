@@ -2,17 +2,29 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local shape = require "luaexec.base.shape"
+local shapes = require "luaexec.policy.shapes"
 local tables = require "luaexec.base.tables"
 
 ---@class Parameter
----@field type "string"|"boolean"|"integer"
+---@field type "string"|"boolean"|"integer"|"array"
+---@field items? table
+---@field shape? Shape if its type does not say all
 ---@field description string
 ---@field enum? string[]
 ---@field required? boolean
 
 local arguments = {}
 
--- Models send these to ask their usual host for more rights. Here the policy decides.
+---@type Parameter
+arguments.GRANTS = {
+  type = "array",
+  items = { type = "string" },
+  shape = shape.list(shapes.grant),
+  description = 'Paths that the sandbox has refused, as "write:PATH" or "read:PATH", '
+    .. "for this call. The user is asked, so leave it out unless a reply has told you to use it.",
+}
+
+-- Models send these to ask their usual host for more rights. Here that is done with `grants`.
 local IGNORED = tables.set("justification prefix_rule sandbox_permissions")
 
 ---@type table<string, Shape>
@@ -37,7 +49,8 @@ function arguments.check(tool, parameters, given)
   end
   local fields, meant = {}, {}
   for name, parameter in pairs(parameters) do
-    fields[name] = parameter.enum and shape.choice(table.unpack(parameter.enum))
+    fields[name] = parameter.shape
+      or parameter.enum and shape.choice(table.unpack(parameter.enum))
       or SHAPES[parameter.type]
   end
   for name, value in pairs(given) do
@@ -61,7 +74,7 @@ function arguments.schema(parameters)
   local properties, required = {}, core.json.list()
   for _, name in ipairs(tables.sorted_keys(parameters)) do
     properties[name] = tables.copy(parameters[name])
-    properties[name].required = nil
+    properties[name].required, properties[name].shape = nil, nil
     required[#required + 1] = parameters[name].required and name or nil
   end
   return {

@@ -5,6 +5,7 @@ local replies = require "luaexec.tools.replies"
 local start_session = require "luaexec.tools.session"
 local tables = require "luaexec.base.tables"
 
+local GRANTS = require("luaexec.tools.arguments").GRANTS
 local DEFAULT_YIELD, SHORTEST_YIELD, LONGEST_YIELD = 10000, 250, 30000
 
 local tool = {}
@@ -28,23 +29,25 @@ tool.parameters = {
     description = "How long to wait for the command to end, 250 to 30000. Default 10000.",
   },
   max_output_tokens = chunk.MAX_OUTPUT_TOKENS,
+  grants = GRANTS,
 }
 
 ---A session whose id the model will never learn must not stay.
 ---@param session Session
 ---@param host ToolHost
 local function keep(session, host)
-  if not host.scope.cancelled.is_set then
+  if not session.result and not session.id and not host.scope.cancelled.is_set then
     host.sessions:keep(session, session.max_sessions)
   end
   if host.scope.cancelled.is_set then
+    session.scope:cancel()
     session.ended:wait()
   end
 end
 
 ---@param arguments table
 ---@param host ToolHost
----@return ToolReply
+---@return ToolReply|Pause
 function tool.call(arguments, host)
   local since = core.now()
   local request = tables.overlay(host.request, {
@@ -57,18 +60,22 @@ function tool.call(arguments, host)
   local yield = arguments.yield_time_ms or DEFAULT_YIELD
   yield = math.max(SHORTEST_YIELD, math.min(yield, LONGEST_YIELD))
 
-  local session = start_session(host.policy, request, host.scope)
-  if not session.ended:wait(core.now() + yield / 1000) then
+  local session = start_session(host, request)
+  local outcome = session:attend(yield / 1000, host, function(last_host)
+    keep(session, last_host)
+    local result = session.result
+    if result then
+      host.sessions:forget(session)
+      if not session.process and not result.exit_code and not result.signal then
+        return replies.undone(result)
+      end
+    end
+    return chunk.take(session, since, arguments.max_output_tokens, host)
+  end)
+  if outcome.resume then -- the client may never come back, and the server still has to end it
     keep(session, host)
   end
-  local result = session.result
-  if result then
-    host.sessions:forget(session)
-    if not session.process and not result.exit_code and not result.signal then
-      return replies.undone(result)
-    end
-  end
-  return chunk.take(session, since, arguments.max_output_tokens, host)
+  return outcome
 end
 
 return tool

@@ -1,15 +1,26 @@
 -- A shell session: one request that may outlive the call that made it.
+local caller_for = require "luaexec.tools.caller"
 local check_lines = require "luaexec.process.check_lines"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local new_unread = require "luaexec.tools.unread"
 local pipeline = require "luaexec.request"
+local tables = require "luaexec.base.tables"
+local unless = require "luaexec.base.unless"
 
 local INTERRUPT = "\3"
 
 -- How long a terminal may take no input before the rest is given up.
 local INPUT_PATIENCE = 2
+
+-- The least time that a call gives its command to act on an answer.
+local AFTER_ANSWER = 1
+
+---@class HeldQuestion
+---@field question Question
+---@field over Latch
+---@field answer? Answer
 
 ---@class Session
 ---@field id? integer once it has outlived a call
@@ -24,6 +35,8 @@ local INPUT_PATIENCE = 2
 ---@field result? Result
 ---@field started Latch set once there is a process, or a result without one
 ---@field ended Latch
+---@field held? HeldQuestion
+---@field asking Latch set while there is one
 local Session = {}
 Session.__index = Session
 
@@ -51,17 +64,50 @@ function Session:hear(event)
   end
 end
 
+---@param held HeldQuestion
+---@param answer Answer?
+function Session:release(held, answer)
+  if self.held == held then
+    self.held, self.asking, held.answer = nil, loop.latch(), answer
+    held.over:set()
+  end
+end
+
+---A client is asked only during one of its calls, so the question may have to wait for the next.
+---@param question Question
+---@return Answer?
+function Session:hold(question)
+  local held = { question = question, over = loop.latch() }
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      self:release(held)
+    end,
+  })
+  self.held = held
+  self.asking:set()
+  held.over:wait()
+  return held.answer
+end
+
 ---Hooks can still change output that nobody has seen.
----@param policy Policy
+---@param host ToolHost
 ---@param request table
-function Session:run(policy, request)
+function Session:run(host, request)
+  local policy = host.policy
   local caller =
-    { scope = self.scope, is_session = true, wants_output = true, stdin = request.tty or nil }
+    caller_for(host, { is_session = true, wants_output = true, stdin = request.tty or nil })
+  caller.ask = host.ask
+    and function(question)
+      if question.kind == "request" then
+        return host.ask(question)
+      end
+      return self:hold(question)
+    end
   function caller.on_event(event)
     self:hear(event)
   end
   local result = pipeline.run(policy, request, caller)
-  if not self.is_streamed or not self.id and may_rewrite_output(policy) then
+  if not self.is_streamed or not self.has_replied and may_rewrite_output(policy) then
     local text, printed = result.stdout .. result.stderr, result.stdout_bytes + result.stderr_bytes
     self.unread:discard()
     self.unread = new_unread(result.truncated and math.max(printed - #text, 0) or 0)
@@ -83,16 +129,36 @@ function Session:count_redactions(output)
   return math.min(made, select(2, output:gsub("%[REDACTED%]", "")))
 end
 
----Waits for the session's end, the deadline or the caller's cancellation.
+---Waits for the session's end, a question, the deadline or the caller's cancellation.
 ---@param deadline number
 ---@param caller Scope
 function Session:await(deadline, caller)
-  local waiter = loop.spawn(self.ended.wait, self.ended, deadline)
-  local _ <close> = loop.spawn(function()
-    caller.cancelled:wait()
-    loop.wake(waiter.wait)
-  end)
-  waiter:join()
+  unless({ self.asking, caller.cancelled }, self.ended.wait, self.ended, deadline)
+end
+
+---Waits for a session that goes on, for as long as a call may, not counting its questions.
+---@param seconds number
+---@param host ToolHost
+---@param conclude fun(host: ToolHost): ToolReply
+---@return ToolReply|Pause
+function Session:attend(seconds, host, conclude)
+  local deadline = core.now() + seconds
+  self:await(deadline, host.scope)
+  local held, left = self.held, deadline - core.now()
+  if not held or host.scope.cancelled.is_set then
+    return conclude(host)
+  end
+  local function resume(answer, scope)
+    if not scope.cancelled.is_set then -- else it waits for the next call
+      self:release(held, answer)
+    end
+    return self:attend(
+      math.max(left, AFTER_ANSWER),
+      tables.overlay(host, { scope = scope }),
+      conclude
+    )
+  end
+  return { question = held.question, over = held.over, resume = resume }
 end
 
 ---@param chars string
@@ -134,15 +200,14 @@ function Session:send(chars, caller)
 end
 
 ---Returns once the command has started, or it is known that it will not.
----@param policy Policy
+---@param host ToolHost
 ---@param request table
----@param scope Scope
 ---@return Session
-return function(policy, request, scope)
-  local self =
-    { scope = scope, unread = new_unread(), started = loop.latch(), ended = loop.latch() }
+return function(host, request)
+  local self = { scope = host.scope, unread = new_unread() }
+  self.started, self.ended, self.asking = loop.latch(), loop.latch(), loop.latch()
   setmetatable(self, Session)
-  loop.spawn(self.run, self, policy, request)
+  loop.spawn(self.run, self, host, request)
   self.started:wait()
   return self
 end

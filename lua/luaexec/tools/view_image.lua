@@ -1,9 +1,12 @@
 -- Returns an image as a data URL. It neither decodes nor resizes.
+local caller_for = require "luaexec.tools.caller"
 local confine = require "luaexec.tools.files.confine"
 local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
 local tables = require "luaexec.base.tables"
 local toolkit = require "luaexec.toolkit"
+
+local GRANTS = require("luaexec.tools.arguments").GRANTS
 
 local tool = {}
 
@@ -19,6 +22,7 @@ tool.parameters = {
     enum = { "high", "original" },
     description = "How closely to look. Default high.",
   },
+  grants = GRANTS,
 }
 
 ---@param arguments table
@@ -36,7 +40,7 @@ function tool.call(arguments, host)
   end
   local request = { kind = "image", paths = { confine.path(host.request, arguments.path) } }
   request = tables.overlay(host.request, request)
-  local result = pipeline.run(host.policy, request, { scope = host.scope, action = action })
+  local result = pipeline.run(host.policy, request, caller_for(host, { action = action }))
   if not image or not result.ok then
     return replies.undone(result)
   end

@@ -1,4 +1,5 @@
 -- Types into a shell session, or just collects its new output.
+local caller_for = require "luaexec.tools.caller"
 local chunk = require "luaexec.tools.chunk"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
@@ -35,7 +36,7 @@ end
 
 ---@param arguments table
 ---@param host ToolHost
----@return ToolReply
+---@return ToolReply|Pause
 function tool.call(arguments, host)
   local since, scope = core.now(), host.scope
   local session
@@ -49,20 +50,21 @@ function tool.call(arguments, host)
   end
   local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }
   request = tables.overlay(host.request, request)
-  local result = pipeline.run(host.policy, request, { scope = scope, action = action })
+  local result = pipeline.run(host.policy, request, caller_for(host, { action = action }))
   if session and not result.ok and (arguments.chars or "") ~= "" then
     return replies.failure(result.status, "the input was sent, but " .. tostring(result.message))
   elseif not session or not result.ok then
     return replies.undone(result)
   end
 
-  session:await(core.now() + yield_time(arguments, host), scope)
-  if scope.cancelled.is_set then -- the output stays for a call whose reply will be read
-    return replies.failure("cancelled", "the call was cancelled")
-  elseif session.result then
-    host.sessions:forget(session)
-  end
-  return chunk.take(session, since, arguments.max_output_tokens, host)
+  return session:attend(yield_time(arguments, host), host, function(last_host)
+    if last_host.scope.cancelled.is_set then -- the output stays for a call whose reply will be read
+      return replies.failure("cancelled", "the call was cancelled")
+    elseif session.result then
+      host.sessions:forget(session)
+    end
+    return chunk.take(session, since, arguments.max_output_tokens, host)
+  end)
 end
 
 return tool

@@ -1,7 +1,7 @@
 -- The state folder: what lasts from one command to the next, private to each workspace.
 --
---     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  journal     KEY is one workspace
---     ROOT/once-ID                                     one command's tmp, without namespaces
+--     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  answers/  journal     KEY is one workspace
+--     ROOT/once-ID                                               one command's tmp, without namespaces
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
@@ -53,6 +53,12 @@ end
 ---@return string
 function state.cache(root, workspace, name)
   return ("%s/cache/%s"):format(state.folder(root, workspace), name == true and "default" or name)
+end
+
+---@param workspace string
+---@return string
+function state.answers(workspace)
+  return state.folder(state.roots()[1], workspace) .. "/answers"
 end
 
 ---A new place for versions that had to make way.

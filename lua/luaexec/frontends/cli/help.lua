@@ -14,6 +14,8 @@ usage:
   luaexec serve [OPTIONS] POLICY            take requests and tool calls as JSON-RPC on stdio
   luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
   luaexec hook HOST [OPTIONS] POLICY        be the shell hook of claude, codex or gemini
+  luaexec grants [-C DIR] [lua | remove GRANT...]
+                                            list, print or remove the answers "always"
   luaexec init [NAME]                       print a shipped policy to start from
   luaexec doctor [--json]                   what this machine can enforce
 
@@ -25,6 +27,7 @@ options:
   --env NAME=VALUE    set a variable for the command
   --timeout T|none    such as 30, 250ms or 2m; held to the policy's max_timeout
   --set NAME=VALUE    a string for the policy, in request.meta
+  --grant write:PATH  ask to write PATH; or read:PATH. It always needs approval
   --approve           run what the policy would ask about
   --kind KIND         exec (default) or seed
   --required          a seed that may not run is denied, not skipped
@@ -33,6 +36,7 @@ options:
   --dry-run           show what would change in the workspace; no write lasts, and
                       there is no network
   --own-exit-code     exit as the command did, even if the policy counts that as ok
+  --ask-by hook|none  set by a hook: how hints tell a model to ask for approval
   --json              print one result instead of streaming the output
   --help, --version
 

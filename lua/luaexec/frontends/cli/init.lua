@@ -14,6 +14,7 @@ local SUBCOMMANDS = {
   test = lazy "luaexec.frontends.cli.test",
   init = lazy "luaexec.frontends.cli.template",
   doctor = lazy "luaexec.frontends.cli.doctor",
+  grants = lazy "luaexec.frontends.cli.grants",
   serve = lazy "luaexec.frontends.cli.serve",
   mcp = lazy "luaexec.frontends.cli.mcp",
   hook = lazy "luaexec.frontends.cli.hook",

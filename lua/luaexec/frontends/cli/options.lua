@@ -2,8 +2,10 @@
 local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
 local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
 
 local policies = lazy "luaexec.api.policies"
+local shapes = lazy "luaexec.policy.shapes"
 local text = lazy "luaexec.base.text"
 
 ---@class Options
@@ -13,6 +15,7 @@ local text = lazy "luaexec.base.text"
 ---@field no_seeds? boolean
 ---@field dry_run? boolean
 ---@field own_exit_code? boolean
+---@field asks_by? "hook"|"none"
 ---@field help? boolean
 ---@field version? boolean
 
@@ -32,11 +35,13 @@ local REQUEST_SWITCHES =
 local REQUEST_VALUES =
   { ["-C"] = "workspace", ["--cwd"] = "cwd", ["--timeout"] = "timeout", ["--kind"] = "kind" }
 local REQUEST_PAIRS = { ["--env"] = "env", ["--set"] = "meta" }
+local OTHER_VALUES = { ["--grant"] = true, ["--ask-by"] = true }
 
 ---@param name string
 local function reject(name)
   local known = {}
-  for _, group in ipairs({ SWITCHES, REQUEST_SWITCHES, REQUEST_VALUES, REQUEST_PAIRS }) do
+  local groups = { SWITCHES, REQUEST_SWITCHES, REQUEST_VALUES, REQUEST_PAIRS, OTHER_VALUES }
+  for _, group in ipairs(groups) do
     for option in pairs(group) do
       known[#known + 1] = option
     end
@@ -47,17 +52,29 @@ local function reject(name)
   fail("%s is not an option; %s", text.printable(name), advice)
 end
 
----@param request table
+---@param value string
+---@return string
+local function checked_grant(value)
+  local grant, problem = shapes.grant.accept(value)
+  return grant or fail("--grant %s", problem or "takes write:PATH or read:PATH")
+end
+
+---@param parsed table
 ---@param name string
 ---@param value string?
-local function set_value(request, name, value)
-  local field = REQUEST_PAIRS[name]
+local function set_value(parsed, name, value)
+  local request, field = parsed.request, REQUEST_PAIRS[name]
   if not value then
     fail("%s needs a value", name)
   elseif field then
     local key, given = value:match("^([^=]+)=(.*)$")
     request[field] = request[field] or {}
     request[field][key or fail("%s takes NAME=VALUE", name)] = given
+  elseif name == "--grant" then
+    request.grants = tables.append(request.grants or {}, { checked_grant(value) })
+  elseif name == "--ask-by" then
+    parsed.asks_by = (value == "hook" or value == "none") and value
+      or fail("--ask-by takes hook or none")
   elseif name == "--timeout" and value == "none" then
     request.timeout = false
   elseif name == "--timeout" and not shape.duration.accept(value) then
@@ -81,9 +98,13 @@ function options.parse(words, is_one_command)
       parsed[SWITCHES[word]] = true
     elseif REQUEST_SWITCHES[word] then
       parsed.request[REQUEST_SWITCHES[word]] = true
-    elseif REQUEST_VALUES[name or word] or REQUEST_PAIRS[name or word] then
+    elseif
+      REQUEST_VALUES[name or word]
+      or REQUEST_PAIRS[name or word]
+      or OTHER_VALUES[name or word]
+    then
       at = at + (name and 0 or 1)
-      set_value(parsed.request, name or word, value or words[at])
+      set_value(parsed, name or word, value or words[at])
     else
       reject(name or word)
     end

@@ -16,8 +16,14 @@ local show_diff = lazy "luaexec.frontends.cli.diff"
 local STDIN, STDOUT, STDERR = 0, 1, 2
 local CANNOT_EXECUTE, NOT_FOUND = 126, 127
 
+local WAY_FORWARD = {
+  command_line = "it runs with --approve",
+  hook = "to ask the user, run the same command again",
+  none = "it needs approval, so the user would have to run it",
+}
+
 ---What the command line keeps of a request's events.
----@class Heard: Keys
+---@class Heard: Console
 ---@field is_streamed? boolean the output has been written already
 ---@field has_redacted? boolean in what was written
 ---@field is_answer? boolean
@@ -44,6 +50,9 @@ end
 ---@return boolean?
 local function hear(event, caller, heard)
   if event.type == "output" then
+    while heard.question do -- nothing may write over it
+      heard.question:wait()
+    end
     return output.write(event.stream, event.text)
   elseif event.type == "started" and event.is_command and caller.terminal then
     relay_terminal(heard, event.process)
@@ -68,8 +77,10 @@ local function new_caller(parsed, heard)
   caller.no_seeds, caller.dry_run = parsed.no_seeds, parsed.dry_run
   local rows, columns = console.window_size(STDIN)
   local has_stderr = console.window_size(STDERR) ~= nil
-  function caller.ask(verdict, request)
-    return (rows or has_stderr) and prompt(caller.scope, verdict, request) or false
+  caller.asks_by = parsed.asks_by or "command_line"
+  function caller.ask(question)
+    -- An agent's terminal may be one that its model types into.
+    return (rows or has_stderr) and not parsed.asks_by and prompt(question, heard) or nil
   end
   function caller.on_event(event)
     return hear(event, caller, heard)
@@ -108,8 +119,8 @@ end
 
 ---@param result Result
 ---@param heard Heard
----@param approved boolean?
-local function report(result, heard, approved)
+---@param parsed Options
+local function report(result, heard, parsed)
   if not heard.is_streamed then
     output.write("stdout", result.stdout)
     output.write("stderr", result.stderr)
@@ -117,8 +128,8 @@ local function report(result, heard, approved)
   if needs_explaining(result) then
     output.say(result.message)
   end
-  if result.status == "ask" and not approved then
-    output.say("it runs with --approve")
+  if result.status == "ask" and (result.sandbox or not parsed.request.approved) then
+    output.say(WAY_FORWARD[parsed.asks_by or "command_line"])
   end
   if result.redactions > 0 or heard.has_redacted then
     output.say(results.REDACTED)
@@ -150,7 +161,7 @@ return function(parsed)
   if parsed.json then
     output.json(result)
   else
-    report(result, heard, parsed.request.approved)
+    report(result, heard, parsed)
   end
   pass_on_ctrl_c(result, heard)
   return exit_status(result, heard, parsed)

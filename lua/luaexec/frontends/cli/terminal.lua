@@ -6,6 +6,19 @@ local signals = require "luaexec.frontends.cli.signals"
 
 local STDIN = 0
 
+---What the relay and a question need in order to share the terminal.
+---@class Console: Keys
+---@field relay? Relay while the command has the keyboard
+---@field question? Latch set when the question that is on the screen is over
+
+---@class Relay
+---@field heard Console
+---@field terminal core.Descriptor the command's
+---@field raw_mode? table
+---@field keys? Task
+local Relay = {}
+Relay.__index = Relay
+
 ---What was typed while the terminal read lines. The kernel has kept each Ctrl-D in it as a NUL.
 ---@param keyboard core.Readable
 ---@return string
@@ -26,12 +39,30 @@ local function relay_keys(heard, terminal, read_lines)
   end
 end
 
----@param heard Keys
+function Relay:resume()
+  local raw_mode, read_lines = assert(console.enter_raw_mode())
+  self.raw_mode, self.keys = raw_mode, loop.spawn(relay_keys, self.heard, self.terminal, read_lines)
+end
+
+---Gives the keyboard back, with the terminal's modes as they were.
+function Relay:pause()
+  local _ <close> = self.raw_mode
+  local _ <close> = self.keys
+  self.raw_mode, self.keys = nil, nil
+end
+
+function Relay:__close()
+  self.heard.relay = nil
+  self:pause()
+end
+
+---@param heard Console
 ---@param process Process
 ---@param terminal core.Descriptor
 local function attach(heard, process, terminal)
-  local _ <close>, read_lines = assert(console.enter_raw_mode())
-  local _ <close> = loop.spawn(relay_keys, heard, terminal, read_lines)
+  local relay <close> = setmetatable({ heard = heard, terminal = terminal }, Relay)
+  heard.relay = relay
+  relay:resume()
   local _ <close> = signals.listen({ core.SIGWINCH }, function()
     console.copy_window_size(STDIN, terminal)
   end)
@@ -39,7 +70,7 @@ local function attach(heard, process, terminal)
 end
 
 ---Returns when the command has ended, with the terminal as it was.
----@param heard Keys
+---@param heard Console
 ---@param process Process
 return function(heard, process)
   if process.streams.terminal and process.spec.stdin == STDIN then

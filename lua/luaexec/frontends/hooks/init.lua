@@ -7,6 +7,7 @@ local new_engine = require "luaexec.frontends.engine"
 local paths = require "luaexec.base.paths"
 local pipeline = require "luaexec.request"
 local tables = require "luaexec.base.tables"
+local with_grants = require "luaexec.tools.with_grants"
 local wrap = require "luaexec.frontends.hooks.wrap"
 
 ---@class HookHost
@@ -96,6 +97,18 @@ local function workspace_of(host, event)
   return project ~= "" and project or event.cwd
 end
 
+---A shell tool has no field for grants, so a model asks in comments at the top of its command.
+---@param command string
+---@return string[]?
+local function grants_in(command)
+  local found, at = {}, 1
+  repeat
+    local grant, after = command:match("^# luaexec grant ([^\n]*)\n()", at)
+    found[#found + 1], at = grant, after
+  until not grant
+  return found[1] and found
+end
+
 ---@param event table
 ---@return table
 local function request_of(event)
@@ -140,8 +153,9 @@ function hook.answer(host, input, name, defaults)
   defaults.workspace, fields.cwd =
     defaults.workspace or workspace_of(host, event), defaults.cwd or fields.cwd
   local engine = new_engine(name, defaults)
-  local request = engine:request(fields)
-  local checked, check = pcall(pipeline.check, engine.policy, request)
+  local request = with_grants(engine:request(fields), grants_in(fields.command))
+  local caller = { asks_by = host.can_ask and "hook" or "none" }
+  local checked, check = pcall(pipeline.check, engine.policy, request, caller)
   if not checked then
     record_refusal(engine.policy, request, tostring(check))
     fail(tostring(check))
@@ -153,8 +167,9 @@ function hook.answer(host, input, name, defaults)
     local advice = decision == "ask" and " It needs approval, so the user would have to run it."
     return host.answer("deny", (reason or "luaexec: the policy refuses this.") .. (advice or ""))
   end
-  local approved = defaults.approved or decision == "ask"
-  local command = wrap(name, tables.overlay(defaults, { approved = approved }), fields.command)
+  local given = tables.overlay(defaults, { grants = request.grants })
+  given.approved = request.approved or decision == "ask"
+  local command = wrap(name, given, fields.command, host.can_ask)
   return host.answer(decision, reason, tables.overlay(event.tool_input, { command = command }))
 end
 

@@ -31,12 +31,17 @@ end
 ---@param policy string
 ---@param request table `workspace`, and whatever else the options set
 ---@param command string
+---@param can_ask boolean the agent's hook
 ---@return string
-return function(policy, request, command)
+return function(policy, request, command, can_ask)
   -- Only the shell knows for certain which folder the agent has started it in.
   local cwd = request.cwd and quote(request.cwd) or '"$PWD"'
   local words =
     { quote(program()), "-C", quote(request.workspace), "--cwd", cwd, "--own-exit-code" }
+  tables.append(words, { "--ask-by", can_ask and "hook" or "none" })
+  for _, grant in ipairs(request.grants or {}) do
+    tables.append(words, { "--grant", quote(grant) })
+  end
   add_pairs(words, "--env", request.env or {})
   add_pairs(words, "--set", request.meta or {})
   if request.timeout ~= nil then

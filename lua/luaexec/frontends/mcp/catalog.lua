@@ -110,7 +110,7 @@ local function describe_rules(lines, eval)
   for _, layer in ipairs(resolve.rules(eval)) do
     for _, rule in ipairs(layer.rules) do
       for decision, list in pairs(rule.when and sometimes or always) do
-        list[#list + 1] = rule[decision]
+        list[#list + 1] = not tables.contains(list, rule[decision]) and rule[decision] or nil
       end
     end
   end
@@ -183,7 +183,8 @@ end
 ---@return string
 function catalog.instructions(engine)
   local words = "These tools work in %s, under a policy that the user chose. When something is "
-    .. "refused, the reply says why: tell the user, and do not try to get around it."
+    .. "refused, the reply says why, and how to ask the user for it if that can be done. Do not "
+    .. "try to get around it."
   return words:format(engine.defaults.workspace)
 end
 

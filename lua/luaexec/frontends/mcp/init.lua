@@ -60,7 +60,7 @@ local function tool_result(reply)
   return {
     content = content,
     isError = not reply.ok,
-    structuredContent = reply.ok and reply.data or nil,
+    structuredContent = (reply.ok or reply.data.blocked) and reply.data or nil,
   }
 end
 
@@ -88,8 +88,9 @@ local function client_methods(engine)
     if type(name) ~= "string" or not message.is_object(arguments) then
       message.refuse(message.INVALID_PARAMS, "tools/call needs a name, and arguments in an object")
     end
-    local reply, question = approvals:guide(call, client, function(approved)
-      local host = tables.overlay(engine:tool_host(call.scope, approved), CLIENT_LIMITS)
+    local reply, question = approvals:guide(call, client, function(ask, answer)
+      local host = tables.overlay(engine:tool_host(call.scope, answer and true), CLIENT_LIMITS)
+      host.ask, host.answer, host.asks_by = ask, answer, not ask and "none" or nil
       return tools.call(name, arguments, host)
     end)
     return question or tool_result(assert(reply))

@@ -67,21 +67,30 @@ function Peer:notify(method, params)
   self.outbox:await_room()
 end
 
----Sends a request to the other side.
+---Sends a request to the other side, and waits for the response. If the task is stopped first, the
+---other side gets the notification that `withdrawal` makes.
 ---@param method string
 ---@param params table
----@param on_response fun(response: Message)
----@return MessageId id for forget()
-function Peer:ask(method, params, on_response)
+---@param withdrawal fun(id: MessageId): { method: string, params: table }
+---@return Message response
+function Peer:ask(method, params, withdrawal)
   self.asked = self.asked + 1
-  self.questions[self.asked] = on_response
-  self.outbox:post(message.encode({ id = self.asked, method = method, params = params }))
-  return self.asked
-end
-
----@param id MessageId
-function Peer:forget(id)
-  self.questions[id] = nil
+  local id, answered, response = self.asked, loop.latch(), nil
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      self.questions[id] = nil
+      if not response then
+        self.outbox:post(message.encode(withdrawal(id)))
+      end
+    end,
+  })
+  self.questions[id] = function(received)
+    response = response or received
+    answered:set()
+  end
+  self.outbox:post(message.encode({ id = id, method = method, params = params }))
+  answered:wait()
+  return assert(response)
 end
 
 function Peer:note_progress()

@@ -4,14 +4,21 @@ local core = require "luaexec.core"
 local message = require "luaexec.frontends.rpc.message"
 local pipeline = require "luaexec.request"
 local shape = require "luaexec.base.shape"
+local tables = require "luaexec.base.tables"
 local tools = require "luaexec.tools"
+
+local ANSWERS = tables.set("yes always no")
 
 local CANCEL = shape.record({ id = shape.anything }, function(params)
   return params.id == core.json.null and "has the id null; leave it out to cancel everything" or nil
 end)
 
-local TOOL =
-  shape.record({ name = shape.bytes, arguments = shape.anything, approved = shape.boolean })
+local TOOL = shape.record({
+  name = shape.bytes,
+  arguments = shape.anything,
+  approved = shape.boolean,
+  ask = shape.boolean,
+})
 function TOOL.refine(params)
   return not params.name and "needs a name" or nil
 end
@@ -45,19 +52,42 @@ local function stream_output(call)
   end
 end
 
+---@param call Call
+---@return fun(question: Question): Answer?
+local function ask_client(call)
+  local function withdrawal(id)
+    return { method = "withdraw", params = { id = call.id, question = id } }
+  end
+  return function(question)
+    local given =
+      call.peer:ask("ask", tables.overlay(question, { id = call.id }), withdrawal).result
+    return message.is_object(given) and ANSWERS[given.answer] and given.answer or nil
+  end
+end
+
+---Takes a switch that is about the call out of the request's fields.
+---@param params table
+---@param name string
+---@return boolean?
+local function take_switch(params, name)
+  local value = params[name]
+  if value ~= nil and type(value) ~= "boolean" then
+    message.refuse(message.INVALID_PARAMS, name .. " must be true or false")
+  end
+  params[name] = nil
+  return value
+end
+
 ---@param engine Engine
 ---@param params table
 ---@param call Call
 ---@return table request
 ---@return Caller
 local function request_of(engine, params, call)
-  local stream = params.stream
-  if stream ~= nil and type(stream) ~= "boolean" then
-    message.refuse(message.INVALID_PARAMS, "stream must be true or false")
-  end
-  params.stream = nil
-  return engine:request(params),
-    { scope = call.scope, no_seeds = engine.no_seeds, wants_output = stream }
+  local caller = { scope = call.scope, no_seeds = engine.no_seeds }
+  caller.wants_output = take_switch(params, "stream")
+  caller.ask = take_switch(params, "ask") and ask_client(call) or nil
+  return engine:request(params), caller
 end
 
 ---@param engine Engine
@@ -86,7 +116,9 @@ return function(engine)
   function methods.tool(params, call)
     params = checked(TOOL, params, "tool")
     local host = engine:tool_host(call.scope, params.approved)
-    return tools.call(params.name, params.arguments or {}, host)
+    host.ask = params.ask and ask_client(call) or nil
+    local outcome = tools.call(params.name, params.arguments or {}, host)
+    return tools.see_through(outcome, call.scope, host.ask or function() end)
   end
 
   function methods.cancel(params, call)
