@@ -56,6 +56,9 @@ void luaexec_request_set_flag(luaexec_request *request, const char *field, bool 
 void luaexec_request_set_env(luaexec_request *request, const char *name, const char *text);
 void luaexec_request_set_meta(luaexec_request *request, const char *name, const char *text);
 
+/* "write:PATH" or "read:PATH". A grant always needs approval. */
+void luaexec_request_add_grant(luaexec_request *request, const char *grant);
+
 /*
  * Gets output as it comes, on the thread that called luaexec_run(). `stream` is 1 for stdout and 2
  * for stderr. It must return, and its only call to the engine may be luaexec_request_cancel().
@@ -63,6 +66,23 @@ void luaexec_request_set_meta(luaexec_request *request, const char *name, const 
 typedef void luaexec_output_fn(void *context, int stream, const char *text, size_t size);
 
 void luaexec_request_on_output(luaexec_request *request, luaexec_output_fn *output, void *context);
+
+typedef enum luaexec_answer {
+    LUAEXEC_UNANSWERED = 0,
+    LUAEXEC_NO = 1,
+    LUAEXEC_YES = 2,
+    LUAEXEC_ALWAYS = 3
+} luaexec_answer;
+
+/*
+ * Asks a person while the command waits, under the same terms as luaexec_output_fn. `kind` is
+ * "request", "exec" or "write". `target` comes from a command, so escape it before it is shown.
+ * LUAEXEC_ALWAYS counts as LUAEXEC_YES unless it is on offer.
+ */
+typedef luaexec_answer luaexec_question_fn(void *context, const char *kind, const char *target,
+                                           const char *reason, bool offers_always);
+
+void luaexec_request_on_question(luaexec_request *request, luaexec_question_fn *ask, void *context);
 
 /* Ends the request's run, and any later one, with LUAEXEC_CANCELLED. Not for signal handlers. */
 void luaexec_request_cancel(luaexec_request *request);

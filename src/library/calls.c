@@ -41,18 +41,19 @@ static struct call *find(luaexec *engine, const json_t *id)
     return call;
 }
 
-static void queue_output(luaexec *engine, json_t *output)
+static void queue_news(luaexec *engine, json_t *message)
 {
-    struct call *call = find(engine, json_object_get(output, "id"));
+    const json_t *params = json_object_get(message, "params");
+    struct call *call = find(engine, json_object_get(params, "id"));
 
-    if (!call || !call->output)
+    if (!call)
         return;
     while (call->backlog_size > MAX_BACKLOG)
         pthread_cond_wait(&engine->relieved, &engine->lock);
     if (!call->backlog)
         call->backlog = json_array();
-    if (json_array_append(call->backlog, output) == 0)
-        call->backlog_size += json_string_length(json_object_get(output, "text"));
+    if (json_array_append(call->backlog, message) == 0)
+        call->backlog_size += json_string_length(json_object_get(params, "text"));
     pthread_cond_signal(&call->news);
 }
 
@@ -61,12 +62,12 @@ static void route(luaexec *engine, json_t *message)
 {
     struct call *call = find(engine, json_object_get(message, "id"));
 
-    if (call) {
+    if (json_object_get(message, "method")) { /* its id is the server's own, and no call's */
+        queue_news(engine, message);
+    } else if (call) {
         json_object_del(message, "jsonrpc");
         json_object_del(message, "id");
         answer(call, json_incref(message));
-    } else if (json_object_get(message, "method")) {
-        queue_output(engine, json_object_get(message, "params"));
     }
     json_decref(message);
 }
@@ -151,26 +152,6 @@ static json_t *take_output(struct call *call)
     return backlog;
 }
 
-static void deliver(const struct call *call, const json_t *output)
-{
-    const char *stream = json_string_value(json_object_get(output, "stream"));
-    const json_t *text = json_object_get(output, "text");
-
-    call->output(call->context, stream && strcmp(stream, "stderr") == 0 ? 2 : 1,
-                 json_string_value(text), json_string_length(text));
-}
-
-void call_wait(struct call *call)
-{
-    json_t *backlog;
-
-    while (call->engine && (backlog = take_output(call))) {
-        for (size_t i = 0; i < json_array_size(backlog); i++)
-            deliver(call, json_array_get(backlog, i));
-        json_decref(backlog);
-    }
-}
-
 /* Half a line would spoil the next, so a failure ends the server, and the reader reports that. */
 static void send_line(luaexec *engine, const char *line)
 {
@@ -183,6 +164,65 @@ static void send_line(luaexec *engine, const char *line)
         server_dismiss(server);
     pthread_mutex_unlock(&engine->sending);
     pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void deliver_output(const struct listener *listener, const json_t *output)
+{
+    const char *stream = json_string_value(json_object_get(output, "stream"));
+    const json_t *text = json_object_get(output, "text");
+
+    listener->output(listener->output_context, stream && strcmp(stream, "stderr") == 0 ? 2 : 1,
+                     json_string_value(text), json_string_length(text));
+}
+
+static const char *text_of(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+
+    return text ? text : "";
+}
+
+/* With nobody to ask there still has to be a reply, or the command would wait for ever. */
+static void deliver_question(const struct call *call, const json_t *id, const json_t *question)
+{
+    const struct listener *listener = &call->listener;
+    luaexec_answer given = LUAEXEC_UNANSWERED;
+    char line[128];
+
+    if (listener->ask)
+        given = listener->ask(listener->ask_context, text_of(question, "kind"),
+                              text_of(question, "target"), text_of(question, "reason"),
+                              json_object_get(question, "always") != NULL);
+    const char *word = given == LUAEXEC_ALWAYS ? "always"
+                       : given == LUAEXEC_YES  ? "yes"
+                       : given == LUAEXEC_NO   ? "no"
+                                               : "";
+    (void)snprintf(line, sizeof line,
+                   "{\"jsonrpc\":\"2.0\",\"id\":%lld,\"result\":{\"answer\":\"%s\"}}\n",
+                   (long long)json_integer_value(id), word);
+    send_line(call->engine, line);
+}
+
+static void deliver(const struct call *call, const json_t *message)
+{
+    const char *method = text_of(message, "method");
+    const json_t *params = json_object_get(message, "params");
+
+    if (strcmp(method, "ask") == 0)
+        deliver_question(call, json_object_get(message, "id"), params);
+    else if (strcmp(method, "output") == 0 && call->listener.output)
+        deliver_output(&call->listener, params);
+}
+
+void call_wait(struct call *call)
+{
+    json_t *backlog;
+
+    while (call->engine && (backlog = take_output(call))) {
+        for (size_t i = 0; i < json_array_size(backlog); i++)
+            deliver(call, json_array_get(backlog, i));
+        json_decref(backlog);
+    }
 }
 
 /* The list points into this thread's stack, so pthread_cancel() must wait until it has left. */

@@ -12,10 +12,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Lives on its caller's stack. The caller sets `output` and `context`, and leaves the rest zero. */
-struct call {
+/* The host's callbacks. Either may be NULL. */
+struct listener {
     luaexec_output_fn *output;
-    void *context;
+    void *output_context;
+    luaexec_question_fn *ask;
+    void *ask_context;
+};
+
+/* Lives on its caller's stack. The caller sets `listener`, and leaves the rest zero. */
+struct call {
+    struct listener listener;
     luaexec *engine; /* NULL if the call was never sent */
     json_int_t id;
     int cancel_state;
@@ -23,7 +30,7 @@ struct call {
     bool idle; /* it waits for news, and so is free to read */
     bool answered;
     json_t *reply;
-    json_t *backlog; /* output that it has yet to take */
+    json_t *backlog; /* output and questions that it has yet to take */
     size_t backlog_size;
     LIST_ENTRY(call) link;
 };
@@ -44,7 +51,7 @@ struct luaexec {
 /* Sends a call. `params` may be NULL, and stays the caller's. */
 void call_begin(struct call *call, luaexec *engine, const char *method, json_t *params);
 
-/* Delivers output until the call is answered. */
+/* Delivers output and questions until the call is answered. */
 void call_wait(struct call *call);
 
 /* Asks the server to cancel it. Any thread may, between call_begin() and call_end(). */

@@ -7,8 +7,7 @@
 struct luaexec_request {
     json_t *fields;
     bool spoiled; /* some part could not be stored */
-    luaexec_output_fn *output;
-    void *context;
+    struct listener listener;
     pthread_mutex_t lock; /* guards what follows */
     bool cancelled;
     const struct call *running;
@@ -82,13 +81,32 @@ void luaexec_request_set_meta(luaexec_request *request, const char *name, const 
     store_in_map(request, "meta", name, text);
 }
 
+void luaexec_request_add_grant(luaexec_request *request, const char *grant)
+{
+    if (!request)
+        return;
+    if (!json_object_get(request->fields, "grants"))
+        store(request, request->fields, "grants", json_array());
+    json_t *grants = json_object_get(request->fields, "grants");
+    request->spoiled |= json_array_append_new(grants, json_string(grant)) < 0;
+}
+
 void luaexec_request_on_output(luaexec_request *request, luaexec_output_fn *output, void *context)
 {
     if (!request)
         return;
-    request->output = output;
-    request->context = context;
+    request->listener.output = output;
+    request->listener.output_context = context;
     luaexec_request_set_flag(request, "stream", output != NULL);
+}
+
+void luaexec_request_on_question(luaexec_request *request, luaexec_question_fn *ask, void *context)
+{
+    if (!request)
+        return;
+    request->listener.ask = ask;
+    request->listener.ask_context = context;
+    luaexec_request_set_flag(request, "ask", ask != NULL);
 }
 
 void luaexec_request_cancel(luaexec_request *request)
@@ -132,7 +150,7 @@ luaexec_result *luaexec_run(luaexec *engine, luaexec_request *request)
         return result_new(LUAEXEC_ERROR,
                           "some text in the request is NULL or not UTF-8, or memory ran out");
 
-    struct call call = {.output = request->output, .context = request->context};
+    struct call call = {.listener = request->listener};
     if (!begin_unless_cancelled(request, engine, &call))
         return result_new(LUAEXEC_CANCELLED, "the request was cancelled before it started");
     call_wait(&call);

@@ -35,6 +35,26 @@ const tests = {
     assert.equal((await client.check("sudo true")).decision, "deny");
   },
 
+  async a_question_is_answered_or_withdrawn() {
+    const agreed = await client.run("uname", {
+      onQuestion: async ({ kind, target }) => (kind + target === "requestuname" ? "yes" : "no"),
+    });
+    assert.equal(agreed.stdout, "Linux\n");
+    const declined = await client.tool("exec_command", { cmd: "uname" }, { onQuestion: () => "no" });
+    assert.match(declined.text, /the user said no/);
+    await assert.rejects(client.run("uname", { onQuestion: () => assert.fail("oops") }), /oops/);
+
+    let withdrawn;
+    const cancelled = await client.run("uname", {
+      onQuestion(_, signal) {
+        withdrawn = signal;
+        return client.cancel().then(() => "yes");
+      },
+    });
+    assert.equal(cancelled.status, "cancelled");
+    assert.ok(withdrawn?.["aborted"]);
+  },
+
   async options_reach_the_server() {
     const other = await open("readonly", { options: ["--env", "A=from options"] });
     assert.equal((await other.run("echo $A")).stdout, "from options\n");

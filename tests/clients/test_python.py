@@ -56,6 +56,22 @@ class Blocking(unittest.TestCase):
         self.assertLessEqual(luaexec.Result.__required_keys__, result.keys())
         self.assertLessEqual(result.keys(), luaexec.Result.__annotations__.keys())
 
+    def test_a_question_may_wait_for_other_calls(self):
+        def ask(question):
+            self.assertEqual((question["kind"], question["target"]), ("request", "uname"))
+            return self.client.run("printf yes")["stdout"]
+
+        self.assertEqual(self.client.run("uname", on_question=ask)["stdout"], "Linux\n")
+        self.assertTrue(self.client.tool("exec_command", {"cmd": "uname"}, on_question=ask)["ok"])
+        self.assertEqual(self.client.run("uname", on_question=lambda _: None)["status"], "ask")
+
+    def test_a_question_that_goes_wrong_fails_its_call(self):
+        with self.assertRaises(KeyError):
+            self.client.run("uname; touch ran", on_question=refuse)
+        with self.assertRaisesRegex(TypeError, "on_question gave True"):
+            self.client.run("uname; touch ran", on_question=lambda _: True)  # type: ignore[arg-type,return-value]
+        self.assertEqual(self.client.run("test -e ran")["status"], "failed")
+
     def test_a_refusal_is_a_result(self):
         self.assertEqual(self.client.run("uname")["status"], "ask")
         self.assertEqual(self.client.run("uname", approved=True)["stdout"], "Linux\n")
@@ -167,6 +183,26 @@ class Asynchronous(unittest.IsolatedAsyncioTestCase):
         task = asyncio.create_task(self.client.run(line, on_output=lambda *_: spoke.set()))
         await spoke.wait()
         return task
+
+    async def test_a_question_is_awaited_or_withdrawn(self):
+        asked, withdrawn = asyncio.Event(), asyncio.Event()
+
+        async def agree(_):
+            return "yes"
+
+        async def ponder(_):
+            asked.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                withdrawn.set()
+
+        self.assertEqual((await self.client.run("uname", on_question=agree))["stdout"], "Linux\n")
+        running = asyncio.create_task(self.client.run("uname", on_question=ponder))
+        await asked.wait()
+        await self.client.cancel()
+        await withdrawn.wait()
+        self.assertEqual((await running)["status"], "cancelled")
 
     async def test_runs_and_checks(self):
         result = await self.client.run(["cat"], stdin="é" * 100_000)

@@ -66,6 +66,35 @@ static void every_part_of_a_request_arrives(void)
     luaexec_close(engine);
 }
 
+static luaexec_answer give_answer(void *context, const char *kind, const char *target,
+                                  const char *reason, bool offers_always)
+{
+    CHECK_IS(kind, "request");
+    CHECK_IS(target, "echo made > ../outside/note");
+    CHECK_HAS(reason, "/outside needs approval");
+    CHECK(offers_always);
+    return *(luaexec_answer *)context;
+}
+
+static void a_grant_is_put_to_the_host(void)
+{
+    luaexec *engine = open_engine();
+    luaexec_request *request = luaexec_request_command("echo made > ../outside/note");
+    luaexec_answer answer = LUAEXEC_UNANSWERED;
+
+    luaexec_request_add_grant(request, "write:../outside");
+    luaexec_request_on_question(request, give_answer, &answer);
+    expect(luaexec_run(engine, request), LUAEXEC_ASK, "needs approval");
+    answer = LUAEXEC_NO;
+    expect(luaexec_run(engine, request), LUAEXEC_ASK, "the user said no");
+    CHECK(access("../outside/note", F_OK) < 0);
+    answer = LUAEXEC_ALWAYS;
+    expect(run_request(engine, request), LUAEXEC_OK, "ok");
+    expect_run(engine, "rm ../outside/note", LUAEXEC_OK, "ok");
+    expect_call(engine, "run", "{\"command\":\"uname\",\"ask\":true}", "\"status\":\"ask\"");
+    luaexec_close(engine);
+}
+
 static void mistakes_become_results(void)
 {
     const char *const argv[] = {"touch", "ran", "\xff", NULL};
@@ -228,6 +257,7 @@ const struct scenario SCENARIOS[] = {
     SCENARIO(results_have_typed_fields),
     SCENARIO(every_status_is_told_apart),
     SCENARIO(every_part_of_a_request_arrives),
+    SCENARIO(a_grant_is_put_to_the_host),
     SCENARIO(mistakes_become_results),
     SCENARIO(null_is_accepted_everywhere),
     SCENARIO(json_calls_reach_every_method),

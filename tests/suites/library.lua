@@ -65,7 +65,7 @@ function suite:test_the_exported_symbols_are_the_listed_ones()
   table.sort(declared)
   lu.assertEquals(symbols('-D "$BUILD/libluaexec.so"'), listed)
   lu.assertEquals(symbols('-g "$BUILD/libluaexec.a"'), names)
-  lu.assertEquals(table.concat(declared, "\n"):gsub("luaexec_output_fn\n", "") .. "\n", names)
+  lu.assertEquals(table.concat(declared, "\n"):gsub("luaexec_%l+_fn\n", "") .. "\n", names)
 end
 
 function suite:test_the_library_has_a_soname_and_calls_nothing_that_a_guest_should_not()

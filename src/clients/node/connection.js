@@ -2,13 +2,14 @@
 import { spawn } from "node:child_process";
 import { clearTimeout, setTimeout } from "node:timers";
 
-/** @import { RunOptions } from "./luaexec.js" */
+/** @import { Question, RunOptions } from "./luaexec.js" */
 
 /**
  * @typedef {object} Pending
  * @property {(result: any) => void} resolve
  * @property {(error: unknown) => void} reject
  * @property {RunOptions["onOutput"]} onOutput
+ * @property {RunOptions["onQuestion"]} onQuestion
  */
 
 // How long a server may take to exit before it is killed, which ends its commands too.
@@ -18,6 +19,8 @@ const PATIENCE_MS = 10_000;
 const LINGER_MS = 1000;
 
 const LAST_WORDS_SIZE = 2048;
+
+const ANSWERS = ["yes", "always", "no", undefined];
 
 export class LuaexecError extends Error {
   name = "LuaexecError";
@@ -70,6 +73,8 @@ export class Connection {
   #lastWords = "";
   /** @type {Map<number, Pending>} */
   #pending = new Map();
+  /** @type {Map<number, AbortController>} */
+  #questions = new Map();
   /** @type {string | undefined} */
   #obituary;
 
@@ -92,7 +97,7 @@ export class Connection {
    * @param {RunOptions} how
    * @returns {Promise<any>}
    */
-  async call(method, params, { onOutput, signal, ...others } = {}) {
+  async call(method, params, { onOutput, onQuestion, signal, ...others } = {}) {
     const [unknown] = Object.keys(others);
     if (unknown) {
       throw new TypeError(`${unknown} is no option; a request's fields go in the first argument`);
@@ -103,11 +108,11 @@ export class Connection {
     signal?.throwIfAborted();
     const id = ++this.#lastId;
     const cancel = () => this.#cancel(id);
-    this.#send(id, method, onOutput ? { ...params, stream: true } : params);
+    this.#send(id, method, { ...params, ...(onOutput && { stream: true }), ...(onQuestion && { ask: true }) });
     signal?.addEventListener("abort", cancel);
     try {
       return await new Promise((resolve, reject) => {
-        this.#pending.set(id, { resolve, reject, onOutput });
+        this.#pending.set(id, { resolve, reject, onOutput, onQuestion });
       });
     } finally {
       signal?.removeEventListener("abort", cancel);
@@ -158,6 +163,10 @@ export class Connection {
       this.#overhear(line + "\n"); // such as a remote shell's greeting
     } else if (message.method === "output") {
       void this.#deliver(message.params);
+    } else if (message.method === "ask") {
+      void this.#ask(message.id, message.params);
+    } else if (message.method === "withdraw") {
+      this.#questions.get(message.params.question)?.abort();
     } else if (message.error) {
       this.#take(message.id)?.reject(new LuaexecError(message.error.message, message.error.code));
     } else {
@@ -175,6 +184,30 @@ export class Connection {
       }
       this.#cancel(id);
       this.#take(id)?.reject(error);
+    }
+  }
+
+  /**
+   * @param {number} number
+   * @param {Question & { id: number }} params
+   */
+  async #ask(number, { id, ...question }) {
+    const asking = new globalThis.AbortController();
+    this.#questions.set(number, asking);
+    try {
+      const answer = await this.#pending.get(id)?.onQuestion?.(question, asking.signal);
+      if (!ANSWERS.includes(answer)) {
+        throw new TypeError(`onQuestion gave ${answer}, not "yes", "always", "no" or undefined`);
+      }
+      const reply = { jsonrpc: "2.0", id: number, result: { answer } };
+      this.#process.stdin.write(JSON.stringify(reply) + "\n");
+    } catch (error) {
+      if (!asking.signal.aborted) {
+        this.#cancel(id);
+        this.#take(id)?.reject(error);
+      }
+    } finally {
+      this.#questions.delete(number);
     }
   }
 
@@ -199,6 +232,7 @@ export class Connection {
    */
   #end(obituary) {
     this.#obituary ??= obituary;
+    this.#questions.forEach((asking) => asking.abort());
     for (const id of this.#pending.keys()) {
       this.#take(id)?.reject(new ServerGone(this.#obituary));
     }

@@ -29,13 +29,43 @@ export interface Client {
 export interface RunOptions {
   /** Gets output as it comes. If it throws, the command ends and the call rejects. */
   onOutput?: (stream: "stdout" | "stderr", text: string) => void;
+  onQuestion?: OnQuestion;
   /** Ends the command, whose result then says "cancelled". If already aborted, the call rejects. */
   signal?: AbortSignal;
 }
 
 export interface ToolOptions {
   approved?: boolean;
+  onQuestion?: OnQuestion;
   signal?: AbortSignal;
+}
+
+/**
+ * Asks a person, while the command waits. `undefined` says that nobody could be asked. The signal
+ * aborts if the question is withdrawn. If it throws, the command ends and the call rejects.
+ */
+export type OnQuestion = (
+  question: Question,
+  withdrawn: AbortSignal,
+) => Answer | undefined | Promise<Answer | undefined>;
+
+export type Answer = "yes" | "always" | "no";
+
+/** Its text comes from a command, so escape it before it is shown. */
+export interface Question {
+  kind: "request" | "exec" | "write";
+  target: string;
+  reason: string;
+  program?: string;
+  grants?: string[];
+  /** What the answer "always" would store, if it is on offer. */
+  always?: string[];
+}
+
+export interface Blocked {
+  kind: "write" | "exec" | "connect";
+  target: string;
+  program?: string;
 }
 
 /** A call that has no result. `code` is the server's JSON-RPC code. */
@@ -61,6 +91,8 @@ export interface Request {
   shell?: string;
   login?: boolean;
   approved?: boolean;
+  /** Each "write:PATH" or "read:PATH". They always need approval. */
+  grants?: readonly string[];
   required?: boolean;
   restart?: boolean;
   meta?: Record<string, unknown>;
@@ -83,6 +115,7 @@ export interface Result {
   limit?: string;
   sandbox?: { engine: string; degraded: string[] };
   tampered?: string[];
+  blocked?: Blocked[];
   hints: string[];
   changes?: unknown;
   data?: unknown;
@@ -91,6 +124,7 @@ export interface Result {
 export interface Check {
   decision: "allow" | "ask" | "deny";
   reason?: string;
+  grants?: string[];
   commands: Record<string, unknown>[];
   plan?: Record<string, unknown>;
 }

@@ -5,11 +5,23 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _forks, _protocol
 from ._protocol import Conversation, Path
-from ._types import Check, Command, Error, Json, OnOutput, Request, Result, ToolResult
+from ._types import (
+    Check,
+    Command,
+    Error,
+    Json,
+    OnOutput,
+    OnQuestionAsync,
+    Question,
+    Request,
+    Result,
+    ToolResult,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -74,6 +86,13 @@ class _Server(asyncio.SubprocessProtocol):
             self._stdin.write(line)
 
 
+def _consult(on_question: OnQuestionAsync, question: Question) -> asyncio.Future[Any]:
+    async def work() -> Any:
+        return await on_question(question)
+
+    return asyncio.create_task(work())
+
+
 class AsyncClient:
     """As Client, for one event loop. Cancelling a task cancels the call that it awaits."""
 
@@ -109,22 +128,35 @@ class AsyncClient:
         return self
 
     async def run(
-        self, command: Command, *, on_output: OnOutput | None = None, **fields: Unpack[Request]
+        self,
+        command: Command,
+        *,
+        on_output: OnOutput | None = None,
+        on_question: OnQuestionAsync | None = None,
+        **fields: Unpack[Request],
     ) -> Result:
-        """Runs a line or an argv. `on_output` is a plain function, called in the loop."""
+        """Runs a line or an argv. `on_output` is a plain function, called in the loop.
+
+        `on_question` is awaited in a task, which is cancelled if the question is withdrawn.
+        """
         params = _protocol.request_params(command, fields)
-        return cast(Result, await self._call("run", params, on_output))
+        return cast(Result, await self._call("run", params, on_output, on_question))
 
     async def check(self, command: Command, **fields: Unpack[Request]) -> Check:
         """Decides, and runs nothing."""
         return cast(Check, await self._call("check", _protocol.request_params(command, fields)))
 
     async def tool(
-        self, name: str, arguments: Mapping[str, Any], *, approved: bool | None = None
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        approved: bool | None = None,
+        on_question: OnQuestionAsync | None = None,
     ) -> ToolResult:
         """Calls a workspace tool with the arguments that a model gave."""
         params = {"name": name, "arguments": arguments, "approved": approved}
-        return cast(ToolResult, await self._call("tool", params))
+        return cast(ToolResult, await self._call("tool", params, None, on_question))
 
     async def cancel(self) -> None:
         """Ends every request and shell session, and returns when they are gone."""
@@ -147,12 +179,19 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _call(self, method: str, params: Json, on_output: OnOutput | None = None) -> Any:
+    async def _call(
+        self,
+        method: str,
+        params: Json,
+        on_output: OnOutput | None = None,
+        on_question: OnQuestionAsync | None = None,
+    ) -> Any:
         if not self._server:
             raise Error("the client is not open: use `async with`, or await open()")
         self._server.insist_on_own_loop()
         future = asyncio.get_running_loop().create_future()
-        number = self._server.conversation.begin(future, method, params, on_output)
+        consult = partial(_consult, on_question) if on_question else None
+        number = self._server.conversation.begin(future, method, params, on_output, consult)
         try:
             return await future
         except asyncio.CancelledError:

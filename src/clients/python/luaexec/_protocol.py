@@ -9,12 +9,15 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from ._types import Command, Error, Json, OnOutput, Request, ServerGone
+from ._types import Command, Error, Json, OnOutput, Question, Request, ServerGone
 
 Path = str | os.PathLike[str]
 Future = asyncio.Future[Any] | concurrent.futures.Future[Any]
+
+# Starts to put a question to the host, without holding up the server's other lines.
+Consult = Callable[[Question], Future]
 
 # Seconds that a server may take to exit before it is killed, which ends its commands too.
 PATIENCE = 10
@@ -74,6 +77,7 @@ def _settle(future: Future, outcome: Any) -> None:
 class _Pending(NamedTuple):
     future: Future
     on_output: OnOutput | None
+    consult: Consult | None
 
 
 class Conversation:
@@ -83,18 +87,25 @@ class Conversation:
         self._send = send
         self._numbers = itertools.count(1)
         self._pending: dict[int, _Pending] = {}
+        self._questions: dict[int, Future] = {}
         self._last_words = b""
         self._obituary: str | None = None
 
     def begin(
-        self, future: Future, method: str, params: Json, on_output: OnOutput | None = None
+        self,
+        future: Future,
+        method: str,
+        params: Json,
+        on_output: OnOutput | None = None,
+        consult: Consult | None = None,
     ) -> int:
         if inspect.iscoroutinefunction(on_output):
             raise TypeError("on_output is never awaited, so it must be a plain function")
         number = next(self._numbers)
+        params = {**params, "ask": True} if consult else params
         line = _encode(number, method, {**params, "stream": True} if on_output else params)
         # Listed before the check, so that a death on another thread cannot miss the call.
-        self._pending[number] = _Pending(future, on_output)
+        self._pending[number] = _Pending(future, on_output, consult)
         if self._obituary:
             self._finish(number, ServerGone(self._obituary))
         else:
@@ -115,6 +126,10 @@ class Conversation:
             self.overhear(line)  # such as a remote shell's greeting
         elif message.get("method") == "output":
             self._deliver(message["params"])
+        elif message.get("method") == "ask":
+            self._ask(message["id"], message["params"])
+        elif message.get("method") == "withdraw":
+            self._withdraw(message["params"]["question"])
         elif "error" in message:
             error = message["error"]
             self._finish(message["id"], Error(error["message"], error["code"]))
@@ -131,6 +146,8 @@ class Conversation:
         self._obituary = f"the luaexec server {ending}" + (f": {words}" if words else "")
         for number in self._pending.copy():
             self._finish(number, ServerGone(self._obituary))
+        for number in self._questions.copy():
+            self._withdraw(number)
 
     def _deliver(self, output: Json) -> None:
         pending = self._pending.get(output["id"])
@@ -138,8 +155,39 @@ class Conversation:
             if pending and pending.on_output and not pending.future.done():
                 pending.on_output(output["stream"], output["text"])
         except BaseException as raised:  # It belongs to this call, and the others go on.
-            self.cancel(output["id"])
-            self._finish(output["id"], raised)
+            self._abandon(output["id"], raised)
+
+    def _ask(self, number: int, question: Json) -> None:
+        call = question.pop("id")
+        pending = self._pending.get(call)
+        if not pending or not pending.consult:
+            self._answer(number, None)
+            return
+        self._questions[number] = asking = pending.consult(cast(Question, question))
+        asking.add_done_callback(lambda _: self._conclude(number, call))
+
+    def _conclude(self, number: int, call: int) -> None:
+        if not (asking := self._questions.pop(number, None)):
+            return  # It was withdrawn.
+        try:
+            answer = asking.result()
+            if answer not in ("yes", "always", "no", None):
+                raise TypeError(f'on_question gave {answer!r}, not "yes", "always", "no" or None')
+            self._answer(number, answer)
+        except BaseException as raised:
+            self._abandon(call, raised)
+
+    def _answer(self, number: int, answer: str | None) -> None:
+        message = {"jsonrpc": "2.0", "id": number, "result": {"answer": answer}}
+        self._send(json.dumps(message).encode() + b"\n")
+
+    def _withdraw(self, number: int) -> None:
+        if asking := self._questions.pop(number, None):
+            asking.cancel()
+
+    def _abandon(self, number: int, raised: BaseException) -> None:
+        self.cancel(number)
+        self._finish(number, raised)
 
     def _finish(self, number: int, outcome: Any) -> None:
         if pending := self._pending.pop(number, None):

@@ -8,23 +8,34 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from . import _forks, _protocol
 from ._protocol import Conversation, Path
-from ._types import Check, Command, Json, OnOutput, Request, Result, ToolResult
+from ._types import (
+    Check,
+    Command,
+    Json,
+    OnOutput,
+    OnQuestion,
+    Question,
+    Request,
+    Result,
+    ToolResult,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Answer = TypeVar("Answer")
+Reply = TypeVar("Reply")
 
 
-class Call(Generic[Answer]):
+class Call(Generic[Reply]):
     """A call that is under way."""
 
-    def __init__(self, future: Future[Answer], cancel: Callable[[], None]) -> None:
+    def __init__(self, future: Future[Reply], cancel: Callable[[], None]) -> None:
         self._future = future
         self._cancel = cancel
         self._owner = os.getpid()
@@ -33,7 +44,7 @@ class Call(Generic[Answer]):
         """Ends the command, whose result then says "cancelled". Any thread may call it."""
         self._cancel()
 
-    def wait(self) -> Answer:
+    def wait(self) -> Reply:
         """Returns the answer. An interruption, such as Ctrl-C, cancels the call."""
         _forks.insist_on(self._owner)
         try:
@@ -47,6 +58,20 @@ def _in_background(work: Callable[[IO[bytes]], None], pipe: IO[bytes] | None) ->
     thread = threading.Thread(target=work, args=(pipe,), name="luaexec", daemon=True)
     thread.start()
     return thread
+
+
+def _consult(on_question: OnQuestion, question: Question) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()  # A thread cannot be stopped, only ignored.
+
+    def work() -> None:
+        try:
+            future.set_result(on_question(question))
+        except BaseException as raised:
+            future.set_exception(raised)
+
+    threading.Thread(target=work, name="luaexec question", daemon=True).start()
+    return future
 
 
 class Client:
@@ -75,27 +100,45 @@ class Client:
             raise
 
     def start(
-        self, command: Command, *, on_output: OnOutput | None = None, **fields: Unpack[Request]
+        self,
+        command: Command,
+        *,
+        on_output: OnOutput | None = None,
+        on_question: OnQuestion | None = None,
+        **fields: Unpack[Request],
     ) -> Call[Result]:
         """As run(), but returns at once."""
-        return self._call("run", _protocol.request_params(command, fields), on_output)
+        return self._call("run", _protocol.request_params(command, fields), on_output, on_question)
 
     def run(
-        self, command: Command, *, on_output: OnOutput | None = None, **fields: Unpack[Request]
+        self,
+        command: Command,
+        *,
+        on_output: OnOutput | None = None,
+        on_question: OnQuestion | None = None,
+        **fields: Unpack[Request],
     ) -> Result:
-        """Runs a line or an argv. `on_output` runs on the client's thread, and may not wait."""
-        return self.start(command, on_output=on_output, **fields).wait()
+        """Runs a line or an argv. `on_output` runs on the client's thread, and may not wait.
+
+        `on_question` runs on a thread of its own, and may wait for a person.
+        """
+        return self.start(command, on_output=on_output, on_question=on_question, **fields).wait()
 
     def check(self, command: Command, **fields: Unpack[Request]) -> Check:
         """Decides, and runs nothing."""
         return cast(Check, self._call("check", _protocol.request_params(command, fields)).wait())
 
     def tool(
-        self, name: str, arguments: Mapping[str, Any], *, approved: bool | None = None
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        approved: bool | None = None,
+        on_question: OnQuestion | None = None,
     ) -> ToolResult:
         """Calls a workspace tool with the arguments that a model gave."""
         params = {"name": name, "arguments": arguments, "approved": approved}
-        return cast(ToolResult, self._call("tool", params).wait())
+        return cast(ToolResult, self._call("tool", params, None, on_question).wait())
 
     def cancel(self) -> None:
         """Ends every request and shell session, and returns when they are gone."""
@@ -116,10 +159,17 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, method: str, params: Json, on_output: OnOutput | None = None) -> Call[Any]:
+    def _call(
+        self,
+        method: str,
+        params: Json,
+        on_output: OnOutput | None = None,
+        on_question: OnQuestion | None = None,
+    ) -> Call[Any]:
         _forks.insist_on(self._owner)
         future: Future[Any] = Future()
-        number = self._conversation.begin(future, method, params, on_output)
+        consult = partial(_consult, on_question) if on_question else None
+        number = self._conversation.begin(future, method, params, on_output, consult)
         return Call(future, lambda: self._conversation.cancel(number))
 
     def _stop(self) -> int:

@@ -1,8 +1,9 @@
 """What goes to the server and comes back. All of it is plain dictionaries."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+Answer = Literal["yes", "always", "no"]
 Command = str | Sequence[str]
 Json = dict[str, Any]
 OnOutput = Callable[[Literal["stdout", "stderr"], str], object]
@@ -34,9 +35,38 @@ class Request(TypedDict, total=False):
     shell: str
     login: bool
     approved: bool
+    grants: Sequence[str]
     required: bool
     restart: bool
     meta: Mapping[str, Any]
+
+
+class _QuestionExtras(TypedDict, total=False):
+    program: str
+    grants: list[str]
+    always: list[str]
+
+
+class Question(_QuestionExtras):
+    """For a person. Its text comes from a command, so escape it before it is shown."""
+
+    kind: Literal["request", "exec", "write"]
+    target: str
+    reason: str
+
+
+# None says that nobody could be asked.
+OnQuestion = Callable[[Question], Answer | None]
+OnQuestionAsync = Callable[[Question], Awaitable[Answer | None]]
+
+
+class _BlockedExtras(TypedDict, total=False):
+    program: str
+
+
+class Blocked(_BlockedExtras):
+    kind: Literal["write", "exec", "connect"]
+    target: str
 
 
 class Usage(TypedDict):
@@ -57,6 +87,7 @@ class _ResultExtras(TypedDict, total=False):
     limit: str
     sandbox: Sandbox
     tampered: list[str]
+    blocked: list[Blocked]
     changes: Any
     data: Any
 
@@ -76,6 +107,7 @@ class Result(_ResultExtras):
 
 class _CheckExtras(TypedDict, total=False):
     reason: str
+    grants: list[str]
     plan: Json
 
 
