@@ -105,8 +105,8 @@ function suite:test_descriptions_say_what_this_policy_allows()
   local agent = descriptions(self, "agent")
   for _, words in ipairs({
     "Refused: `sudo|",
-    "first about: `git reset --hard`",
-    "`git push|pull|",
+    "first about: `git push|pull|",
+    "may be asked about: `git push`, `git reset --hard`",
     "no network",
     "Of the home folder, only",
     "after 1h",
