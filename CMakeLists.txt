@@ -36,7 +36,7 @@ endif()
 
 # The mechanism, which knows nothing of Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/capture/*.c src/keeper/*.c src/sandbox/*.c)
+     src/base/*.c src/capture/*.c src/keeper/*.c src/sandbox/*.c src/supervisor/*.c)
 add_library(luaexec_core OBJECT ${core_sources})
 
 # The binding, with the Lua modules and the shipped policies inside.

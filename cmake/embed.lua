@@ -51,7 +51,10 @@ end
 local function add_filter(library)
   package.path = root .. "/lua/?.lua"
   package.loaded["luaexec.core"] = assert(package.loadlib(library, "luaopen_precompile"))()
-  local program = require("luaexec.sandbox.filter")({}, { allow = {}, deny = {} })
+  local program = require("luaexec.sandbox.filter")(
+    { is_supervised = true },
+    { allow = {}, deny = {} }
+  )
   files[#files + 1] = { name = "filter", data = program }
 end
 

@@ -8,6 +8,7 @@
 ---| "started" `process`
 ---| "output" `stream` and `text`, redacted; only to a caller that asks for them
 ---| "connect" `connection`: what went through the proxy to one host, once the run is over
+---| "blocked" `refusal`: a call that the supervisor refused, once the run is over
 ---| "hint" `text`
 ---| "tampered" `tampering`
 ---| "ended" `process` and `outcome`
@@ -27,6 +28,7 @@
 ---@field status? Status the result's, when its output was withheld
 ---@field text? string
 ---@field connection? ConnectionRecord
+---@field refusal? Refusal
 ---@field tampering? Tampering
 ---@field outcome? Outcome
 ---@field failure? core.Failure

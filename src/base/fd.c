@@ -6,9 +6,11 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +47,28 @@ void fd_list_close(struct fd_list *list)
         fd_close(&list->fds[--list->count]);
 }
 
+int open_name_by_name(int folder, const char *path, int flags, mode_t mode)
+{
+    SCOPED int here = openat(folder, *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    char name[NAME_MAX + 1] = ".";
+    struct stat status;
+
+    for (size_t length; here >= 0 && *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        errno = ENAMETOOLONG;
+        if (length > NAME_MAX)
+            return -1;
+        SCOPED int outer = fd_take(&here);
+        here = openat(outer, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (here >= 0 && fstat(here, &status) == 0 && S_ISLNK(status.st_mode)) {
+            errno = ELOOP;
+            return -1;
+        }
+        *(char *)mempcpy(name, path, length) = '\0';
+    }
+    return here < 0 ? -1 : openat(here, name, flags | O_CLOEXEC | O_NOFOLLOW, mode);
+}
+
 int open_direct(int folder, const char *path, int flags, mode_t mode)
 {
     struct open_how how = {
@@ -53,7 +77,14 @@ int open_direct(int folder, const char *path, int flags, mode_t mode)
         .resolve = RESOLVE_NO_SYMLINKS,
     };
 
-    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    if (folder == AT_FDCWD && *path == '@') {
+        folder = (int)strtol(path + 1, NULL, 10);
+        path += strcspn(path, "/");
+        path += strspn(path, "/");
+        path = *path ? path : ".";
+    }
+    int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    return fd < 0 && errno == ENOSYS ? open_name_by_name(folder, path, flags, mode) : fd;
 }
 
 int open_parent(const char *path, const char **name)

@@ -32,8 +32,14 @@ static inline int fd_take(int *fd)
 int fd_list_add(struct fd_list *list, int fd);
 void fd_list_close(struct fd_list *list);
 
-/* open() that fails with ELOOP rather than pass through a symbolic link. O_PATH may name one. */
+/*
+ * open() that fails with ELOOP rather than pass through a symbolic link. O_PATH may name one.
+ * With AT_FDCWD, "@N/PATH" is PATH in the sandbox whose root is the descriptor N.
+ */
 int open_direct(int folder, const char *path, int flags, mode_t mode);
+
+/* As open_direct(), without openat2, which a supervisor has to look at and some sandboxes lack. */
+int open_name_by_name(int folder, const char *path, int flags, mode_t mode);
 
 /* As open_direct(), for the folder that `path` lies in. Points `name` at the rest of the path. */
 int open_parent(const char *path, const char **name);

@@ -100,3 +100,15 @@ size_t records_count(const struct records *records, uint32_t tag)
         count++;
     return count;
 }
+
+struct records records_span(const struct records *records, uint32_t tag)
+{
+    struct records span = {0};
+
+    FOR_EACH_RECORD (char, record, records, tag) {
+        char *start = record - sizeof(struct header);
+        span.data = span.data ? span.data : start;
+        span.size = (size_t)(start - span.data) + footprint(record_size(record));
+    }
+    return span;
+}

@@ -29,6 +29,9 @@ int records_receive(int socket, void *head, size_t head_size, struct records *re
 /* The first record with `tag` behind `after`, which may be NULL. NULL if there is none. */
 void *records_next(const struct records *records, uint32_t tag, const void *after);
 size_t records_count(const struct records *records, uint32_t tag);
+
+/* The part from the first record with `tag` to the last, in which they are found sooner. */
+struct records records_span(const struct records *records, uint32_t tag);
 size_t record_size(const void *record);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type and a name cannot be parenthesised */

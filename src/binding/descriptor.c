@@ -127,6 +127,12 @@ static int descriptor_advance(lua_State *L)
     return 1;
 }
 
+static int descriptor_number(lua_State *L)
+{
+    lua_pushinteger(L, check_descriptor(L, 1));
+    return 1;
+}
+
 static int descriptor_unread(lua_State *L)
 {
     int count = 0;
@@ -240,6 +246,7 @@ void bind_descriptors(lua_State *L)
         {"copy_to", descriptor_copy_to},
         {"seek", descriptor_seek},
         {"advance", descriptor_advance},
+        {"number", descriptor_number},
         {"unread", descriptor_unread},
         {"gathers_lines", descriptor_gathers_lines},
         {"lock", descriptor_lock},

@@ -1,6 +1,7 @@
 #include "base/util.h"
 #include "binding/launch.h"
 #include "keeper/client.h"
+#include "supervisor/main.h"
 
 #include <sys/wait.h>
 
@@ -175,6 +176,8 @@ static int order(lua_State *L)
         [ORDER_STOP] = "stop",
         [ORDER_KILL] = "kill",
         [ORDER_CLEAN_UP] = "clean_up",
+        [ORDER_STOP_CLOCK] = "stop_clock",
+        [ORDER_START_CLOCK] = "start_clock",
         NULL,
     };
     struct order message = {
@@ -222,6 +225,16 @@ static int collect(lua_State *L)
     return 0;
 }
 
+static int probe_supervisor(lua_State *L)
+{
+    struct supervisor_support support = supervisor_probe();
+
+    lua_createtable(L, 0, 2);
+    set_flag(L, "can_listen", support.can_listen);
+    set_flag(L, "can_borrow", support.can_borrow);
+    return 1;
+}
+
 void bind_keeper(lua_State *L)
 {
     static const luaL_Reg methods[] = {
@@ -234,6 +247,8 @@ void bind_keeper(lua_State *L)
         {"start_keeper", start},
         {"start_ns_holder", start_ns_holder},
         {"start_keeper_through", start_through},
+        {"probe_supervisor", probe_supervisor},
+        {"match_guard", match_guard},
         {NULL, NULL},
     };
 

@@ -1,6 +1,7 @@
 #include "binding/launch.h"
 
 #include "keeper/polled_limits.h"
+#include "supervisor/guard.h"
 
 /* Each of these turns the value on top of the stack into a record. */
 typedef void record_reader(lua_State *L, struct records *records, uint32_t tag);
@@ -63,8 +64,13 @@ static void add_mount(lua_State *L, struct records *records, uint32_t tag)
 static void add_grant(lua_State *L, struct records *records, uint32_t tag)
 {
     static const char *const kinds[] = {
-        [ACCESS_LIST] = "list",     [ACCESS_READ] = "read",       [ACCESS_WRITE] = "write",
-        [ACCESS_DEVICE] = "device", [ACCESS_CONNECT] = "connect", NULL,
+        [ACCESS_LIST] = "list",
+        [ACCESS_READ] = "read",
+        [ACCESS_WRITE] = "write",
+        [ACCESS_CHANGE] = "change",
+        [ACCESS_DEVICE] = "device",
+        [ACCESS_CONNECT] = "connect",
+        NULL,
     };
     int table = lua_gettop(L);
     const char *path = get_text(L, table, "path");
@@ -72,6 +78,60 @@ static void add_grant(lua_State *L, struct records *records, uint32_t tag)
 
     grant->access = (enum access)get_option(L, table, "access", kinds);
     stpcpy(grant->path, path);
+}
+
+static void add_tree(lua_State *L, struct records *records, uint32_t tag)
+{
+    static const char *const kinds[] = {
+        [TREE_GUARDED] = "guarded", [TREE_FREE] = "free", [TREE_DIRECT] = "direct", NULL};
+    int table = lua_gettop(L);
+    const char *path = get_text(L, table, "path");
+    struct tree *tree = add(L, records, tag, sizeof *tree + strlen(path) + 1);
+
+    tree->kind = (enum tree_kind)get_option(L, table, "kind", kinds);
+    stpcpy(tree->path, path);
+}
+
+/* Pushes the guard that the table describes, as a userdata. */
+static struct guard *push_guard(lua_State *L, int table)
+{
+    const char *base = get_text(L, table, "base");
+    const char *glob = get_text(L, table, "glob");
+    struct guard *guard = lua_newuserdatauv(L, sizeof *guard + strlen(base) + strlen(glob) + 2, 0);
+
+    *guard = (struct guard){
+        .is_exact = get_flag(L, table, "exact"),
+        .is_fixed = get_flag(L, table, "is_fixed"),
+        .only_links = get_flag(L, table, "symlinks"),
+        .hides = get_flag(L, table, "hides"),
+        .folds_case = get_flag(L, table, "folds_case"),
+        .name_count = *glob != '\0',
+    };
+    char *names = stpcpy(guard->base, base) + 1;
+    stpcpy(names, glob);
+    for (; (names = strchr(names, '/')); guard->name_count++)
+        *names++ = '\0';
+    if (guard->name_count > MOST_GUARD_NAMES)
+        luaL_error(L, "the pattern %s has more than %d names", glob, MOST_GUARD_NAMES);
+    return guard;
+}
+
+static void add_guard(lua_State *L, struct records *records, uint32_t tag)
+{
+    const struct guard *guard = push_guard(L, lua_gettop(L));
+    size_t size = lua_rawlen(L, -1);
+
+    memcpy(add(L, records, tag, size), guard, size);
+}
+
+int match_guard(lua_State *L)
+{
+    const char *path = check_text(L, 2);
+    struct standing standing = guard_standing(push_guard(L, 1), path);
+
+    lua_pushboolean(L, standing.matches);
+    lua_pushboolean(L, standing.leads);
+    return 2;
 }
 
 static void add_list(lua_State *L, int table, const char *name, struct records *records,
@@ -88,6 +148,21 @@ static void add_list(lua_State *L, int table, const char *name, struct records *
     lua_pop(L, 1);
 }
 
+static void read_supervision(lua_State *L, int table, struct records *records)
+{
+    struct supervision *options = add(L, records, LAYOUT_SUPERVISION, sizeof *options);
+
+    options->has_mounts = get_flag(L, table, "has_mounts");
+    options->guards_reads = get_flag(L, table, "guards_reads");
+    options->is_offline = get_flag(L, table, "is_offline");
+    options->lends_loopback = get_flag(L, table, "lends_loopback");
+    options->can_borrow = get_flag(L, table, "can_borrow");
+    options->shows_root = get_flag(L, table, "shows_root");
+    add_list(L, table, "trees", records, LAYOUT_TREE, add_tree);
+    add_list(L, table, "guards", records, LAYOUT_GUARD, add_guard);
+    add_list(L, table, "programs", records, LAYOUT_PROGRAM, add_text);
+}
+
 void read_layout(lua_State *L, int table, struct records *records)
 {
     struct layout_options *options = add(L, records, LAYOUT_OPTIONS, sizeof *options);
@@ -96,6 +171,8 @@ void read_layout(lua_State *L, int table, struct records *records)
     add_list(L, table, "mounts", records, LAYOUT_MOUNT, add_mount);
     add_list(L, table, "grants", records, LAYOUT_GRANT, add_grant);
     add_list(L, table, "filters", records, LAYOUT_FILTER, add_bytes);
+    if (lua_getfield(L, table, "supervision") != LUA_TNIL)
+        read_supervision(L, lua_gettop(L), records);
 }
 
 static enum stream_kind read_stream(lua_State *L, int table, const char *name, struct fd_list *fds)

@@ -12,4 +12,7 @@ void read_layout(lua_State *L, int table, struct records *records);
 void read_launch(lua_State *L, int table, struct launch *launch, struct records *records,
                  struct fd_list *fds);
 
+/* core.match_guard(guard, path): whether it matches, and whether it leads to a match. */
+int match_guard(lua_State *L);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 #include "keeper/exec.h"
+#include "supervisor/main.h"
+#include "supervisor/traps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,11 +12,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Shared with the child, which runs in the keeper's memory until it execs. */
+/* Shared with the child, which runs in its parent's memory until it execs. */
 struct child {
     struct command *command;
     const struct sandbox *box;
@@ -23,6 +27,8 @@ struct child {
     char *few_words[128];
     int stdio[3];
     int terminal; /* the command's side, or -1 */
+    int nothing;  /* /dev/null, opened before the supervisor would have to see that */
+    uint32_t pass;
     struct error *err;
     volatile bool failed;
 };
@@ -58,7 +64,7 @@ static int open_terminal(struct command *command, struct child *child)
     int locked = 0;
 
     if (child->terminal < 0) {
-        int master = fd_list_add(&command->terminal, open("/dev/ptmx", flags | O_NONBLOCK));
+        int master = fd_list_add(&command->handles, open("/dev/ptmx", flags | O_NONBLOCK));
         if (master < 0 || ioctl(master, TIOCSPTLCK, &locked) < 0 ||
             ioctl(master, TIOCSWINSZ, &command->launch.window) < 0)
             return -1;
@@ -78,6 +84,11 @@ static int check_passed(int fd)
     return S_ISDIR(status.st_mode) ? -1 : fd;
 }
 
+static int open_nothing(const struct child *child)
+{
+    return child->nothing > 0 ? child->nothing : open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
 static int open_streams(struct command *command, struct child *child)
 {
     static const char *const names[] = {"stdin", "stdout", "stderr"};
@@ -87,7 +98,7 @@ static int open_streams(struct command *command, struct child *child)
         enum stream_kind kind = command->launch.streams[i];
         child->stdio[i] = kind == STREAM_PASSED     ? check_passed(command->passed.fds[passed++])
                           : kind == STREAM_TERMINAL ? open_terminal(command, child)
-                                                    : open("/dev/null", O_RDWR | O_CLOEXEC);
+                                                    : open_nothing(child);
         if (child->stdio[i] < 0)
             return fail(child->err, "open the command's %s", names[i]);
     }
@@ -203,9 +214,28 @@ static int set_limits(const struct child *child)
 static int enter_folder(const struct records *records, struct error *err)
 {
     const char *path = records_next(records, LAUNCH_FOLDER, NULL);
-    SCOPED int folder = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    SCOPED int folder = open_name_by_name(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 
     return folder < 0 || fchdir(folder) < 0 ? fail(err, "enter %s", path) : 0;
+}
+
+/*
+ * The listener waits in a socket until the exec lets the supervisor go on, so no call from here to
+ * there may be one that is held.
+ */
+static int set_traps(struct child *child)
+{
+    if (!child->box->supervision)
+        return 0;
+    if (landlock_restrict(child->box->inner_ruleset.fd, child->err) < 0)
+        return -1;
+    if (child->command->setup.enter_early)
+        child->nothing = open_nothing(child);
+    SCOPED int listener = traps_install(child->box->supervision, child->pass);
+    if (listener < 0 || child->nothing < 0 ||
+        send_message(child->command->news, "", 1, &(struct fd_list){1, {listener}}) < 0)
+        return fail(child->err, "hand the command's calls to the supervisor");
+    return 0;
 }
 
 static int wait_inside(struct child *child)
@@ -220,18 +250,19 @@ static void become_command(struct child *child)
     bool early = command->setup.enter_early;
     sigset_t none;
 
-    /* The keeper has one thread, so this is reliable. It matters if the keeper itself is killed. */
+    /* The parent has one thread, so this is reliable. It matters if the parent is killed. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (start_session(child->err) < 0 || (early && wait_inside(child) < 0))
+    if (start_session(child->err) < 0 || set_traps(child) < 0 || (early && wait_inside(child) < 0))
         return;
-    if (cgroups_join(&command->cgroups, child->err) < 0 || take_streams(child) < 0 ||
-        take_attachment(&command->records, child->err) < 0 ||
+    if (!child->box->supervision && cgroups_join(&command->cgroups, child->err) < 0)
+        return;
+    if (take_streams(child) < 0 || take_attachment(&command->records, child->err) < 0 ||
         enter_folder(&command->records, child->err) < 0 || set_limits(child) < 0)
         return;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (early || sandbox_enter(child->box, child->err) == 0)
-        exec_program(child->argv, child->envp, child->err);
+        exec_program(&(struct program_call){child->argv, child->envp, child->pass}, child->err);
 }
 
 static __attribute__((noinline)) pid_t fork_command(struct child *child)
@@ -252,17 +283,110 @@ static __attribute__((noinline)) pid_t fork_command(struct child *child)
     return child->failed ? -1 : pid;
 }
 
+/* What the supervisor tells the keeper first. A launch that came late went to its memory. */
+struct start {
+    pid_t first;
+    struct launch launch;
+    struct error error;
+};
+
+static int open_proc(const struct sandbox *box, struct error *err)
+{
+    int proc = box->namespaces ? box->stage.proc : open("/proc", O_PATH | O_CLOEXEC);
+
+    return proc < 0 ? fail(err, "open /proc") : proc;
+}
+
+static pid_t start_below_supervisor(struct child *child, struct supervisor_ends *ends)
+{
+    struct fd_list received = {0};
+    char nothing;
+
+    prctl(PR_SET_NAME, "supervisor");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return fail(child->err, "become the supervisor of a process tree");
+    if (cgroups_join(&child->command->cgroups, child->err) < 0 ||
+        (ends->proc = open_proc(child->box, child->err)) < 0 ||
+        sandbox_enter_outer(child->box, child->err) < 0)
+        return -1;
+    child->pass = (uint32_t)now_ns() | 1;
+    pid_t first = fork_command(child);
+    if (first > 0 && receive_message(ends->keeper, &nothing, 1, &received) < 0)
+        return fail(child->err, "receive the command's calls");
+    ends->listener = received.fds[0];
+    return first;
+}
+
+static _Noreturn void become_supervisor(struct child *child, struct supervisor_ends ends)
+{
+    struct start start = {0};
+
+    child->err = &start.error;
+    start.first = start_below_supervisor(child, &ends);
+    start.launch = child->command->launch;
+    if (send_message(ends.keeper, &start, sizeof start, NULL) < 0 || start.first < 0)
+        _exit(1);
+    supervisor_main(ends, child->box->layout, start.first);
+}
+
+static int connect_pair(int *one, int *other)
+{
+    int ends[2] = {-1, -1};
+    int status = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+
+    *one = ends[0];
+    *other = ends[1];
+    return status;
+}
+
+static int fork_supervisor(struct child *child)
+{
+    struct command *command = child->command;
+    SCOPED int to_keeper = -1;
+    SCOPED int to_host = -1;
+    int hosts_end;
+
+    if (connect_pair(&command->news, &to_keeper) < 0 || connect_pair(&hosts_end, &to_host) < 0)
+        return -1;
+    fd_list_add(&command->handles, hosts_end);
+    if (child->box->supervision->shows_root &&
+        fd_list_add(&command->handles, open("/", O_PATH | O_CLOEXEC)) < 0)
+        return -1;
+    command->supervisor = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+    if (command->supervisor == 0)
+        become_supervisor(child, (struct supervisor_ends){.keeper = to_keeper, .host = to_host});
+    return command->supervisor;
+}
+
+static pid_t start_first_process(struct child *child)
+{
+    struct command *command = child->command;
+    struct start start;
+
+    if (!child->box->supervision)
+        return fork_command(child);
+    if (fork_supervisor(child) < 0)
+        return fail(child->err, "start the supervisor");
+    if (receive_message(command->news, &start, sizeof start, NULL) < 0)
+        start.first = fail(&start.error, "hear from the supervisor");
+    else
+        command->launch = start.launch;
+    if (start.first < 0)
+        *child->err = start.error;
+    return start.first;
+}
+
 pid_t command_start(struct command *command, const struct sandbox *box, struct error *err)
 {
     struct child child = {.command = command, .box = box, .terminal = -1, .err = err};
 
     if (command->setup.enter_early)
-        return fork_command(&child);
+        return start_first_process(&child);
     if (receive_launch(&child) < 0)
         return -1;
     for (int i = 0; i < 3; i++)
         sandbox_grant_stream(box, child.stdio[i]);
-    pid_t pid = fork_command(&child);
+    pid_t pid = start_first_process(&child);
     close_streams(&child);
     return pid;
 }
@@ -274,7 +398,7 @@ bool command_has_cleanup(const struct command *command)
 
 pid_t command_start_cleanup(const struct command *command, struct error *err)
 {
-    static const struct sandbox unconfined = {.ruleset = -1};
+    static const struct sandbox unconfined = {0};
     struct command cleanup = {.records = command->records};
     struct child child = {.command = &cleanup, .box = &unconfined, .terminal = -1, .err = err};
 

@@ -17,7 +17,9 @@ struct command {
     alignas(uint64_t) char room[8192]; /* for those, unless they are long: mapping takes time */
     struct fd_list passed;
     struct cgroups cgroups;
-    struct fd_list terminal; /* the master side, if there is one */
+    struct fd_list handles; /* for the host; see REPORT_STARTED */
+    pid_t supervisor;       /* 0 if there is none */
+    int news;               /* from it: the first process's wait status */
 };
 
 /*

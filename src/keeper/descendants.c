@@ -168,23 +168,30 @@ void descendants_signal(int signal)
     descendants_visit(send_signal, &signal);
 }
 
+struct stopping {
+    pid_t supervisor;
+    bool is_complete;
+};
+
 /* A signal takes a moment, in which a parent that is inside wait() could still hear of this one. */
-static void stop_unless_parent_is_awake(const struct descendant *process, void *all_stopped)
+static void stop_unless_parent_is_awake(const struct descendant *process, void *context)
 {
+    struct stopping *stopping = context;
+    bool is_top = process->parent == getpid() || process->parent == stopping->supervisor;
     char state = status_of(process->parent).state;
 
-    if (process->parent != getpid() && (state == 'R' || state == 'S'))
-        *(bool *)all_stopped = false;
-    else
+    if (!is_top && (state == 'R' || state == 'S'))
+        stopping->is_complete = false;
+    else if (process->pid != stopping->supervisor)
         signal_one(process, SIGSTOP);
 }
 
-bool descendants_stop(void)
+bool descendants_stop(pid_t supervisor)
 {
-    bool all_stopped = true;
+    struct stopping stopping = {supervisor, true};
 
-    descendants_visit(stop_unless_parent_is_awake, &all_stopped);
-    return all_stopped;
+    descendants_visit(stop_unless_parent_is_awake, &stopping);
+    return stopping.is_complete;
 }
 
 void descendants_continue(void)

@@ -23,9 +23,10 @@ void descendants_signal(int signal);
 
 /*
  * A child is stopped only while its parent is, so that a shell never sees its jobs stopped.
- * Returns false if some have to wait for another call.
+ * The supervisor goes on, since a stop would spoil its answer to a call. Returns false if
+ * some have to wait for another call.
  */
-bool descendants_stop(void);
+bool descendants_stop(pid_t supervisor);
 void descendants_continue(void);
 
 #endif

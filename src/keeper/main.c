@@ -4,8 +4,8 @@
 #include "base/util.h"
 #include "keeper/clone.h"
 #include "keeper/command.h"
+#include "keeper/monitor.h"
 #include "keeper/oom.h"
-#include "keeper/supervise.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -22,7 +22,7 @@ struct keeper_state {
     alignas(uint64_t) char room[8192]; /* for a usual layout */
     struct sandbox box;
     struct command command;
-    struct supervisor supervisor;
+    struct monitor monitor;
     struct oom_score oom_score;
     struct report report;
 };
@@ -97,17 +97,18 @@ static int run(struct keeper_state *self, const struct isolation *isolation,
     if (leave_host(isolation->namespaces, err) < 0 ||
         sandbox_prepare(box, isolation, outside, err) < 0)
         return -1;
-    if (become_unreadable(err) < 0 || supervisor_open(&self->supervisor, CHANNEL, box, err) < 0)
+    if (become_unreadable(err) < 0 || monitor_open(&self->monitor, CHANNEL, box, err) < 0)
         return -1;
     announce(REPORT_READY, &box->handles);
     if (receive_setup(self, err) < 0 || sandbox_build(box, &self->layout, err) < 0)
         return -1;
     pid_t first = start_first_process(self);
+    monitor_adopt(&self->monitor, command->supervisor, command->news);
     if (first < 0)
-        return -1;
-    announce(REPORT_STARTED, &command->terminal);
-    self->supervisor.client_only = command_has_cleanup(command);
-    return supervise(&self->supervisor, first, &command->launch, &self->report);
+        return monitor_abandon(&self->monitor, &self->report);
+    announce(REPORT_STARTED, &command->handles);
+    self->monitor.client_only = command_has_cleanup(command);
+    return monitor_run(&self->monitor, first, &command->launch, &self->report);
 }
 
 static void send_ending(struct report *report, int status)
@@ -132,10 +133,10 @@ static int run_cleanup(struct keeper_state *self)
     static const struct launch terms = {.timeout = CLEANUP_TIMEOUT};
 
     self->report = (struct report){0};
-    self->supervisor.channel = -1;
-    self->supervisor.client_only = false;
+    self->monitor.channel = -1;
+    self->monitor.client_only = false;
     pid_t pid = command_start_cleanup(&self->command, &self->report.error);
-    return pid < 0 ? -1 : supervise(&self->supervisor, pid, &terms, &self->report);
+    return pid < 0 ? -1 : monitor_run(&self->monitor, pid, &terms, &self->report);
 }
 
 /* A daemon may still be carrying out the last request of a client that was killed. */
@@ -156,11 +157,11 @@ static void clean_up(struct keeper_state *self)
 _Noreturn void keeper_main(int channel, const struct isolation *isolation,
                            const struct identity *outside)
 {
-    struct keeper_state self = {.command.channel = CHANNEL};
+    struct keeper_state self = {.command = {.channel = CHANNEL, .news = -1}};
 
     keep_only_channel(channel);
     send_ending(&self.report, run(&self, isolation, outside));
-    if (self.supervisor.client_only)
+    if (self.monitor.client_only)
         clean_up(&self);
     if (self.command.cgroups.name) {
         await_host();

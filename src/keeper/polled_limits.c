@@ -84,9 +84,12 @@ void polled_limits_charge(struct polled_limits *self, int64_t total, int64_t now
     self->last_charge = now;
 }
 
-static enum excess find_excess(const struct tree_limits *most, const struct tree_usage *usage)
+static enum excess find_excess(const struct polled_limits *self, const struct tree_usage *usage)
 {
-    if (most->memory > 0 && usage->resident > most->memory && tree_usage_memory() > most->memory)
+    const struct tree_limits *most = &self->most;
+
+    if (most->memory > 0 && usage->resident > most->memory &&
+        tree_usage_memory(self->supervisor) > most->memory)
         return EXCESS_MEMORY;
     if (most->flood > 0 && usage->tasks > most->flood)
         return EXCESS_FLOOD;
@@ -110,8 +113,8 @@ enum excess polled_limits_look(struct polled_limits *self)
         return EXCESS_NONE;
     }
     int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    struct tree_usage usage = tree_usage_take();
-    enum excess excess = find_excess(&self->most, &usage);
+    struct tree_usage usage = tree_usage_take(self->supervisor);
+    enum excess excess = find_excess(self, &usage);
     int64_t rest = REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before);
 
     polled_limits_charge(self, usage.cpu_time, now_ns());
@@ -120,11 +123,11 @@ enum excess polled_limits_look(struct polled_limits *self)
     return excess;
 }
 
-static void stop_tree(void)
+static void stop_tree(pid_t supervisor)
 {
     static const struct timespec moment = {.tv_nsec = MILLISECOND / 5};
 
-    for (int round = 1; !descendants_stop() && round < STOP_ROUNDS; round++)
+    for (int round = 1; !descendants_stop(supervisor) && round < STOP_ROUNDS; round++)
         nanosleep(&moment, NULL);
 }
 
@@ -133,7 +136,8 @@ void polled_limits_throttle(struct polled_limits *self)
     bool in_debt = self->most.cpus > 0 && self->cpu_debt > 0;
 
     if (in_debt)
-        stop_tree(); /* at every look, for any that has been started, woken or left over */
+        stop_tree(self->supervisor); /* at every look, for any that has been started, woken or left
+                                        over */
     else if (self->paused)
         descendants_continue();
     self->paused = in_debt;

@@ -11,6 +11,7 @@ struct polled_limits {
     int64_t cpu_time; /* as of then */
     int64_t cpu_debt; /* what was used beyond its share */
     int low_looks;    /* in a row, that found less than cpu_time */
+    pid_t supervisor; /* which is no part of the command */
     bool paused;
     uint16_t machine_tasks; /* at the start */
 };

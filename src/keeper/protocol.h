@@ -74,6 +74,8 @@ enum order_kind {
     ORDER_STOP,   /* TERM to the whole tree, and KILL after the grace */
     ORDER_KILL,
     ORDER_CLEAN_UP, /* only after ENDED */
+    ORDER_STOP_CLOCK,
+    ORDER_START_CLOCK,
 };
 
 struct order {
@@ -83,7 +85,7 @@ struct order {
 
 enum report_kind {
     REPORT_READY,   /* brings the sandbox's handles */
-    REPORT_STARTED, /* brings the terminal's master, if there is one */
+    REPORT_STARTED, /* brings what there is of: a terminal, the supervisor's socket, the root */
     REPORT_FAILED,
     REPORT_ENDED,
 };

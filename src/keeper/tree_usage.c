@@ -21,6 +21,11 @@ enum stat_field {
     STAT_RESIDENT_PAGES = 24,
 };
 
+struct count {
+    pid_t supervisor;
+    struct tree_usage usage;
+};
+
 static int64_t ticks_to_time(int64_t ticks)
 {
     return ticks * (SECOND / (int64_t)getauxval(AT_CLKTCK));
@@ -49,26 +54,30 @@ static struct tree_usage read_stat(int folder)
 
 static void count_process(const struct descendant *process, void *context)
 {
-    struct tree_usage *usage = context;
+    struct count *count = context;
+    struct tree_usage *usage = &count->usage;
     struct tree_usage own = read_stat(process->folder);
 
     if (own.resident == 0 && own.tasks > 1) { /* a main thread that has left shows no memory */
         SCOPED int thread = descendant_last_thread(process);
         own.resident = read_stat(thread).resident;
     }
-    usage->tasks += own.tasks;
-    usage->resident += own.resident;
     usage->cpu_time += own.cpu_time;
+    if (process->pid != count->supervisor) {
+        usage->tasks += own.tasks;
+        usage->resident += own.resident;
+    }
 }
 
-struct tree_usage tree_usage_take(void)
+struct tree_usage tree_usage_take(pid_t supervisor)
 {
     struct tms reaped;
 
     times(&reaped);
-    struct tree_usage usage = {.cpu_time = ticks_to_time(reaped.tms_cutime + reaped.tms_cstime)};
-    descendants_visit(count_process, &usage);
-    return usage;
+    struct count count = {supervisor,
+                          {.cpu_time = ticks_to_time(reaped.tms_cutime + reaped.tms_cstime)}};
+    descendants_visit(count_process, &count);
+    return count.usage;
 }
 
 static uint64_t bytes_after(const char *text, const char *label)
@@ -81,21 +90,21 @@ static uint64_t bytes_after(const char *text, const char *label)
 /* A process whose maps cannot be read is charged for all that it has resident. */
 static void weigh_process(const struct descendant *process, void *context)
 {
-    uint64_t *bytes = context;
-    struct tree_usage alone = {0};
+    struct count *count = context;
     char maps[2048];
 
-    if (syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0)
+    if (process->pid == count->supervisor ||
+        syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0)
         return; /* between vfork and exec, its memory is its parent's */
     if (read_control(process->folder, "smaps_rollup", maps, sizeof maps) <= 0)
-        count_process(process, &alone);
-    *bytes += alone.resident + bytes_after(maps, "\nPss_Anon:") + bytes_after(maps, "\nPss_Shmem:");
+        count_process(process, count);
+    count->usage.resident += bytes_after(maps, "\nPss_Anon:") + bytes_after(maps, "\nPss_Shmem:");
 }
 
-uint64_t tree_usage_memory(void)
+uint64_t tree_usage_memory(pid_t supervisor)
 {
-    uint64_t bytes = 0;
+    struct count count = {supervisor, {0}};
 
-    descendants_visit(weigh_process, &bytes);
-    return bytes;
+    descendants_visit(weigh_process, &count);
+    return count.usage.resident;
 }

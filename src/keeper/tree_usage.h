@@ -3,6 +3,7 @@
 #define LUAEXEC_KEEPER_TREE_USAGE_H
 
 #include <stdint.h>
+#include <sys/types.h>
 
 struct tree_usage {
     uint64_t tasks;    /* processes and threads, as a cgroup counts them */
@@ -10,9 +11,10 @@ struct tree_usage {
     int64_t cpu_time;  /* nanoseconds, with those of the descendants that have been reaped */
 };
 
-struct tree_usage tree_usage_take(void);
+/* Of the supervisor, if there is one, only the time counts. */
+struct tree_usage tree_usage_take(pid_t supervisor);
 
 /* The bytes that no file on a disk backs, each counted once. This walks the page tables. */
-uint64_t tree_usage_memory(void);
+uint64_t tree_usage_memory(pid_t supervisor);
 
 #endif

@@ -1,6 +1,7 @@
 #include "sandbox/filter.h"
 
 #include "base/fd.h"
+#include "base/util.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,12 +14,21 @@
 #include <unistd.h>
 
 /* Newer than some libseccomp releases. Calls this new have one number on every architecture. */
-enum { OPEN_TREE_ATTR = 467 };
+static const struct {
+    const char *name;
+    int number;
+} NEW_CALLS[] = {
+    {"quotactl_fd", 443},    {"setxattrat", 463},   {"removexattrat", 466},
+    {"open_tree_attr", 467}, {"file_setattr", 469},
+};
 
 int filter_call_number(const char *name)
 {
-    return strcmp(name, "open_tree_attr") == 0 ? OPEN_TREE_ATTR
-                                               : seccomp_syscall_resolve_name(name);
+    for (size_t i = 0; i < LENGTH(NEW_CALLS); i++) {
+        if (strcmp(name, NEW_CALLS[i].name) == 0)
+            return NEW_CALLS[i].number;
+    }
+    return seccomp_syscall_resolve_name(name);
 }
 
 static int add_rule(scmp_filter_ctx context, const struct filter_rule *rule)

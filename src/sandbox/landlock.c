@@ -14,6 +14,7 @@
 #define FS_TRUNCATE     (1ULL << 14) /* ABI 3 */
 #define FS_IOCTL_DEV    (1ULL << 15) /* ABI 5 */
 #define FS_RESOLVE_UNIX (1ULL << 16) /* ABI 9 */
+#define NET_CONNECT     (1ULL << 1)  /* ABI 4 */
 #define SCOPE_ABSTRACT  (1ULL << 0)
 #define SCOPE_SIGNAL    (1ULL << 1)
 
@@ -21,6 +22,7 @@
 #define FS_READ      (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
 #define FS_CHANGE    (LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV)
 #define FS_MAKE_NODE (LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+#define FS_WRITE     ((FS_FIRST_ABI & ~FS_MAKE_NODE) | FS_REFER | FS_CHANGE)
 #define FS_ON_FILES                                                                                \
     (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | FS_CHANGE | FS_RESOLVE_UNIX)
 
@@ -30,15 +32,11 @@ struct ruleset_attributes {
     uint64_t scopes;
 };
 
-struct ruleset {
-    int fd;
-    uint64_t handled;
-};
-
 static const uint64_t RIGHTS[] = {
     [ACCESS_LIST] = LANDLOCK_ACCESS_FS_READ_DIR,
     [ACCESS_READ] = FS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
-    [ACCESS_WRITE] = (FS_FIRST_ABI & ~FS_MAKE_NODE) | FS_REFER | FS_CHANGE,
+    [ACCESS_WRITE] = FS_WRITE,
+    [ACCESS_CHANGE] = FS_WRITE & ~(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE),
     [ACCESS_DEVICE] = FS_READ | FS_CHANGE,
     [ACCESS_CONNECT] = FS_RESOLVE_UNIX,
 };
@@ -71,44 +69,75 @@ static int allow(const struct ruleset *ruleset, int fd, uint64_t rights)
 }
 
 /* A path that has gone, or that the caller cannot reach, needs no grant. */
-static int allow_path(const struct ruleset *ruleset, const struct grant *grant, struct error *err)
+static int allow_path(const struct ruleset *ruleset, const char *path, uint64_t rights,
+                      struct error *err)
 {
-    SCOPED int fd = open_direct(AT_FDCWD, grant->path, O_PATH, 0);
+    SCOPED int fd = open_direct(AT_FDCWD, path, O_PATH, 0);
 
     if (fd < 0 && (errno == ENOENT || errno == EACCES))
         return 0;
-    if (fd < 0 || allow(ruleset, fd, RIGHTS[grant->access]) < 0)
-        return fail(err, "grant access to %s", grant->path);
+    if (fd < 0 || allow(ruleset, fd, rights) < 0)
+        return fail(err, "grant access to %s", path);
     return 0;
 }
 
 /* Pipes take no rule and need none, so a refusal is no failure. */
-void landlock_allow_stream(int ruleset, int abi, int fd)
+void landlock_allow_stream(struct ruleset ruleset, int fd)
 {
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
 
-    (void)allow(&(struct ruleset){.fd = ruleset, .handled = handled_rights(abi)}, fd,
-                (mode == O_WRONLY ? 0 : LANDLOCK_ACCESS_FS_READ_FILE) |
-                    (mode == O_RDONLY ? 0 : FS_CHANGE));
+    if (ruleset.fd >= 0)
+        (void)allow(&ruleset, fd,
+                    (mode == O_WRONLY ? 0 : LANDLOCK_ACCESS_FS_READ_FILE) |
+                        (mode == O_RDONLY ? 0 : FS_CHANGE));
 }
 
-int landlock_ruleset(const struct layout_options *options, const struct records *layout,
-                     struct error *err)
+void landlock_allow_mount(struct ruleset ruleset, int mount)
 {
+    if (ruleset.fd >= 0)
+        (void)allow(&ruleset, mount, RIGHTS[ACCESS_WRITE]);
+}
+
+static int create(struct ruleset *ruleset, const struct records *layout, uint64_t files,
+                  uint64_t network, struct error *err)
+{
+    const struct layout_options *options = records_next(layout, LAYOUT_OPTIONS, NULL);
     struct ruleset_attributes attributes = {
-        .files = handled_rights(options->landlock_abi),
+        .files = handled_rights(options->landlock_abi) & files,
+        .network = network,
         .scopes = options->landlock_abi >= LANDLOCK_ABI_SCOPES ? SCOPE_ABSTRACT | SCOPE_SIGNAL : 0,
     };
-    SCOPED int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
-    struct ruleset ruleset = {.fd = fd, .handled = attributes.files};
 
-    if (fd < 0)
-        return fail(err, "make a Landlock ruleset");
+    ruleset->handled = attributes.files;
+    ruleset->fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    return ruleset->fd < 0 ? fail(err, "make a Landlock ruleset") : 0;
+}
+
+int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
+{
+    if (create(ruleset, layout, UINT64_MAX, 0, err) < 0)
+        return -1;
     FOR_EACH_RECORD (const struct grant, grant, layout, LAYOUT_GRANT) {
-        if (allow_path(&ruleset, grant, err) < 0)
+        if (allow_path(ruleset, grant->path, RIGHTS[grant->access], err) < 0)
             return -1;
     }
-    return fd_take(&fd);
+    return 0;
+}
+
+/* A supervisor that cannot borrow a socket cannot bind it. */
+int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
+{
+    const struct supervision *options = records_next(layout, LAYOUT_SUPERVISION, NULL);
+    uint64_t left_alone = RIGHTS[ACCESS_READ] | FS_IOCTL_DEV | FS_RESOLVE_UNIX |
+                          (options->can_borrow ? 0 : LANDLOCK_ACCESS_FS_MAKE_SOCK);
+
+    if (create(ruleset, layout, ~left_alone, options->lends_loopback ? NET_CONNECT : 0, err) < 0)
+        return -1;
+    FOR_EACH_RECORD (const struct tree, tree, layout, LAYOUT_TREE) {
+        if (tree->kind == TREE_DIRECT && allow_path(ruleset, tree->path, FS_CHANGE, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int landlock_restrict(int ruleset, struct error *err)

@@ -11,12 +11,23 @@
 /* The kernel's ABI version, or 0 without Landlock. */
 int landlock_abi(void);
 
+struct ruleset {
+    int fd;
+    uint64_t handled;
+};
+
 /* A ruleset that allows the layout's grants. */
-int landlock_ruleset(const struct layout_options *options, const struct records *layout,
-                     struct error *err);
+int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err);
+
+/* The command's own layer below a supervisor: it can change no file, and connect no lent socket. */
+int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout,
+                           struct error *err);
+
+/* Also allows the files of a mount that is attached nowhere. */
+void landlock_allow_mount(struct ruleset ruleset, int mount);
 
 /* Also allows what `fd` is open for. */
-void landlock_allow_stream(int ruleset, int abi, int fd);
+void landlock_allow_stream(struct ruleset ruleset, int fd);
 
 int landlock_restrict(int ruleset, struct error *err);
 

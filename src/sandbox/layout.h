@@ -22,6 +22,11 @@ enum layout_tag {
     LAYOUT_MOUNT,   /* struct mount_step, a parent before what lies in it */
     LAYOUT_GRANT,   /* struct grant */
     LAYOUT_FILTER,  /* a seccomp program */
+    /* The rest are for the supervisor. */
+    LAYOUT_SUPERVISION, /* struct supervision; without it there is none */
+    LAYOUT_TREE,        /* struct tree */
+    LAYOUT_GUARD,       /* struct guard */
+    LAYOUT_PROGRAM,     /* a glob for the names of programs that the host judges */
     LAYOUT_TAG_COUNT,
 };
 
@@ -71,6 +76,7 @@ enum access {
     ACCESS_LIST,    /* the names in folders */
     ACCESS_READ,    /* read and execute */
     ACCESS_WRITE,   /* everything but making devices */
+    ACCESS_CHANGE,  /* that, but for reading */
     ACCESS_DEVICE,  /* read, write and ioctl on what exists */
     ACCESS_CONNECT, /* Unix sockets that were made outside */
 };
@@ -78,6 +84,39 @@ enum access {
 struct grant {
     enum access access;
     char path[];
+};
+
+struct supervision {
+    bool has_mounts;     /* which keep all but the writable trees from changing */
+    bool guards_reads;   /* some guard hides, and no mount does */
+    bool is_offline;     /* connections to other machines fail, and are reported */
+    bool lends_loopback; /* the host's, to a sandbox that has no network namespace */
+    bool can_borrow;     /* the command's descriptors */
+    bool shows_root;     /* the host gets it, to see files as the command does */
+};
+
+enum tree_kind {
+    TREE_GUARDED, /* writable, but for what the guards match */
+    TREE_FREE,    /* writable */
+    TREE_DIRECT,  /* devices and /proc, which the command opens by itself */
+};
+
+struct tree {
+    enum tree_kind kind;
+    char path[];
+};
+
+enum { MOST_GUARD_NAMES = 62 };
+
+/* A pattern for the paths whose changes the host judges. */
+struct guard {
+    bool is_exact;   /* what lies below a match does not match */
+    bool is_fixed;   /* the host refuses whatever matches */
+    bool only_links; /* symbolic ones */
+    bool hides;
+    bool folds_case;
+    unsigned name_count;
+    char base[]; /* a plain path, followed by a glob or `**` for each name below it */
 };
 
 #endif

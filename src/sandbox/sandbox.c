@@ -4,6 +4,7 @@
 #include "sandbox/filter.h"
 #include "sandbox/landlock.h"
 #include "sandbox/mounts.h"
+#include "sandbox/tree.h"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -32,7 +33,8 @@ static int drop_privileges(struct error *err)
 int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
                     const struct identity *outside, struct error *err)
 {
-    *box = (struct sandbox){.namespaces = isolation->namespaces, .ruleset = -1};
+    *box = (struct sandbox){.namespaces = isolation->namespaces, .keeper = getpid()};
+    box->ruleset.fd = box->inner_ruleset.fd = -1;
     if (!box->namespaces)
         return 0;
     /* Some systems allow the clone and refuse the mounts, so only this tells the truth. */
@@ -43,6 +45,15 @@ int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
     }
     empty_bounding_set();
     return 0;
+}
+
+/* Landlock takes message queues for files, in a mount that no path leads to. */
+static void allow_queues(const struct sandbox *box)
+{
+    SCOPED int queues = tree_new("mqueue", (const char *[]){NULL}, 0);
+
+    landlock_allow_mount(box->ruleset, queues);
+    landlock_allow_mount(box->inner_ruleset, queues);
 }
 
 int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err)
@@ -57,14 +68,26 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
         return -1;
     if (box->options->landlock_abi == 0)
         return 0;
-    box->ruleset = landlock_ruleset(box->options, layout, err);
-    return box->ruleset < 0 ? -1 : 0;
+    box->supervision = records_next(layout, LAYOUT_SUPERVISION, NULL);
+    if (landlock_ruleset(&box->ruleset, layout, err) < 0 ||
+        (box->supervision && landlock_inner_ruleset(&box->inner_ruleset, layout, err) < 0))
+        return -1;
+    if (box->namespaces)
+        allow_queues(box);
+    return 0;
 }
 
 void sandbox_grant_stream(const struct sandbox *box, int fd)
 {
-    if (box->ruleset >= 0)
-        landlock_allow_stream(box->ruleset, box->options->landlock_abi, fd);
+    landlock_allow_stream(box->ruleset, fd);
+    landlock_allow_stream(box->inner_ruleset, fd);
+}
+
+int sandbox_enter_outer(const struct sandbox *box, struct error *err)
+{
+    if (drop_privileges(err) < 0)
+        return -1;
+    return box->ruleset.fd < 0 ? 0 : landlock_restrict(box->ruleset.fd, err);
 }
 
 /* Landlock and seccomp need no_new_privs, and a filter may refuse any later call. */
@@ -72,10 +95,10 @@ int sandbox_enter(const struct sandbox *box, struct error *err)
 {
     if (!box->options)
         return 0;
-    if (drop_privileges(err) < 0 || (box->ruleset >= 0 && landlock_restrict(box->ruleset, err) < 0))
+    if (!box->supervision && sandbox_enter_outer(box, err) < 0)
         return -1;
     bool keeper_exposed = !box->namespaces && box->options->landlock_abi < LANDLOCK_ABI_SCOPES;
-    if (keeper_exposed && filter_shield(getppid(), err) < 0)
+    if (keeper_exposed && filter_shield(box->keeper, err) < 0)
         return -1;
     FOR_EACH_RECORD (const void, program, box->layout, LAYOUT_FILTER) {
         if (filter_install(program, record_size(program), err) < 0)

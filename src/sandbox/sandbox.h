@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/records.h"
+#include "sandbox/landlock.h"
 #include "sandbox/layout.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/stage.h"
@@ -12,8 +13,11 @@
 struct sandbox {
     bool namespaces;
     const struct records *layout;
-    const struct layout_options *options; /* NULL: nothing is confined */
-    int ruleset;
+    const struct layout_options *options;  /* NULL: nothing is confined */
+    const struct supervision *supervision; /* NULL: there is no supervisor */
+    struct ruleset ruleset;
+    struct ruleset inner_ruleset; /* the command's, where the other is the supervisor's too */
+    pid_t keeper;
     struct fd_list handles; /* for the host; see namespaces_enter() */
     struct stage stage;
     struct watch watch;
@@ -27,7 +31,10 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
 /* Lets the command reopen one of its streams, as /dev/stdin and its kin do. Before it enters. */
 void sandbox_grant_stream(const struct sandbox *box, int fd);
 
-/* Runs in the keeper's child, last before exec. */
+/* Runs in the supervisor, before it starts the command. */
+int sandbox_enter_outer(const struct sandbox *box, struct error *err);
+
+/* Runs in the command's first process, last before exec. */
 int sandbox_enter(const struct sandbox *box, struct error *err);
 
 /* Runs in the keeper on SIGIO, and at the time that it leaves in *next. */

@@ -147,7 +147,7 @@ end
 local CLOSER = {
   __gc = function(closer)
     closer.process:order("kill")
-    closer.process.supervisor.done:wait(core.now() + 5) -- the script's error may have ended that
+    closer.process.watcher.done:wait(core.now() + 5) -- the script's error may have ended that
   end,
 }
 

@@ -30,6 +30,7 @@ local LAST_SIGNAL = 64
 ---@field tty? Window
 ---@field ahead? Prepared the sandbox, if it has been set up already
 ---@field emit? Emit
+---@field authority? Authority
 ---@field limits Limits
 ---@field timeout? number|false
 ---@field idle_timeout? number|false
@@ -45,6 +46,7 @@ local LAST_SIGNAL = 64
 ---@field limit? string
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field ended_at? { question: Question, answer: string } it was, for want of a yes
 ---@field error? string luaexec's own failure, which ended the command
 
 ---@class Process
@@ -55,12 +57,13 @@ local LAST_SIGNAL = 64
 ---@field streams Streams
 ---@field stopped_for "idle"|"cancel"|nil
 ---@field exited Latch set when the tree is gone, which may be before its output is delivered
----@field supervisor Task
+---@field watcher Task
+---@field is_held? boolean its clock is stopped
 ---@field closer? table closes it if a script ends first
 local Process = {}
 Process.__index = Process
 
----@param order "signal"|"stop"|"kill"
+---@param order "signal"|"stop"|"kill"|"stop_clock"|"start_clock"
 ---@param signal integer?
 function Process:order(order, signal)
   if not self.exited.is_set then
@@ -83,16 +86,29 @@ function Process:cancel()
   self:order("stop")
 end
 
+---Stops both timeouts, until the result is closed.
+---@return table
+function Process:hold()
+  self.is_held = true
+  self:order("stop_clock")
+  return setmetatable({}, {
+    __close = function()
+      self.is_held, self.streams.heard = nil, core.now()
+      self:order("start_clock")
+    end,
+  })
+end
+
 ---@return Outcome
 function Process:wait()
-  return self.supervisor:join()
+  return self.watcher:join()
 end
 
 ---Kills whatever is left, and waits until it is gone.
 function Process:close()
   self.stopped_for = self.stopped_for or not self.exited.is_set and "cancel" or nil
   self:order("kill")
-  self.supervisor.done:wait()
+  self.watcher.done:wait()
 end
 Process.__close = Process.close
 
@@ -104,7 +120,7 @@ function Process:await_exit()
   local channel = self.keeper.process:descriptor()
   while not loop.wait({ fd = channel, deadline = silence and io.heard + silence or nil }) do
     loop.sleep(0) -- output that is already there counts
-    io.heard = io.delivering > 0 and core.now() or io.heard
+    io.heard = (io.delivering > 0 or self.is_held) and core.now() or io.heard
     if core.now() >= io.heard + silence then
       self.stopped_for, silence = self.stopped_for or "idle", nil
       self:order("stop")
@@ -141,6 +157,7 @@ function Process:outcome(report, failure)
     or { engine = "none", degraded = core.json.list() }
   outcome.error = outcome.error or self.streams.file and self.streams.file.problem
   outcome.tampered = self.box and self.box.tampering and self.box.tampering.paths
+  outcome.ended_at = self.box and self.box.supervisor and self.box.supervisor.ended_at
   if self.extension then
     self.extension:annotate(outcome)
   end
@@ -151,7 +168,7 @@ function Process:outcome(report, failure)
 end
 
 ---@return Outcome
-function Process:supervise()
+function Process:watch()
   local _ <close> = self.streams
   local report, failure = self:await_exit()
   self.exited:set()
@@ -198,8 +215,11 @@ function process.spawn(spec, launcher)
   end
   local self = setmetatable({ spec = spec, keeper = launched.keeper, box = launched.box }, Process)
   self.extension, self.streams, self.exited = launched.extension, io, loop.latch()
-  io:start(spec, launched.terminal)
-  self.supervisor = loop.spawn(self.supervise, self)
+  io:start(spec, spec.tty and table.remove(launched.handles, 1) or nil)
+  if self.box then
+    self.box:supervise(self, table.unpack(launched.handles))
+  end
+  self.watcher = loop.spawn(self.watch, self)
   if spec.emit then
     spec.emit({ type = "started", process = self })
   end

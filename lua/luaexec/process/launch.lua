@@ -5,7 +5,7 @@ local memo = require "luaexec.base.memo"
 ---A command that a keeper has started.
 ---@class Launched
 ---@field keeper Keeper
----@field terminal? core.Descriptor
+---@field handles core.Descriptor[] what came with the report that it has started
 ---@field box? Sandbox
 ---@field extension? Extension
 
@@ -68,7 +68,7 @@ function launch.unconfined(spec, streams)
   if not handles then
     keeper:dismiss()
   end
-  return handles and { keeper = keeper, terminal = handles[1] }, failure
+  return handles and { keeper = keeper, handles = handles }, failure
 end
 
 return launch

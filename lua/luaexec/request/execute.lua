@@ -6,13 +6,14 @@ local exec_limits = require "luaexec.request.exec_limits"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local process = require "luaexec.process"
+local refusals = require "luaexec.request.refusals"
 local requests = require "luaexec.request.fields"
 local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
 local views = require "luaexec.sandbox.view"
 
-local guess_hints = lazy "luaexec.request.hints"
+local make_hints = lazy "luaexec.request.hints"
 local new_spool = lazy "luaexec.process.spool"
 local pipes = lazy "luaexec.request.pipes"
 local text = lazy "luaexec.base.text"
@@ -70,6 +71,7 @@ function Execution:spec()
     spec.stdin = caller.stdin
   end
   spec.stdin = spec.stdin or plan.tty and "" or nil -- a terminal's /dev/null
+  spec.programs, spec.authority = refusals.programs(self.context), refusals.authority(self.context)
   function spec.emit(event)
     return self:emit(event)
   end
@@ -116,16 +118,18 @@ local function explain_timeout(request, plan, kind)
   return message
 end
 
----@param request Request
+---@param context Context
 ---@param plan Plan
 ---@param outcome Outcome
 ---@return Status
 ---@return string?
-local function status_of(request, plan, outcome)
+local function status_of(context, plan, outcome)
   if outcome.error then
     return "error", outcome.error
+  elseif outcome.ended_at then
+    return refusals.status(context, outcome.ended_at)
   elseif outcome.timed_out then
-    return "timeout", explain_timeout(request, plan, outcome.timed_out)
+    return "timeout", explain_timeout(context.eval.request, plan, outcome.timed_out)
   elseif outcome.cancelled then
     return "cancelled", "the command was cancelled"
   end
@@ -149,7 +153,7 @@ end
 function Execution:result()
   local ended = self.events[#self.events]
   local outcome, spec, box = assert(ended.outcome), ended.process.spec, ended.process.box
-  local result = results.new(status_of(self.context.eval.request, self.plan, outcome))
+  local result = results.new(status_of(self.context, self.plan, outcome))
   for _, field in ipairs({ "exit_code", "signal", "duration_ms", "usage", "limit", "sandbox" }) do
     result[field] = outcome[field] or result[field]
   end
@@ -164,8 +168,11 @@ function Execution:result()
   end
   local line = requests.line(self.context.eval.request)
   local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)
-  if box and (not result.ok or result.stderr ~= "" or may_point_home) then
-    tables.append(result.hints, guess_hints(self.context, box, self.plan, result))
+  refusals.list(self.events, self.secrets, result.blocked)
+  if box and (not result.ok or result.stderr ~= "" or may_point_home or result.blocked[1]) then
+    for _, hint in ipairs(make_hints(self.context, box, self.plan, result)) do
+      table.insert(result.hints, capture.redact(hint, self.secrets))
+    end
   end
   local said = result.status == "failed"
     and table.concat({ line, result.stderr, result.stdout }, " ")

@@ -9,6 +9,7 @@ local lazy = require "luaexec.base.lazy"
 local new_context = require "luaexec.request.context"
 local paths = require "luaexec.base.paths"
 local plans = require "luaexec.request.plan"
+local refusals = require "luaexec.request.refusals"
 local requests = require "luaexec.request.fields"
 local results = require "luaexec.request.result"
 local run = require "luaexec.run"
@@ -70,6 +71,7 @@ local function run_command(context)
   end
   -- The sandbox goes first, so that the kernel builds it while the rest is planned.
   local needs = { sandbox = sandbox, tty = eval.request.tty, limits = eval.settings.limits }
+  needs.programs = refusals.programs(context)
   local ahead <close> = run.ahead(context:add_shared(needs))
   context.plan, context.seen = plans.make(context, sandbox), ahead.box and ahead.box.view
   safeguards.prepare(context)

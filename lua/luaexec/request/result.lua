@@ -9,6 +9,11 @@ local text = lazy "luaexec.base.text"
 
 ---@alias Status "ok"|"failed"|"timeout"|"denied"|"ask"|"skipped"|"cancelled"|"error"
 
+---@class Blocked
+---@field kind "write"|"exec"|"connect"
+---@field target string an absolute path, a command, or HOST:PORT
+---@field program string
+
 ---@class Result
 ---@field status Status
 ---@field ok boolean
@@ -26,6 +31,7 @@ local text = lazy "luaexec.base.text"
 ---@field limit? string
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field blocked Blocked[]
 ---@field hints string[]
 ---@field changes? Change[]
 ---@field data? any
@@ -53,6 +59,7 @@ end
 function result.new(status, message)
   local self = { stdout = "", stderr = "", stdout_bytes = 0, stderr_bytes = 0, truncated = false }
   self.redactions, self.duration_ms, self.hints = 0, 0, core.json.list()
+  self.blocked = core.json.list()
   return result.settle(self, status, message)
 end
 

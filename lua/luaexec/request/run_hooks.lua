@@ -48,6 +48,7 @@ local RESULT = shape.record({
   limit = shape.name,
   sandbox = shape.table,
   tampered = shape.list(shape.bytes),
+  blocked = shape.list(shape.table),
   hints = shape.list(shape.bytes),
   changes = shape.table,
   data = shape.anything,
@@ -143,6 +144,7 @@ local function checked_result(context, given, where, was)
     result[stream] = capture.redact(result[stream], secrets)
   end
   core.json.list(result.hints)
+  core.json.list(result.blocked)
   local outdated = status == "ok" and given.message == results.ending(given)
   return results.settle(result, status, not outdated and given.message or message)
 end

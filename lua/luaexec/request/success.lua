@@ -3,6 +3,7 @@ local lazy = require "luaexec.base.lazy"
 local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
 
+local text = lazy "luaexec.base.text"
 local new_whole_output = lazy "luaexec.request.whole_output"
 
 local success = {}
@@ -51,6 +52,19 @@ local function note_tampering(context, result)
   end
 end
 
+---A command believes in a write that was refused only after it had closed the file.
+---@param context Context
+---@param result Result
+local function note_lost_writes(context, result)
+  for _, event in ipairs(context:events_of("blocked")) do
+    local refusal = assert(event.refusal)
+    if refusal.is_late and result.ok then
+      local message = ("what the command wrote to %s was not kept"):format(refusal.target)
+      results.settle(result, "failed", text.printable(message))
+    end
+  end
+end
+
 ---A diagnostic must never be taken for data.
 ---@param context Context
 ---@param result Result
@@ -72,6 +86,7 @@ end
 function success.enforce(context, result)
   result.tampered = nil
   note_tampering(context, result)
+  note_lost_writes(context, result)
   if context.eval.request.kind == "seed" then
     withhold_seed_output(context, result)
   end

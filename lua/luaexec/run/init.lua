@@ -16,6 +16,7 @@ local tree_limits = lazy "luaexec.run.limits"
 ---@field limits? Limits
 ---@field logs? table<string, true> protected files that luaexec itself appends to
 ---@field caches? table<string, true> the tools' caches that the command is likely to use
+---@field programs? string[] globs for those that rules are applied to at each exec
 ---@field transaction? Transaction which a sandbox with that setting has to have
 
 ---A keeper that has been told what sandbox to build.
@@ -131,7 +132,7 @@ function Prepared:launch(spec, streams)
     self.box:attach(keeper.handles)
   end
   local handles, refusal = keeper:await_start(spec.timeout)
-  self.terminal = handles and handles[1]
+  self.handles = handles
   if refusal and refusal.kind == "setup" and self.box then -- a lost keeper may have started it
     keeper:cut_off()
     self.box:put_back()

@@ -38,6 +38,8 @@ local function check_settings(box)
   if settings.syscalls.deny[1] then
     box:go_without({ "syscalls" }, box.engine .. " cannot add to its filter of system calls")
   end
+  box:degrade("supervisor", true)
+  box:degrade("protect", box.view.lacks_guards)
   box:degrade("syscalls", settings.syscalls.allow[1])
   box:degrade("loopback", settings.loopback == "shared" and not settings.network)
   box:degrade("tmp_size", settings.tmp_size and box.view.tmp ~= "private")

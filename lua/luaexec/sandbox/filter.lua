@@ -7,13 +7,17 @@ local tables = require "luaexec.base.tables"
 ---@field no_unix? boolean nothing else keeps the command from the host's Unix sockets
 ---@field no_truncate? boolean Landlock is too old to see truncation
 ---@field shared_pids? boolean the caller's other processes are in reach
+---@field is_supervised? boolean
+---@field no_openat2? boolean the supervisor cannot let one go on, since its flags could be rewritten
+---@field no_landlock? boolean the supervisor could not take on a command's own rules
+---@field lends_loopback? boolean the supervisor makes the TCP sockets, on the host's loopback
 
 -- What widens the kernel's surface, or changes the machine.
 local REFUSED = [[
   mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick
   mount_setattr setns bpf keyctl add_key request_key perf_event_open userfaultfd
   open_by_handle_at init_module finit_module delete_module kexec_load kexec_file_load
-  reboot swapon swapoff acct quotactl syslog
+  reboot swapon swapoff acct quotactl quotactl_fd syslog
 ]]
 
 -- These look absent, so that programs fall back. A filter cannot read clone3's flags.
@@ -24,7 +28,13 @@ local SOCK_DGRAM, SOCK_RAW, SOCK_TYPE = 2, 3, 0xf
 local TIOCSTI, TIOCLINUX = 0x5412, 0x541c
 local O_TRUNC, O_ACCMODE = 0x200, 3
 local CLONE_NEWUSER = 0x10000000
-local EAFNOSUPPORT = 97
+local EAFNOSUPPORT, EOPNOTSUPP = 97, 95
+local PR_SET_DUMPABLE, RLIMIT_LOCKS = 4, 10
+local SOL_SOCKET, SO_REUSEPORT, MSG_FASTOPEN = 1, 15, 0x20000000
+
+-- What changes a file's attributes through a descriptor that is only open for reading: its flags,
+-- in two ways, fs-verity and encryption.
+local ATTRIBUTE_IOCTLS = { 0x40086602, 0x401c5820, 0x40806685, 0x800c6613 }
 
 ---@param call string
 ---@param ... core.FilterTest
@@ -39,7 +49,8 @@ end
 local function socket_rules(needs)
   local rules = { { call = "socket", error = EAFNOSUPPORT, { argument = 0, above = AF_NETLINK } } }
   local wanted = { [AF_UNIX] = not needs.no_unix, [AF_NETLINK] = true }
-  wanted[AF_INET], wanted[AF_INET6] = not needs.no_network, not needs.no_network
+  wanted[AF_INET] = not needs.no_network or needs.lends_loopback == true
+  wanted[AF_INET6] = wanted[AF_INET]
   for family = 0, AF_NETLINK do
     if not wanted[family] then
       local error = wanted[family] == false and core.EACCES or EAFNOSUPPORT
@@ -70,12 +81,53 @@ local function truncation_rules()
   return rules
 end
 
+---@param call string
+---@param ... core.FilterTest
+---@return core.FilterRule
+local function ignore(call, ...)
+  return { call = call, error = 0, ... }
+end
+
+---Either would let a command reach a server of the host's: by connecting unseen, or by joining it.
+---@return core.FilterRule[]
+local function loopback_rules()
+  local is_general, shares = { argument = 1, is = SOL_SOCKET }, { argument = 2, is = SO_REUSEPORT }
+  local rules = { ignore("setsockopt", is_general, shares) }
+  for call, flags in pairs({ sendto = 3, sendmsg = 2, sendmmsg = 3 }) do
+    local connects = { argument = flags, mask = MSG_FASTOPEN, is = MSG_FASTOPEN }
+    rules[#rules + 1] = { call = call, error = EOPNOTSUPP, connects }
+  end
+  return rules
+end
+
+---The supervisor has to read a caller's memory, and marks processes by their limit on locks.
+---@param needs FilterNeeds
+---@return core.FilterRule[]
+local function supervisor_rules(needs)
+  local rules = {
+    ignore("prctl", { argument = 0, is = PR_SET_DUMPABLE }, { argument = 1, is = 0 }),
+    ignore("setrlimit", { argument = 0, is = RLIMIT_LOCKS }),
+    ignore("prlimit64", { argument = 1, is = RLIMIT_LOCKS }, { argument = 2, above = 0 }),
+  }
+  local absent = { "setxattrat", "removexattrat", "file_setattr" }
+  absent[#absent + 1] = needs.no_openat2 and "openat2" or nil
+  absent[#absent + 1] = needs.no_landlock and "landlock_create_ruleset" or nil
+  for _, call in ipairs(absent) do
+    rules[#rules + 1] = { call = call, error = core.ENOSYS }
+  end
+  for _, request in ipairs(ATTRIBUTE_IOCTLS) do
+    rules[#rules + 1] = { call = "ioctl", error = EOPNOTSUPP, { argument = 1, is = request } }
+  end
+  return tables.append(rules, needs.lends_loopback and loopback_rules() or nil)
+end
+
 ---What stands in for confinement that is missing. `syscalls.allow` cannot lift it.
 ---@param needs FilterNeeds
 ---@return core.FilterRule[]
 local function confining_rules(needs)
   local rules = (needs.no_network or needs.no_unix) and socket_rules(needs) or {}
   tables.append(rules, needs.no_truncate and truncation_rules() or nil)
+  tables.append(rules, needs.is_supervised and supervisor_rules(needs) or nil)
   if needs.shared_pids then -- another process's limits are a way to kill it
     local of_another, sets = { argument = 0, above = 0 }, { argument = 2, above = 0 }
     rules[#rules + 1] = refuse("prlimit64", of_another, sets)

@@ -3,6 +3,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
+local loop = require "luaexec.base.loop"
 local namespaces = require "luaexec.sandbox.namespaces"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
@@ -15,6 +16,7 @@ local container = lazy "luaexec.sandbox.container"
 local host_sockets = lazy "luaexec.sandbox.host_sockets"
 local landlock = lazy "luaexec.sandbox.landlock"
 local net = lazy "luaexec.net"
+local new_supervisor = lazy "luaexec.supervisor"
 local put_back = lazy "luaexec.sandbox.put_back"
 local stand_ins = lazy "luaexec.sandbox.stand_ins"
 
@@ -38,6 +40,11 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field transaction? Transaction
 ---@field tampering? Tampering
 ---@field proxy? Proxy
+---@field programs? string[] globs for those that rules are applied to at each exec
+---@field shares_tmp? boolean the supervisor lets the command make names in the host's /tmp
+---@field supervisor? Supervisor once it has asked anything
+---@field serving? Task
+---@field hints? string[] about what was done when the command had ended
 ---@field from_image? string[] trees that are not the host's
 ---@field why? string the reason that a better engine is not used
 local Sandbox = {}
@@ -136,6 +143,32 @@ function Sandbox:attach(handles)
   end
 end
 
+---Answers the command's supervisor, if it has one.
+---@param process Process
+---@param channel core.Descriptor?
+---@param root core.Descriptor?
+function Sandbox:supervise(process, channel, root)
+  if not channel then
+    return
+  end
+  self.serving = loop.spawn(function()
+    local first = loop.read(channel)
+    if first then
+      self.supervisor = new_supervisor(self, process, root)
+      self.supervisor:serve(channel, first)
+    end
+  end)
+  self:defer(function()
+    self.serving:stop()
+    local _ <close> = root
+    channel:close()
+    if self.supervisor then
+      local is_done, hints = pcall(self.supervisor.conclude, self.supervisor)
+      self.hints = is_done and hints or { tostring(hints) }
+    end
+  end)
+end
+
 ---Puts back the guarded paths that changed.
 function Sandbox:put_back()
   if self.engine ~= "landlock" and core.files.type(self.view.state .. "/displaced") then
@@ -154,11 +187,14 @@ end
 ---@param emit Emit
 function Sandbox:announce(emit)
   local hints = tables.append(tables.copy(self.warnings), self.proxy and self.proxy.hints)
-  for _, hint in ipairs(hints) do
+  for _, hint in ipairs(tables.append(hints, self.hints)) do
     emit({ type = "hint", text = hint })
   end
   for _, connection in ipairs(self.proxy and self.proxy.connections or {}) do
     emit({ type = "connect", connection = connection })
+  end
+  for _, refusal in ipairs(self.supervisor and self.supervisor.refusals or {}) do
+    emit({ type = "blocked", refusal = refusal })
   end
   if self.tampering then
     emit({ type = "tampered", tampering = self.tampering })
@@ -200,7 +236,8 @@ end
 ---@param env table<string, string>
 ---@return table<string, string>
 function Sandbox:environment(env)
-  local wanted, changes = env.TMPDIR, tables.overlay(self.variables)
+  local wanted, changes =
+    env.TMPDIR, tables.overlay(self.variables, self.view.git and self.view.git.env)
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
   local usable = real and self.view:writable(real) and core.files.type(real) == "directory"
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
@@ -243,6 +280,7 @@ end
 function Sandbox:clone()
   local clone = setmetatable(tables.copy(self), Sandbox)
   clone.baselines, clone.cleanups, clone.opened, clone.holds_state = {}, {}, core.wall_clock(), nil
+  clone.supervisor, clone.serving, clone.hints = nil, nil, nil
   if self.holds_state then
     clone:hold_state()
   end
@@ -311,7 +349,7 @@ function sandbox.open(settings, engine, why, needs)
   local box = setmetatable({ engine = engine, view = view.of(settings), why = why }, Sandbox)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
   box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
-  box.caches, box.environment_text = {}, core.environment_text()
+  box.caches, box.environment_text, box.programs = {}, core.environment_text(), needs.programs
   local built, problem = pcall(build, box, needs)
   if not built then
     box:close()

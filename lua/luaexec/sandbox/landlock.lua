@@ -5,6 +5,7 @@ local filter = require "luaexec.sandbox.filter"
 local paths = require "luaexec.base.paths"
 local stand_ins = require "luaexec.sandbox.stand_ins"
 local state = require "luaexec.workspace.state"
+local supervision = require "luaexec.sandbox.supervision"
 local tables = require "luaexec.base.tables"
 
 local landlock = {}
@@ -84,24 +85,42 @@ local function read_grants(view)
   return grants
 end
 
+---Whether the right to write there, and so to read, would open nothing that is closed.
+---@param view View
+---@param folder string
+---@return boolean
+local function holds_no_secret(view, folder)
+  local closed = tables.sorted_keys(view.home and view.home.access.closed or {})
+  return not hidden_below(folder, tables.append(closed, view.hidden))[1]
+end
+
 ---@param box Sandbox
+---@return string[] the writable trees that the policy does not list
+local function own_trees(box)
+  local view, trees = box.view, { box.view.cache }
+  trees[#trees + 1] = view.tmp ~= "host" and box.tmp or nil
+  local shared = view.write[1] and paths.resolve("/dev/shm") -- real work needs semaphores
+  local guarded = tables.append({ view.settings.workspace }, view.frozen)
+  if shared and holds_no_secret(view, shared) and not hidden_below(shared, guarded)[1] then
+    trees[#trees + 1] = shared
+  end
+  return trees
+end
+
+---@param box Sandbox
+---@param own string[]
 ---@return core.Grant[]
-local function all_grants(box)
+local function all_grants(box, own)
   local view = box.view
   local grants = read_grants(view)
   grant_all(grants, "read", { view.home and stand_ins.redirect(box) })
   grant_all(grants, "device", DEVICES)
   grant_all(grants, "write", view.write)
-  grant_all(grants, "write", { view.cache })
-  grant_all(grants, "write", { view.tmp ~= "host" and box.tmp or nil })
+  grant_all(grants, "write", own)
+  grant_all(grants, "change", { box.shares_tmp and "/tmp" or nil })
+  grant_all(grants, "change", view:folders_of_unmade())
   grant_all(grants, "connect", view.sockets)
-  if #view.write > 0 then
-    -- Real work needs semaphores and terminals, and there are only the host's.
-    local shared = paths.resolve("/dev/shm")
-    local guarded =
-      tables.append(tables.append({ view.settings.workspace }, view.hidden), view.frozen)
-    tables.append(guarded, view.home and tables.sorted_keys(view.home.access.closed))
-    grant_all(grants, "write", { not hidden_below(shared, guarded)[1] and shared or nil })
+  if #view.write > 0 then -- and terminals, of which there are only the host's
     grant_all(grants, "device", { "/dev/pts", (paths.resolve("/dev/ptmx")) })
   end
   return grants
@@ -183,6 +202,22 @@ local function list_degraded(box, abi)
   box:degrade("sockets", abi < 9)
 end
 
+---What the supervisor does in place of namespaces.
+---@param box Sandbox
+---@param abi integer
+---@return core.Supervision
+local function supervised(box, abi)
+  local view, options = box.view, {}
+  for _, mask in ipairs(view.masks) do
+    options.guards_reads = options.guards_reads or mask.tree and mask.kind == "hide" and mask.type
+  end
+  options.lends_loopback = not view.settings.network
+    and abi >= 4
+    and supervision.support().can_borrow
+  box.shares_tmp = view.tmp ~= "host" and core.files.type("/tmp") == "directory"
+  return options
+end
+
 ---@param box Sandbox
 function landlock.lay_out(box)
   local view, abi = box.view, core.landlock_abi()
@@ -196,21 +231,21 @@ function landlock.lay_out(box)
     box:go_without({ "network" }, "a network allow-list needs user namespaces")
   end
   make_tmp(box)
-  for _, mask in ipairs(view.masks) do
+  for _, mask in ipairs(view.is_supervised and {} or view.masks) do
     guard(box, mask)
   end
   list_degraded(box, abi)
 
-  local needs = {
-    no_network = not view.settings.network,
-    no_unix = abi < 9 and #view.sockets == 0,
-    no_truncate = abi > 0 and abi < 3,
-    shared_pids = true,
-  }
+  local own, options = own_trees(box), view.is_supervised and supervised(box, abi) or {}
+  local needs = view.is_supervised and supervision.filter_needs(abi, options.guards_reads) or {}
+  needs.no_network, needs.lends_loopback = not view.settings.network, options.lends_loopback
+  needs.no_unix, needs.shared_pids = abi < 9 and #view.sockets == 0, true
+  needs.no_truncate = abi > 0 and abi < 3 and not view.is_supervised
   box.layout = {
     landlock_abi = abi,
-    grants = all_grants(box),
+    grants = all_grants(box, own),
     filters = { filter(needs, view.settings.syscalls) },
+    supervision = supervision.describe(box, own, options),
   }
 end
 

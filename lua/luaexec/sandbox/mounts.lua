@@ -16,6 +16,17 @@ local within = paths.within
 local RANK =
   { own = "1", hide = "2", protect = "3", overlay = "4", write = "5", read = "6", link = "7" }
 
+---A supervisor needs no mount to protect a path, and one would keep git from its own files.
+---@param view View
+---@return Mask[]
+local function mounted_masks(view)
+  local masks = {}
+  for _, mask in ipairs(view.masks) do
+    masks[#masks + 1] = (mask.kind == "hide" or not view.is_supervised) and mask or nil
+  end
+  return masks
+end
+
 ---@param steps MountStep[]
 ---@param kind string
 ---@param list string[]
@@ -98,6 +109,7 @@ local function candidates(view, extra)
   local steps = tables.append(own_folders(view), extra)
   add_binds(steps, "read", view.read)
   add_binds(steps, "write", view.write)
+  add_binds(steps, "write", view:folders_of_unmade())
   add_binds(steps, "read", view.sockets, true)
   add_binds(steps, "write", { view.cache }, true)
   if view.home then
@@ -109,7 +121,7 @@ local function candidates(view, extra)
   for _, link in ipairs(view.links) do
     steps[#steps + 1] = { kind = "link", path = link.path, source = link.source }
   end
-  for _, mask in ipairs(view.masks) do
+  for _, mask in ipairs(mounted_masks(view)) do
     steps[#steps + 1] = mask.type and { kind = mask.kind, path = mask.path }
   end
 
@@ -180,7 +192,7 @@ local function pins(view)
       path = paths.parent(path)
     end
   end
-  for _, mask in ipairs(view.masks) do
+  for _, mask in ipairs(mounted_masks(view)) do
     if mask.tree then
       pin_upwards(paths.parent(mask.path))
     end
@@ -201,7 +213,7 @@ end
 return function(view, extra)
   local steps = tables.append(needed_steps(candidates(view, extra)), pins(view))
   local seen = {}
-  for _, mask in ipairs(view.masks) do -- what is missing now is masked if it appears
+  for _, mask in ipairs(mounted_masks(view)) do -- what is missing now is masked if it appears
     local watched = not mask.type and (mask.kind == "hide" or mask.tree) and not seen[mask.path]
     seen[mask.path] = true -- those that hide come first
     steps[#steps + 1] = watched and { kind = mask.kind, path = mask.path, watch_only = true } or nil

@@ -4,6 +4,7 @@ local lazy = require "luaexec.base.lazy"
 local mounts = require "luaexec.sandbox.mounts"
 local paths = require "luaexec.base.paths"
 local stand_ins = require "luaexec.sandbox.stand_ins"
+local supervision = require "luaexec.sandbox.supervision"
 local tables = require "luaexec.base.tables"
 
 local compile_filter = lazy "luaexec.sandbox.filter"
@@ -31,15 +32,36 @@ function namespaces.isolation(settings)
   return isolation
 end
 
----@param view View
 ---@param steps MountStep[]
----@return core.Grant[]
-local function grants(view, steps)
-  local list = { { access = "read", path = "/" }, { access = "device", path = "/dev" } }
+---@return string[]
+local function writable_mounts(steps)
+  local list = {}
   for _, step in ipairs(steps) do
-    if step.kind == "write" or step.kind == "tmpfs" or step.kind == "overlay" then
-      list[#list + 1] = { access = "write", path = step.path }
-    end
+    local is_writable = step.kind == "write" or step.kind == "tmpfs" or step.kind == "overlay"
+    list[#list + 1] = is_writable and step.path or nil
+  end
+  return list
+end
+
+---@param view View
+---@param writable string[]
+---@return string[] those that show nothing of the host's writable trees
+local function own_mounts(view, writable)
+  local own, hosts = {}, tables.append(view:folders_of_unmade(), view.write)
+  for _, path in ipairs(writable) do
+    local is_hosts = paths.holder(path, hosts) and not view:behind_tmp(path)
+    own[#own + 1] = (not is_hosts or path == view.cache or path == "/dev/shm") and path or nil
+  end
+  return own
+end
+
+---@param view View
+---@param writable string[]
+---@return core.Grant[]
+local function grants(view, writable)
+  local list = { { access = "read", path = "/" }, { access = "device", path = "/dev" } }
+  for _, path in ipairs(writable) do
+    list[#list + 1] = { access = "write", path = path }
   end
   for _, path in ipairs(view.sockets) do
     list[#list + 1] = { access = "connect", path = path }
@@ -47,11 +69,16 @@ local function grants(view, steps)
   return list
 end
 
----@param syscalls { allow: string[], deny: string[] }
+---@param view View
+---@param abi integer
 ---@return string
-local function filter(syscalls)
-  local usual = not syscalls.allow[1] and not syscalls.deny[1] and core.embedded("filter")
-  return usual or compile_filter({}, syscalls)
+local function filter(view, abi)
+  local syscalls = view.settings.syscalls
+  local needs = view.is_supervised and supervision.filter_needs(abi) or {}
+  local is_usual = tables.equal(needs, { is_supervised = true })
+    and not syscalls.allow[1]
+    and not syscalls.deny[1]
+  return is_usual and core.embedded("filter") or compile_filter(needs, syscalls)
 end
 
 ---@param box Sandbox
@@ -80,13 +107,19 @@ function namespaces.lay_out(box)
   if transaction then
     transaction:hold_back_the_rest(steps)
   end
+  local writable = writable_mounts(steps)
   box.layout = {
     landlock_abi = abi,
     mounts = steps,
-    grants = grants(view, steps),
-    filters = { filter(view.settings.syscalls) },
+    grants = grants(view, writable),
+    filters = { filter(view, abi) },
+    supervision = supervision.describe(
+      box,
+      own_mounts(view, writable),
+      { has_mounts = not view.unmade[1] }
+    ),
   }
-  for _, mask in ipairs(view.masks) do
+  for _, mask in ipairs(view.is_supervised and {} or view.masks) do
     -- Nothing can be mounted on a missing path without creating it in the user's folder.
     local held_back = overlays[1] and paths.within(mask.path, view.settings.workspace)
     box.guarded[#box.guarded + 1] = mask.tree and not mask.type and not held_back and mask or nil

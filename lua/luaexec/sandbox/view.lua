@@ -1,14 +1,15 @@
 -- What a sandbox's paths mean on this machine, now. Both engines work from the same view.
+local add_protected = require "luaexec.sandbox.protected"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local glob = require "luaexec.base.glob"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
+local supervision = require "luaexec.sandbox.supervision"
 local tables = require "luaexec.base.tables"
 
 local expand_glob = lazy "luaexec.base.expand_glob"
-local git_paths = lazy "luaexec.workspace.git"
 local home_of = lazy "luaexec.home"
 
 local holder, within = paths.holder, paths.within
@@ -21,6 +22,7 @@ local holder, within = paths.holder, paths.within
 ---@field links Link[]? those that lead to it
 ---@field tree string? the writable tree that it lies in
 ---@field is_login? boolean it is hidden by `hide_logins`
+---@field is_own? boolean it is the policy's file or the audit log, which nothing opens
 
 ---@class SandboxSettings
 ---@field workspace string real; relative paths start here
@@ -35,6 +37,11 @@ local holder, within = paths.holder, paths.within
 ---@field masks Mask[]
 ---@field hidden string[] the paths of the masks that hide, and of those that protect
 ---@field frozen string[]
+---@field is_supervised boolean
+---@field patterns Guard[] the globs of `protect`, for a supervisor
+---@field lacks_guards? boolean there is none, and so they hold only for what exists
+---@field git? GitGuard
+---@field unmade string[] granted paths that a command has yet to make, which a supervisor lets it
 ---@field tmp "private"|"workspace"|"host"
 ---@field roots string[] of the state
 ---@field state string the workspace's folder in the state root
@@ -55,7 +62,7 @@ View.__index = View
 function View:refuse_glob(field, written)
   local workspace = self.settings.workspace
   if glob.is_pattern(written) and expand_glob(written, workspace)[1] then
-    fail("sandbox.%s: %s is a pattern, but only sandbox.hide takes globs", field, written)
+    fail("sandbox.%s: %s is a pattern, but only hide and protect take globs", field, written)
   end
 end
 
@@ -148,16 +155,7 @@ function View:add_masks()
     self:mask("hide", root)
   end
   self.state_mask = self.masks[#self.masks - #roots + 1]
-  for _, path in ipairs(self.settings.protect) do
-    if not self:mask("protect", paths.absolute(path, workspace)).type then
-      self:refuse_glob("protect", path)
-    end
-  end
-  if self.settings.transaction then -- a commit there would not be held back
-    for _, path in ipairs(git_paths(workspace).write) do
-      self:mask("protect", path)
-    end
-  end
+  add_protected(self)
 end
 
 ---What is hidden or protected stays so, whatever is granted at or below it.
@@ -241,6 +239,27 @@ function View:narrow_sockets()
   self.sockets = sockets
 end
 
+---Their nearest folders are opened to the supervisor alone.
+function View:add_unmade()
+  for _, path in ipairs(self.is_supervised and self.settings.granted or {}) do
+    local is_new = not core.files.type(path) and not holder(path, self.write)
+    local is_clear = is_new and self:granted(paths.existing(path)) and not self:behind_tmp(path)
+    for _, hidden in ipairs(self.hidden) do
+      is_clear = is_clear and not within(hidden, path)
+    end
+    self.unmade[#self.unmade + 1] = is_clear and path or nil
+  end
+end
+
+---@return string[]
+function View:folders_of_unmade()
+  local folders = {}
+  for index, path in ipairs(self.unmade) do
+    folders[index] = paths.existing(path)
+  end
+  return folders
+end
+
 ---Whether a /tmp of the sandbox's own stands where the host has `path`.
 ---@param path string real
 ---@return boolean
@@ -272,6 +291,7 @@ function view.of(settings)
   local workspace, roots = settings.workspace, state.roots()
   local self = setmetatable({ settings = settings, tmp = settings.tmp, roots = roots }, View)
   self.links, self.masks, self.hidden, self.frozen = {}, {}, {}, {}
+  self.is_supervised, self.patterns, self.unmade = supervision.is_possible(settings), {}, {}
   self.state = state.folder(roots[1], workspace)
   self.cache = settings.cache and state.cache(roots[1], workspace, settings.cache) or nil
 
@@ -289,6 +309,7 @@ function view.of(settings)
   self:close_home()
   self:narrow_grants()
   self:narrow_sockets()
+  self:add_unmade()
   return self
 end
 

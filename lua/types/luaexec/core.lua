@@ -10,6 +10,7 @@
 ---@field copy_to fun(self: core.Descriptor, to: core.Descriptor): true?, string?
 ---@field seek fun(self: core.Descriptor, offset: integer): true?, string? below 0, from the end
 ---@field advance fun(self: core.Descriptor, count: integer): integer?, string? the new position
+---@field number fun(self: core.Descriptor): integer
 ---@field unread fun(self: core.Descriptor): integer the bytes that wait in a pipe
 ---@field gathers_lines fun(self: core.Descriptor): boolean it is a terminal in canonical mode
 ---@field lock fun(self: core.Descriptor, how: "shared"|"exclusive"): boolean?, string? never waits
@@ -26,7 +27,7 @@
 ---@field modified integer nanoseconds
 ---@field changed integer
 
----By absolute paths that pass through no symbolic link.
+---By absolute paths that pass through no symbolic link. "@N" before one puts its root at descriptor N.
 ---@class core.Files
 ---@field type fun(path: string): FileType?, integer? on failure, only errno
 ---@field stat fun(path: string): core.Stat?, string?, integer?
@@ -115,7 +116,32 @@
 ---@field access string
 ---@field path string
 
+---@class core.Guard
+---@field base string a plain path
+---@field glob string what follows it
+---@field exact? boolean
+---@field is_fixed? boolean
+---@field symlinks? boolean
+---@field hides? boolean
+---@field folds_case? boolean
+
+---@class core.Supervision
+---@field trees? { kind: "guarded"|"free"|"direct", path: string }[]
+---@field guards? Guard[]
+---@field programs? string[]
+---@field has_mounts? boolean
+---@field guards_reads? any
+---@field is_offline? boolean
+---@field lends_loopback? boolean
+---@field can_borrow? boolean
+---@field shows_root? boolean
+
+---@class core.Support
+---@field can_listen? boolean
+---@field can_borrow? boolean
+
 ---@class core.Layout
+---@field supervision? core.Supervision
 ---@field landlock_abi integer
 ---@field mounts? core.MountStep[]
 ---@field grants core.Grant[]
@@ -168,7 +194,7 @@
 ---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
----@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill"|"clean_up", signal?: integer)
+---@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock", signal?: integer)
 ---@field kill fun(self: core.Keeper)
 ---@field pid fun(self: core.Keeper): integer
 ---@field descriptor fun(self: core.Keeper): integer what to wait on
@@ -210,6 +236,8 @@
 ---@field start_keeper fun(isolation: core.Isolation): core.Keeper?, core.Failure?
 ---@field start_ns_holder fun(user: core.Descriptor, network: core.Descriptor): core.Keeper?, core.Failure?
 ---@field start_keeper_through fun(ns_holder: core.Keeper): core.Keeper?, core.Failure?
+---@field probe_supervisor fun(): core.Support
+---@field match_guard fun(guard: core.Guard, path: string): boolean, boolean it matches; it leads to a match
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field on_long_run fun(handler: fun(can_yield: boolean): boolean?) of metered code; true yields

@@ -66,7 +66,7 @@ local function attach(heard, process, terminal)
   local _ <close> = signals.listen({ core.SIGWINCH }, function()
     console.copy_window_size(STDIN, terminal)
   end)
-  process.supervisor.done:wait()
+  process.watcher.done:wait()
 end
 
 ---Returns when the command has ended, with the terminal as it was.

@@ -117,6 +117,12 @@ function Guard:review(change, old, new)
   return judge.contents(self, change, old, new)
 end
 
+---A guard like this one, that has seen nothing yet.
+---@return GitGuard
+function Guard:for_command()
+  return setmetatable(tables.overlay(self, { remotes = {}, indexed = {} }), Guard)
+end
+
 ---After the command has ended.
 ---@param root string? as in a change, if the command's files are not yet the host's
 ---@return string[] hints

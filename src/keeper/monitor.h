@@ -1,6 +1,6 @@
 /* The keeper's watch over a running command. */
-#ifndef LUAEXEC_KEEPER_SUPERVISE_H
-#define LUAEXEC_KEEPER_SUPERVISE_H
+#ifndef LUAEXEC_KEEPER_MONITOR_H
+#define LUAEXEC_KEEPER_MONITOR_H
 
 #include "keeper/polled_limits.h"
 #include "keeper/protocol.h"
@@ -12,7 +12,7 @@ enum phase {
     PHASE_OVER,
 };
 
-struct supervisor {
+struct monitor {
     int channel; /* -1 to take no orders */
     int signals;
     struct sandbox *box;
@@ -23,19 +23,27 @@ struct supervisor {
     bool client_only;
 
     enum phase phase;
-    pid_t first; /* 0 once it has been reaped */
+    pid_t first;      /* 0 once it has been reaped */
+    pid_t supervisor; /* its parent, unless that is the keeper */
+    int news;         /* from the supervisor, or -1 */
     int64_t grace;
     int64_t deadline;
+    int64_t time_left; /* while the clock is stopped */
     int64_t next_maintenance;
     struct polled_limits limits;
     struct report *report;
     bool failed;
 };
 
-int supervisor_open(struct supervisor *self, int channel, struct sandbox *box, struct error *err);
+int monitor_open(struct monitor *self, int channel, struct sandbox *box, struct error *err);
+
+void monitor_adopt(struct monitor *self, pid_t supervisor, int news);
+
+/* After a failed start: ends what there is of the tree. Returns -1. */
+int monitor_abandon(struct monitor *self, struct report *report);
 
 /* Returns when the whole tree is gone, with the outcome in `report`. */
-int supervise(struct supervisor *self, pid_t first, const struct launch *launch,
-              struct report *report);
+int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
+                struct report *report);
 
 #endif

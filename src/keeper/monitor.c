@@ -1,4 +1,4 @@
-#include "keeper/supervise.h"
+#include "keeper/monitor.h"
 
 #include "base/fd.h"
 #include "base/util.h"
@@ -18,19 +18,25 @@
 /* How long to wait for killed processes before looking for any that they had just started. */
 #define KILL_ROUND (10 * MILLISECOND)
 
-int supervisor_open(struct supervisor *self, int channel, struct sandbox *box, struct error *err)
+int monitor_open(struct monitor *self, int channel, struct sandbox *box, struct error *err)
 {
     sigset_t wanted;
 
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     sigaddset(&wanted, SIGIO);
-    *self = (struct supervisor){.channel = channel, .box = box};
+    *self = (struct monitor){.channel = channel, .box = box, .news = -1};
     self->signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     return self->signals < 0 ? fail(err, "listen for signals") : 0;
 }
 
-static void signal_tree(const struct supervisor *self, int signal)
+void monitor_adopt(struct monitor *self, pid_t supervisor, int news)
+{
+    self->supervisor = supervisor;
+    self->news = news;
+}
+
+static void signal_tree(const struct monitor *self, int signal)
 {
     if (self->box->namespaces)
         kill(-1, signal); /* from pid 1, this is the namespace and no more */
@@ -41,7 +47,7 @@ static void signal_tree(const struct supervisor *self, int signal)
 }
 
 /* Returns whether any process is left to end. */
-static bool reap(struct supervisor *self)
+static bool reap(struct monitor *self)
 {
     int status;
     pid_t pid;
@@ -55,7 +61,7 @@ static bool reap(struct supervisor *self)
     return self->client_only ? self->first > 0 : pid == 0;
 }
 
-static void begin_stopping(struct supervisor *self)
+static void begin_stopping(struct monitor *self)
 {
     if (self->phase != PHASE_RUNNING)
         return;
@@ -65,7 +71,20 @@ static void begin_stopping(struct supervisor *self)
     self->deadline = now_ns() + self->grace;
 }
 
-static void take_order(struct supervisor *self)
+static void set_clock(struct monitor *self, bool runs)
+{
+    if (self->phase != PHASE_RUNNING)
+        return;
+    if (runs && self->time_left > 0) {
+        self->deadline = now_ns() + self->time_left;
+        self->time_left = 0;
+    } else if (!runs && self->deadline != NEVER && self->deadline > now_ns() + MILLISECOND) {
+        self->time_left = self->deadline - now_ns();
+        self->deadline = NEVER;
+    }
+}
+
+static void take_order(struct monitor *self)
 {
     struct order order;
 
@@ -73,11 +92,27 @@ static void take_order(struct supervisor *self)
         self->phase = PHASE_OVER;
     else if (order.kind == ORDER_STOP)
         begin_stopping(self);
+    else if (order.kind == ORDER_STOP_CLOCK || order.kind == ORDER_START_CLOCK)
+        set_clock(self, order.kind == ORDER_START_CLOCK);
     else if (self->first > 0)
         kill(-self->first, order.signal);
 }
 
-static void take_signals(struct supervisor *self)
+/* A command that has lost its supervisor can do nothing more. */
+static void take_news(struct monitor *self)
+{
+    int status;
+    bool has_ended = receive_message(self->news, &status, sizeof status, NULL) == 0;
+
+    fd_close(&self->news);
+    if (self->first > 0)
+        self->report->wait_status = has_ended ? status : SIGKILL;
+    self->first = 0;
+    if (!has_ended || self->phase == PHASE_RUNNING)
+        self->phase = PHASE_OVER;
+}
+
+static void take_signals(struct monitor *self)
 {
     struct signalfd_siginfo received[2];
     ssize_t size = read(self->signals, received, sizeof received);
@@ -91,14 +126,14 @@ static void take_signals(struct supervisor *self)
         self->phase = PHASE_OVER;
 }
 
-static void give_up(struct supervisor *self)
+static void give_up(struct monitor *self)
 {
     self->failed = true;
     self->phase = PHASE_OVER;
 }
 
 /* The limits hold during the grace too, but a tree that has been told to end is not held up. */
-static void check_limits(struct supervisor *self)
+static void check_limits(struct monitor *self)
 {
     if (self->phase == PHASE_OVER || now_ns() < self->limits.next_look)
         return;
@@ -109,7 +144,7 @@ static void check_limits(struct supervisor *self)
         polled_limits_throttle(&self->limits);
 }
 
-static void check_clock(struct supervisor *self)
+static void check_clock(struct monitor *self)
 {
     int64_t now = now_ns();
 
@@ -129,9 +164,10 @@ static int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-static void handle_next_event(struct supervisor *self)
+static void handle_next_event(struct monitor *self)
 {
-    struct pollfd sources[] = {{self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}};
+    struct pollfd sources[] = {
+        {self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}, {self->news, POLLIN, 0}};
     int64_t until =
         earlier(self->deadline, earlier(self->next_maintenance, self->limits.next_look));
     struct timespec timeout;
@@ -140,6 +176,8 @@ static void handle_next_event(struct supervisor *self)
         fail(&self->report->error, "wait for the command");
         give_up(self);
     }
+    if (sources[2].revents)
+        take_news(self);
     if (sources[0].revents)
         take_signals(self);
     if (sources[1].revents)
@@ -149,7 +187,7 @@ static void handle_next_event(struct supervisor *self)
         check_limits(self);
 }
 
-static void kill_tree(struct supervisor *self)
+static void kill_tree(struct monitor *self)
 {
     struct pollfd source = {self->signals, POLLIN, 0};
 
@@ -158,6 +196,16 @@ static void kill_tree(struct supervisor *self)
         poll(&source, 1, KILL_ROUND / MILLISECOND);
         take_signals(self);
     }
+    if (self->news >= 0)
+        take_news(self);
+}
+
+int monitor_abandon(struct monitor *self, struct report *report)
+{
+    self->report = report;
+    fd_close(&self->news);
+    kill_tree(self);
+    return -1;
 }
 
 static int64_t nanoseconds(struct timeval time)
@@ -175,8 +223,8 @@ static void measure(struct report *report, int64_t started)
     report->max_rss = usage.ru_maxrss * INT64_C(1024);
 }
 
-int supervise(struct supervisor *self, pid_t first, const struct launch *launch,
-              struct report *report)
+int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
+                struct report *report)
 {
     int64_t started = now_ns();
 
@@ -187,6 +235,7 @@ int supervise(struct supervisor *self, pid_t first, const struct launch *launch,
     self->deadline = launch->timeout > 0 ? started + launch->timeout : NEVER;
     self->next_maintenance = started + FIRST_MAINTENANCE;
     polled_limits_begin(&self->limits, &launch->watched, started);
+    self->limits.supervisor = self->supervisor;
     while (self->phase != PHASE_OVER)
         handle_next_event(self);
     kill_tree(self);

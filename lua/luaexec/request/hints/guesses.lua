@@ -1,11 +1,10 @@
--- Reads a command's complaints, and names the policy field behind those that the sandbox caused.
+-- Reads a command's complaints, for the refusals that no supervisor has seen.
+local causes = require "luaexec.request.hints.causes"
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.request.fields"
-local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
-local MAX_HINTS = 5
 local MAX_LINES = 40 -- that are looked into
 local MAX_LINE = 1000
 local TAIL = 16384
@@ -28,14 +27,6 @@ local NETWORK_COMPLAINTS = {
   "socket: permission denied",
   "dial tcp",
 }
-
-local OFFLINE = "the command probably needs the network, which is off in this sandbox; "
-  .. "sandbox.network would allow it"
-local PAST_THE_PROXY = "the command probably connected directly, but only the proxy in "
-  .. "$https_proxy leads to the hosts in sandbox.network.allow, and localhost is the sandbox's own"
-
-local FLOOD = "the command had more processes and threads than any build should: over 4096, and "
-  .. "over 128 for each core; limits.pids would set another bound"
 
 ---The words of a line that may name a file: quoted ones, else what stands before a colon.
 ---@param line string
@@ -64,54 +55,6 @@ local function real_path(box, name, cwd)
   return (paths.resolve(paths.absolute(name, cwd)))
 end
 
-local READ_ONLY = {
-  protected = "read-only in this sandbox, by sandbox.protect",
-  not_yet_there = "read-only in this sandbox: a path in sandbox.write counts only "
-    .. "if it exists already",
-  host_tmp = 'read-only in this sandbox; use $TMPDIR, or sandbox.tmp = "host" would allow it',
-  unlisted = "read-only in this sandbox; sandbox.write would allow it",
-}
-
-local OTHER_CAUSES = {
-  hidden = "hidden in this sandbox, by sandbox.hide",
-  home = 'closed in this sandbox, by sandbox.home = "tools"; sandbox.read would open it',
-  login = "closed in this sandbox, as a credential that sandbox.home and sandbox.hide_logins "
-    .. "keep from commands; sandbox.read would open it",
-  outside = "probably outside this sandbox; sandbox.read or sandbox.write would allow it",
-  socket = "a socket of the host's; sandbox.sockets would allow it",
-  behind_tmp = "in the host's /tmp, which this sandbox replaces; sandbox.read or "
-    .. "sandbox.write would allow it",
-  own_file = "the policy's own file or its audit log, which no command may change",
-}
-
----@param box Sandbox
----@param path string real
----@return string cause a key of READ_ONLY
-local function cause_of_read_only(box, path)
-  local settings = box.view.settings
-  if paths.holder(path, box.view.frozen) then
-    return "protected"
-  end
-  for _, listed in ipairs(settings.write) do
-    if paths.within(path, (paths.resolve(paths.absolute(listed, settings.workspace)))) then
-      return "not_yet_there"
-    end
-  end
-  return box.engine ~= "namespaces" and paths.within(path, "/tmp") and "host_tmp" or "unlisted"
-end
-
----@param view View
----@param path string real
----@return string? cause if the host has something there that is closed
-local function cause_of_closing(view, path)
-  local barrier = view:is_listed(path) and view:barrier(path)
-  for _, mask in ipairs(view.masks) do
-    barrier = mask.is_login and paths.within(path, mask.path) and mask.path or barrier
-  end
-  local is_home = barrier and tables.contains(assert(view.home).folders, barrier)
-  return barrier and core.files.type(path) and (is_home and "home" or "login") or nil
-end
-
 ---@param box Sandbox
 ---@param path string real
 ---@param complaint string
@@ -119,7 +62,7 @@ end
 ---@return boolean? is_guess
 local function find_cause(box, path, complaint)
   local view = box.view
-  local closing = complaint ~= "read-only" and cause_of_closing(view, path)
+  local closing = complaint ~= "read-only" and causes.of_closing(view, path)
   if closing or complaint == "mentioned" then
     return closing or nil
   elseif paths.holder(path, view.hidden) then
@@ -130,11 +73,11 @@ local function find_cause(box, path, complaint)
     local is_provided = paths.holder(path, box.from_image or {}) or paths.within(path, box.tmp)
     return not is_provided and "outside" or nil
   elseif complaint == "read-only" then
-    return cause_of_read_only(box, path)
+    return causes.of_read_only(box, path)
   elseif complaint == "denied" and core.files.type(path) == "socket" then
     return "socket"
   elseif complaint == "denied" then
-    return box.engine == "landlock" and cause_of_read_only(box, path) or nil, true
+    return box.engine == "landlock" and causes.of_read_only(box, path) or nil, true
   end
   local is_own = box.engine == "namespaces" and view:behind_tmp(path)
   return is_own and paths.existing(path) ~= "/tmp" and "behind_tmp" or nil
@@ -143,50 +86,46 @@ end
 ---@param view View
 ---@param folder string real
 ---@return string?
-local function explain_pin(view, folder)
+local function pin_hint(view, folder)
   for _, mask in ipairs(paths.holder(folder, view.write) and view.masks or {}) do
     if paths.within(mask.path, folder) then
-      local reason = "cannot be moved or removed in this sandbox: it leads to %s, which is %s"
-      local how = mask.kind == "hide" and "hidden" or "protected"
-      return reason:format(text.printable(mask.path), how)
+      return text.printable(folder) .. " " .. causes.of_pin(mask.path, mask.kind == "hide")
     end
   end
 end
 
----@param eval Evaluation
+---@param context Context
 ---@param box Sandbox
 ---@param path string real
 ---@param complaint string
 ---@return string?
-local function explain(eval, box, path, complaint)
+local function explain(context, box, path, complaint)
   local cause, is_guess = find_cause(box, path, complaint)
-  for _, file in ipairs(READ_ONLY[cause] and eval:own_files() or {}) do
-    if paths.resolve(paths.absolute(file, eval.request.workspace)) == path then
-      cause, is_guess = "own_file", false
-    end
+  if box.view.is_supervised and (causes.READ_ONLY[cause] or complaint == "busy") then
+    return nil
   end
-  return cause
-      and (is_guess and "is probably " or "is ") .. (READ_ONLY[cause] or OTHER_CAUSES[cause])
-    or complaint == "busy" and explain_pin(box.view, path)
+  return cause and causes.hint(context, path, cause, is_guess)
+    or complaint == "busy" and pin_hint(box.view, path)
     or nil
 end
 
----@param eval Evaluation
+---@param context Context
 ---@param box Sandbox
 ---@param plan Plan
 ---@param line string
 ---@param complaint string
 ---@return string?
-local function path_hint(eval, box, plan, line, complaint)
+local function path_hint(context, box, plan, line, complaint)
   for _, name in ipairs(named_paths(line)) do
     local path = name ~= "" and not name:find("%c") and real_path(box, name, plan.cwd)
     local is_users = path and not paths.holder(path, { box.view.state, "/proc", "/dev" })
-    local explanation = path and is_users and explain(eval, box, path, complaint)
-    if path and explanation then
-      return text.printable(path) .. " " .. explanation
+    local hint = path and is_users and explain(context, box, path, complaint)
+    if hint then
+      return hint
     end
   end
-  return complaint == "read-only" and "a write was probably refused; see sandbox.write" or nil
+  local is_unseen = complaint == "read-only" and not box.view.is_supervised
+  return is_unseen and "a write was probably refused; see sandbox.write" or nil
 end
 
 ---@param box Sandbox
@@ -198,7 +137,8 @@ local function network_hint(box, lowered)
   if offline and box.degraded.loopback and lowered:find("permission denied$") then
     lowered = lowered:find("[/']") and lowered or "socket: permission denied"
   end
-  local hint = offline and OFFLINE or box.proxy and not box.proxy.hints[1] and PAST_THE_PROXY
+  local hint = offline and causes.OFFLINE
+    or box.proxy and not box.proxy.hints[1] and causes.PAST_THE_PROXY
   for _, complaint in ipairs(hint and NETWORK_COMPLAINTS or {}) do
     if lowered:find(complaint, 1, true) then
       return hint --[[@as string]]
@@ -257,11 +197,8 @@ local function add_closed_paths(context, box, plan, output, hints)
   line = line:gsub("([\"'])[^\"'$]*~[^\"'$]*%1", ""):gsub('%${?HOME}?"?', "~") -- a quoted ~ is text
   for _, word in ipairs(paths.words_in(line .. " " .. output)) do
     local path = word:find("^[~/.]%.?/?[^/]") and real_path(box, word, plan.cwd)
-    local cause = path and not is_replaced(box, path) and cause_of_closing(box.view, path)
-    local hint = path and cause and text.printable(path) .. " is " .. OTHER_CAUSES[cause]
-    if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
-      hints[#hints + 1] = hint
-    end
+    local cause = path and not is_replaced(box, path) and causes.of_closing(box.view, path)
+    hints[#hints + 1] = path and cause and causes.hint(context, path, cause) or nil
   end
 end
 
@@ -278,23 +215,12 @@ return function(context, box, plan, result)
     local complaint = examined < MAX_LINES and complaint_in(lowered, not result.ok)
     examined = examined + (complaint and 1 or 0)
     local hint = transaction_hint(box, lowered)
-      or complaint and path_hint(context.eval, box, plan, line, complaint)
+      or complaint and path_hint(context, box, plan, line, complaint)
       or network_hint(box, lowered)
-    if hint == OFFLINE and context.caller.dry_run then
-      hint = nil
-      context:emit({ type = "cut_off" })
-    end
-    if hint and #hints < MAX_HINTS and not tables.contains(hints, hint) then
-      hints[#hints + 1] = hint
-    end
+    hints[#hints + 1] = hint
   end
   if box.view.home and not box.from_image then
     add_closed_paths(context, box, plan, result.ok and "" or output, hints)
-  end
-  hints[#hints + 1] = result.limit == "flood" and FLOOD or nil
-  if result.signal == core.SIGSYS then
-    hints[#hints + 1] =
-      "the program probably uses a 32-bit ABI, which no sandbox of luaexec's allows"
   end
   return hints
 end

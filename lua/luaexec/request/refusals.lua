@@ -1,0 +1,65 @@
+-- What a request makes of its supervisor's work: answers to its questions, and `blocked`.
+local capture = require "luaexec.process.capture"
+local lazy = require "luaexec.base.lazy"
+local resolve = require "luaexec.policy.resolve"
+
+local consent = lazy "luaexec.request.consent"
+local exec_rules = lazy "luaexec.request.exec_rules"
+
+local refusals = {}
+
+---@param context Context
+---@return string[]? globs for the programs that a rule could refuse
+function refusals.programs(context)
+  return resolve.rules(context.eval)[1] and exec_rules.programs(context) or nil
+end
+
+---@param context Context
+---@return Authority
+function refusals.authority(context)
+  return {
+    judge_exec = function(exec)
+      return exec_rules.judge(context, exec)
+    end,
+    ask = function(question)
+      return consent.ask(context, question)
+    end,
+  }
+end
+
+---@param context Context
+---@param ending { question: Question, answer: string } where the command was ended
+---@return Status
+---@return string
+function refusals.status(context, ending)
+  if ending.answer == "unanswered" then
+    return "ask", consent.explain(context, ending.question)
+  end
+  return "denied", ending.question.reason .. "; the user declined, and the command was ended there"
+end
+
+---@param events Event[]
+---@param secrets core.Secrets?
+---@param blocked Blocked[] gets them
+function refusals.list(events, secrets, blocked)
+  local seen = {}
+  for _, event in ipairs(events) do
+    local refusal, connection = event.refusal, event.connection
+    local host = connection and connection.outcome == "refused" and connection.host
+    if connection and host then
+      host = host:find(":") and "[" .. host .. "]" or host
+      refusal = { kind = "connect", target = ("%s:%d"):format(host, connection.port) }
+      refusal.program = connection.program or ""
+    end
+    if refusal and not seen[refusal.kind .. refusal.target] then
+      seen[refusal.kind .. refusal.target] = true
+      blocked[#blocked + 1] = {
+        kind = refusal.kind,
+        target = capture.redact(refusal.target, secrets),
+        program = capture.redact(refusal.program, secrets),
+      }
+    end
+  end
+end
+
+return refusals

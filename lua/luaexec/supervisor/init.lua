@@ -1,0 +1,194 @@
+-- Answers what a command's supervisor asks, and keeps the list of what was refused.
+-- src/supervisor/host.h has the protocol.
+local changes = require "luaexec.supervisor.changes"
+local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
+local text = require "luaexec.base.text"
+
+local MOST_REFUSALS = 100 -- of each kind
+
+---@class HeldCall
+---@field op string
+---@field path string real
+---@field program string
+---@field caller string[] its argv
+---@field [string] any
+
+---@class Refusal
+---@field kind "write"|"exec"|"connect"
+---@field target string
+---@field program string
+---@field cause? "outside"|"protected"|"hidden"|"holds" of a write that has no reason of its own
+---@field reason? string
+---@field held? string what a folder that "holds" has in it
+---@field is_hidden? boolean that is
+---@field op? string
+---@field is_late? boolean the command was told that its write had succeeded
+
+---What a request lends to the supervisor of its own command.
+---@class Authority
+---@field judge_exec fun(exec: HeldExec): Decision, string?
+---@field ask fun(question: Question): "yes"|"no"|"unanswered"
+
+---@class Supervisor
+---@field box Sandbox
+---@field process Process
+---@field root string put before a path, it leads to the file that the command sees there
+---@field refusals Refusal[]
+---@field counts table<string, integer> of those, by kind
+---@field seen table<string, Refusal>
+---@field ended_at? { question: Question, answer: "no"|"unanswered" }
+---@field git? GitGuard
+---@field claims? TmpClaims
+---@field late_reason? string
+local Supervisor = {}
+Supervisor.__index = Supervisor
+
+Supervisor.ALLOW, Supervisor.REVIEW, Supervisor.END = 0, 1, 2
+
+---@param refusal Refusal
+function Supervisor:note(refusal)
+  local key, count = refusal.kind .. refusal.target, self.counts[refusal.kind] or 0
+  local earlier = self.seen[key]
+  if earlier then
+    earlier.is_late = earlier.is_late or refusal.is_late
+  elseif count < MOST_REFUSALS or refusal.cause ~= "outside" and count < 2 * MOST_REFUSALS then
+    self.seen[key], self.counts[refusal.kind] = refusal, count + 1
+    self.refusals[#self.refusals + 1] = refusal
+  elseif refusal.is_late then
+    self.refusals[#self.refusals] = refusal
+  end
+end
+
+---Asks the user, with the command's clock stopped.
+---@param question Question
+---@return "yes"|"no"|"unanswered"
+function Supervisor:ask(question)
+  local authority = self.process.spec.authority
+  if not authority or self.ended_at or self.process.stopped_for then
+    return "no"
+  end
+  local _ <close> = self.process:hold()
+  return authority.ask(question)
+end
+
+---@param question Question
+---@param answer "no"|"unanswered"
+---@return integer verdict
+function Supervisor:end_at(question, answer)
+  if self.ended_at or self.process.stopped_for then
+    return -core.EACCES
+  end
+  self.ended_at = { question = question, answer = answer }
+  self.process:order("stop")
+  return self.END
+end
+
+---@param list string words that each end in a NUL
+---@return string[]
+local function split_words(list)
+  local words = {}
+  for word in (list:find("[^\0]$") and list .. "\0" or list):gmatch("([^\0]*)\0") do
+    words[#words + 1] = word
+  end
+  return words
+end
+
+---@param call HeldCall
+---@return integer verdict
+function Supervisor:judge_exec(call)
+  local authority, argv = self.process.spec.authority, split_words(call.argv)
+  if not authority then
+    return self.ALLOW
+  end
+  local exec = { argv = argv, file = call.path, cwd = call.cwd }
+  exec.parent, exec.is_cut, exec.root = call.caller, call.is_cut ~= nil, self.root
+  local decision, reason = authority.judge_exec(exec)
+  if decision == "allow" then
+    return self.ALLOW
+  end
+  local question = { kind = "exec", target = text.command_line(argv), program = call.program }
+  question.reason = reason or "the policy asks about it"
+  local answer = decision == "ask" and self:ask(question)
+  if answer == "yes" then
+    return self.ALLOW
+  end
+  reason = answer == "no" and "the user declined it" or reason
+  self:note({ kind = "exec", target = question.target, program = call.program, reason = reason })
+  return answer == "unanswered" and self:end_at(question, answer) or -core.EACCES
+end
+
+---@param call HeldCall
+---@return integer verdict
+---@return string? text
+function Supervisor:answer(call)
+  if call.op == "exec" then
+    return self:judge_exec(call)
+  elseif call.op == "connect" then
+    self:note({ kind = "connect", target = call.target, program = call.program, cause = "outside" })
+    return self.ALLOW
+  end
+  return changes.answer(self, call)
+end
+
+---@param bytes string
+---@return HeldCall
+local function decode(bytes)
+  local call, at = {}, 1
+  while at <= #bytes do
+    local name, value
+    name, value, at = string.unpack("=s4s4", bytes, at)
+    call[name] = value
+  end
+  call.caller = split_words(call.caller or "")
+  call.program = (call.caller[1] or ""):match("[^/]*$")
+  return call
+end
+
+---@param channel core.Descriptor
+---@param bytes string? what has been read of the question; none follows until it is answered
+---@return string?
+local function read_question(channel, bytes)
+  while bytes and (#bytes < 4 or #bytes < 4 + string.unpack("=I4", bytes)) do
+    local more = loop.read(channel)
+    bytes = more and bytes .. more
+  end
+  return bytes and (string.unpack("=s4", bytes))
+end
+
+---Returns when the supervisor is gone.
+---@param channel core.Descriptor
+---@param first string
+function Supervisor:serve(channel, first)
+  local bytes = read_question(channel, first)
+  while bytes do
+    local call = decode(bytes)
+    local is_judged, verdict, approved = pcall(self.answer, self, call)
+    if not is_judged then
+      local reason = "could not be judged: " .. tostring(verdict)
+      self:note({ kind = "write", target = call.path, program = call.program, reason = reason })
+      verdict, approved = -core.EIO, nil
+    end
+    loop.write(channel, string.pack("=i4s4", verdict, approved or ""))
+    bytes = read_question(channel, "")
+  end
+end
+
+---After the command has ended.
+---@return string[] hints
+function Supervisor:conclude()
+  local hints = self.git and self.git:conclude(self.root) or {}
+  hints[#hints + 1] = self.claims and self.claims:release()
+  return hints
+end
+
+---@param box Sandbox
+---@param process Process
+---@param root core.Descriptor? the sandbox's, where its files are not the host's
+---@return Supervisor
+return function(box, process, root)
+  local self = { box = box, process = process, root = root and "@" .. root:number() or "" }
+  self.refusals, self.counts, self.seen = {}, {}, {}
+  self.git = box.view.git and box.view.git:for_command()
+  return setmetatable(self, Supervisor)
+end

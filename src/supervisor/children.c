@@ -1,0 +1,53 @@
+#include "supervisor/children.h"
+
+#include "base/fd.h"
+#include "supervisor/call.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct {
+    pid_t first;
+    int wait_status;
+    bool has_news;
+    bool are_gone;
+} children;
+
+int children_watch(pid_t first)
+{
+    sigset_t wanted;
+
+    children.first = first;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+bool children_reap(void)
+{
+    struct signalfd_siginfo received;
+    int status;
+    pid_t pid;
+
+    (void)!read(CHILDREN_FD, &received, sizeof received);
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == children.first) {
+            children.first = 0;
+            children.wait_status = status;
+            children.has_news = true;
+        }
+    }
+    children.are_gone = pid < 0;
+    return children.has_news;
+}
+
+void children_report(void)
+{
+    if (children.has_news)
+        (void)send_message(KEEPER_FD, &children.wait_status, sizeof children.wait_status, NULL);
+    children.has_news = false;
+    if (children.are_gone)
+        _exit(0);
+}

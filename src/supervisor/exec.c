@@ -1,0 +1,89 @@
+#include "supervisor/exec.h"
+
+#include "base/fd.h"
+#include "supervisor/judge.h"
+#include "supervisor/real_path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/syscall.h>
+
+struct exec {
+    char written[PATH_MAX];
+    struct place file;
+    char folder[LONGEST_PATH];
+    size_t size;
+    bool is_cut;
+    char words[1 << 18];
+};
+
+/* Returns whether another may follow. */
+static bool read_word(const struct call *call, uint64_t list, size_t index, struct exec *exec)
+{
+    uintptr_t address = 0;
+
+    if (call_read(call, list + index * sizeof address, &address, sizeof address) < 0 || !address)
+        return false;
+    size_t room = sizeof exec->words - exec->size;
+    long length = call_read_text(call, address, exec->words + exec->size, room);
+    exec->is_cut = length < 0;
+    exec->size += length < 0 ? 0 : (size_t)length + 1;
+    return length >= 0;
+}
+
+static bool is_listed(const struct terms *terms, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    FOR_EACH_RECORD (const char, pattern, &terms->programs, LAYOUT_PROGRAM) {
+        if (fnmatch(pattern, slash ? slash + 1 : path, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static long ask(const struct call *call, struct exec *exec)
+{
+    SCOPED int folder = place_open_start(call, AT_FDCWD);
+    struct question question = {0};
+
+    if (folder < 0 || real_path_of(folder, exec->folder, sizeof exec->folder) < 0)
+        stpcpy(exec->folder, "/");
+    question_add_text(&question, "op", "exec");
+    question_add_text(&question, "path", exec->file.path);
+    question_add_text(&question, "cwd", exec->folder);
+    question_add(&question, "argv", exec->words, exec->size);
+    if (exec->is_cut)
+        question_add_text(&question, "is_cut", "");
+    question_add_caller(&question, call);
+    int verdict = call_is_waiting(call) ? host_ask(&question, NULL) : ALLOW;
+    return verdict < 0 ? verdict : GO_ON;
+}
+
+long handle_exec(const struct call *call)
+{
+    static struct exec exec;
+    const struct terms *terms = call->terms;
+    bool has_start = call->number == SYS_execveat;
+    const uint64_t *arguments = call->arguments + has_start;
+    int start = has_start ? (int)call->arguments[0] : AT_FDCWD;
+
+    if ((terms->programs.size == 0 && !terms->options.guards_reads) ||
+        call_read_text(call, arguments[0], exec.written, sizeof exec.written) < 0)
+        return GO_ON;
+    int status = place_find(&exec.file, call, start, exec.written, LOOKUP_FOLLOW);
+    place_close(&exec.file);
+    if (status < 0 || !S_ISREG(exec.file.status.st_mode) || !(exec.file.status.st_mode & 0111))
+        return GO_ON; /* as most are, on the way along PATH */
+    if (is_hidden(terms, exec.file.path))
+        return -EACCES;
+    exec.size = 0;
+    bool has_more = read_word(call, arguments[1], 0, &exec);
+    if (!is_listed(terms, exec.written) && !is_listed(terms, exec.file.path) &&
+        !(has_more && is_listed(terms, exec.words)))
+        return GO_ON;
+    for (size_t index = 1; has_more; index++)
+        has_more = read_word(call, arguments[1], index, &exec);
+    return ask(call, &exec);
+}

@@ -1,0 +1,94 @@
+#include "supervisor/guard.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#define BIT(index) (UINT64_C(1) << (index))
+
+struct pattern {
+    const char *names[MOST_GUARD_NAMES];
+    unsigned count;
+    uint64_t any_depth; /* the names that are `**` */
+    int flags;
+};
+
+bool path_is_within(const char *path, const char *tree)
+{
+    size_t length = strlen(tree);
+
+    return strncmp(path, tree, length) == 0 &&
+           (length == 1 || !path[length] || path[length] == '/');
+}
+
+static void read_pattern(struct pattern *pattern, const struct guard *guard)
+{
+    const char *name = guard->base;
+
+    pattern->count = guard->name_count;
+    pattern->any_depth = 0;
+    pattern->flags = guard->folds_case ? FNM_CASEFOLD : 0;
+    for (unsigned i = 0; i < pattern->count; i++) {
+        pattern->names[i] = name += strlen(name) + 1;
+        pattern->any_depth |= strcmp(name, "**") == 0 ? BIT(i) : 0;
+    }
+}
+
+static bool name_matches(const struct pattern *pattern, unsigned index, const char *name,
+                         size_t length)
+{
+    const char *wanted = pattern->names[index];
+    char whole[NAME_MAX + 1];
+
+    bool starts_plainly = isalnum((unsigned char)*wanted) || *wanted == '.';
+    if (length > NAME_MAX || (starts_plainly && (*wanted | ' ') != (*name | ' ')))
+        return false;
+    *(char *)mempcpy(whole, name, length) = '\0';
+    return fnmatch(wanted, whole, pattern->flags) == 0;
+}
+
+/* A `**` may stand for nothing. No two follow each other. */
+static uint64_t with_skips(const struct pattern *pattern, uint64_t ahead)
+{
+    return ahead | (ahead & pattern->any_depth) << 1;
+}
+
+static uint64_t advance(const struct pattern *pattern, uint64_t ahead, const char *name,
+                        size_t length)
+{
+    uint64_t advanced = 0;
+
+    for (unsigned i = 0; i < pattern->count; i++) {
+        if (ahead & ~pattern->any_depth & BIT(i) && name_matches(pattern, i, name, length))
+            advanced |= BIT(i + 1);
+    }
+    return advanced;
+}
+
+struct standing guard_standing(const struct guard *guard, const char *path)
+{
+    bool is_above = path_is_within(guard->base, path);
+    struct pattern pattern;
+
+    if (!path_is_within(path, guard->base))
+        return (struct standing){.leads = is_above, .is_above = is_above};
+    read_pattern(&pattern, guard);
+    const uint64_t end = BIT(pattern.count);
+    uint64_t ahead = with_skips(&pattern, 1);
+    uint64_t advanced = 1;
+    path += strlen(guard->base);
+    for (size_t length; *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        advanced = advance(&pattern, ahead, path, length);
+        uint64_t kept = ahead & (pattern.any_depth | (guard->is_exact ? 0 : end));
+        ahead = with_skips(&pattern, advanced | kept);
+    }
+    if (guard->only_links) /* a folder's contents are judged only as they are made */
+        return (struct standing){false, (ahead & end) != 0, is_above, ahead};
+    return (struct standing){(ahead & end) != 0, (advanced & ~end) != 0, is_above, ahead & ~end};
+}
+
+bool standing_exceeds(struct standing first, struct standing second)
+{
+    return first.is_above || (first.ahead & ~second.ahead) != 0;
+}

@@ -1,0 +1,39 @@
+/*
+ * Puts the rare call to luaexec, where lua/luaexec/supervisor/ judges it.
+ *
+ *     question:  its size; then pairs of a name and a value, each behind its own size
+ *     answer:    a verdict; then a text behind its size
+ *
+ * Numbers have 32 bits.
+ */
+#ifndef LUAEXEC_SUPERVISOR_HOST_H
+#define LUAEXEC_SUPERVISOR_HOST_H
+
+#include "base/util.h"
+#include "supervisor/call.h"
+
+enum { MOST_FIELDS = 12, LONGEST_ANSWER = 1 << 20 };
+
+/* A verdict is one of these, or a negated errno. */
+enum {
+    ALLOW,
+    REVIEW,
+    END, /* the keeper has been told to end the command; host_ask() makes it a refusal */
+};
+
+struct question {
+    size_t count;
+    struct span parts[2 * MOST_FIELDS];
+};
+
+/* The value is not copied. */
+void question_add(struct question *question, const char *name, const void *value, size_t size);
+void question_add_text(struct question *question, const char *name, const char *value);
+
+/* Adds the caller's argv, which is valid until this is called again. */
+void question_add_caller(struct question *question, const struct call *call);
+
+/* Returns the verdict. The text is valid until the next question; `text` may be NULL. */
+int host_ask(const struct question *question, struct span *text);
+
+#endif

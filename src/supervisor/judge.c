@@ -1,0 +1,248 @@
+#include "supervisor/judge.h"
+
+#include "supervisor/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MOST_HITS = 1024 };
+
+/* One path of a change. */
+struct matter {
+    const char *operation; /* as lua/luaexec/supervisor/changes.lua lists them */
+    const struct place *place;
+    mode_t type;
+    const char *from;
+    const char *target;
+    size_t hit_count;
+    uint32_t *hits; /* the guards that it touches, counted from 1 */
+};
+
+static uint32_t hit_room[MOST_HITS];
+
+/* The host has allowed a change outside the writable trees. */
+static bool host_is_waiting;
+
+const struct tree *tree_of(const struct terms *terms, const char *path)
+{
+    const struct tree *innermost = NULL;
+
+    FOR_EACH_RECORD (const struct tree, tree, &terms->trees, LAYOUT_TREE) {
+        if (path_is_within(path, tree->path) &&
+            (!innermost || strlen(tree->path) > strlen(innermost->path)))
+            innermost = tree;
+    }
+    return innermost;
+}
+
+static bool is_guarded(const struct terms *terms, const char *path)
+{
+    const struct tree *tree = tree_of(terms, path);
+
+    return tree && tree->kind == TREE_GUARDED;
+}
+
+bool is_hidden(const struct terms *terms, const char *path)
+{
+    FOR_EACH_RECORD (const struct guard, guard, &terms->guards, LAYOUT_GUARD) {
+        if (guard->hides && guard_standing(guard, path).matches)
+            return is_guarded(terms, path);
+    }
+    return false;
+}
+
+static const char *type_name(mode_t mode)
+{
+    return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "directory" : S_ISLNK(mode) ? "link" : "other";
+}
+
+static int ask(const struct call *call, const struct matter *matter, bool is_outside)
+{
+    struct question question = {0};
+
+    question_add_text(&question, "op", matter->operation);
+    question_add_text(&question, "path", matter->place->path);
+    question_add(&question, "guards", matter->hits, matter->hit_count * sizeof *matter->hits);
+    if (matter->type)
+        question_add_text(&question, "type", type_name(matter->type));
+    if (matter->from)
+        question_add_text(&question, "from", matter->from);
+    if (matter->target)
+        question_add_text(&question, "target", matter->target);
+    if (is_outside)
+        question_add_text(&question, "is_outside", "");
+    question_add_caller(&question, call);
+    return host_ask(&question, NULL);
+}
+
+static bool add_hit(struct matter *matter, uint32_t number)
+{
+    matter->hits = hit_room;
+    if (matter->hit_count == MOST_HITS)
+        return false;
+    matter->hits[matter->hit_count++] = number;
+    return true;
+}
+
+/* A link on the way to a guarded path would make that path mean a file that is not guarded. */
+static int judge(const struct call *call, struct matter matter)
+{
+    const char *path = matter.place->path;
+    const struct tree *tree = tree_of(call->terms, path);
+    uint32_t number = 0;
+
+    if (strstr(path, "/" FRESH_PREFIX) && strcmp(matter.operation, "remove") != 0)
+        return -EACCES;
+    if (!tree || tree->kind == TREE_DIRECT) {
+        int verdict = ask(call, &matter, true);
+        host_is_waiting |= verdict == ALLOW;
+        return verdict;
+    }
+    if (tree->kind == TREE_FREE)
+        return ALLOW;
+    FOR_EACH_RECORD (const struct guard, guard, &call->terms->guards, LAYOUT_GUARD) {
+        struct standing standing = guard_standing(guard, path);
+        number++;
+        if ((standing.matches || (standing.leads && matter.target)) && !add_hit(&matter, number))
+            return -EACCES;
+    }
+    return matter.hit_count > 0 ? ask(call, &matter, false) : ALLOW;
+}
+
+static struct standing standing_in(const struct terms *terms, const struct guard *guard,
+                                   const struct place *place)
+{
+    return is_guarded(terms, place->path) ? guard_standing(guard, place->path)
+                                          : (struct standing){0};
+}
+
+/*
+ * What is below a folder changes its path with it. Nobody can look through a folder and move it in
+ * one step, so one that could bring a match gets EXDEV, upon which programs copy it file by file.
+ * Where the match is certain to be refused, so does a file, which could be swapped for a folder.
+ */
+static int judge_contents(const struct call *call, const struct place *from, const struct place *to)
+{
+    struct matter taken = {"move_above", from, from->status.st_mode, NULL, NULL, 0, NULL};
+    bool is_folder = S_ISDIR(from->status.st_mode);
+    bool could_bring = false;
+    uint32_t number = 0;
+
+    FOR_EACH_RECORD (const struct guard, guard, &call->terms->guards, LAYOUT_GUARD) {
+        number++;
+        if (!is_folder && !(guard->is_fixed && guard_standing(guard, to->path).leads))
+            continue;
+        struct standing before = standing_in(call->terms, guard, from);
+        struct standing after = standing_in(call->terms, guard, to);
+        could_bring |= standing_exceeds(after, before);
+        bool could_take = is_folder && guard->is_fixed && standing_exceeds(before, after);
+        if (could_take && !add_hit(&taken, number))
+            return -EBUSY;
+    }
+    int verdict = taken.hit_count > 0 ? ask(call, &taken, false) : ALLOW;
+    return verdict == ALLOW && could_bring ? -EXDEV : verdict;
+}
+
+static const char *link_text(const struct place *place, char text[PATH_MAX])
+{
+    if (!S_ISLNK(place->status.st_mode))
+        return NULL;
+    ssize_t size = readlinkat(place->folder, place->name, text, PATH_MAX - 1);
+    text[size < 0 ? 0 : size] = '\0';
+    return text;
+}
+
+static int judge_move(const struct call *call, const struct place *from, const struct place *to,
+                      bool stays)
+{
+    char text[PATH_MAX];
+    mode_t type = from->status.st_mode;
+    struct matter leaving = {stays ? "link_from" : "move_out", from, .type = type};
+    struct matter arriving = {stays ? "link" : "move_in", to, .type = type, .from = from->path};
+
+    arriving.target = link_text(from, text);
+    int verdict = stays && from->status.st_nlink == 0 ? ALLOW : judge(call, leaving);
+    if (verdict != ALLOW)
+        return verdict < 0 ? verdict : -EACCES;
+    verdict = judge(call, arriving);
+    int contents = verdict < 0 ? verdict : judge_contents(call, from, to);
+    return contents < 0 ? contents : verdict;
+}
+
+static int judge_rename(const struct call *call, const struct change *change)
+{
+    int verdict = judge_move(call, &change->source, &change->place, false);
+
+    if (verdict < 0 || !(change->flags & RENAME_EXCHANGE))
+        return verdict;
+    int back = judge_move(call, &change->place, &change->source, false);
+    return back < 0 ? back : verdict == ALLOW && back == ALLOW ? ALLOW : -EINVAL;
+}
+
+/* A pipe, a socket, a deleted file and one of the sandbox's own devices are nobody's files. */
+static int judge_attributes(const struct call *call, const struct change *change)
+{
+    const struct place *place = &change->place;
+    const struct tree *tree = tree_of(call->terms, place->path);
+    bool is_times = change->action == SET_TIMES;
+
+    if (place->path[0] != '/' || place->status.st_nlink == 0)
+        return ALLOW;
+    if (tree && tree->kind == TREE_DIRECT && (is_times || call->terms->options.has_mounts))
+        return ALLOW;
+    const char *operation = is_times ? "times" : "attributes";
+    return judge(call, (struct matter){operation, place, .type = place->status.st_mode});
+}
+
+/* A file with no name yet needs only a writable tree, as the link that names it is judged. */
+static int judge_unnamed(const struct call *call, const struct place *place)
+{
+    const struct tree *tree = tree_of(call->terms, place->path);
+    struct matter matter = {"unnamed", place, .type = S_IFDIR};
+
+    return tree && tree->kind != TREE_DIRECT ? ALLOW : ask(call, &matter, true);
+}
+
+int judge_change(const struct call *call, const struct change *change)
+{
+    const struct place *place = &change->place;
+    mode_t found = place->status.st_mode;
+
+    switch (change->action) {
+    case OPEN:
+    case TRUNCATE:
+        if (change->action == OPEN && (change->flags & O_TMPFILE) == O_TMPFILE)
+            return judge_unnamed(call, place);
+        return judge(call, (struct matter){"write", place, .type = found});
+    case MAKE_FOLDER:
+        return judge(call, (struct matter){"mkdir", place, .type = S_IFDIR});
+    case MAKE_NODE:
+        return judge(call, (struct matter){"link", place, .type = S_IFIFO});
+    case MAKE_SYMLINK:
+        return judge(call, (struct matter){"link", place, S_IFLNK, .target = change->text});
+    case MAKE_LINK:
+        return judge_move(call, &change->source, place, true);
+    case REMOVE:
+        return judge(call, (struct matter){"remove", place, .type = found});
+    case RENAME:
+        return judge_rename(call, change);
+    default:
+        return judge_attributes(call, change);
+    }
+}
+
+int judge_socket(const struct call *call, const struct place *place)
+{
+    return judge(call, (struct matter){"link", place, .type = S_IFSOCK});
+}
+
+void judge_aftermath(const struct call *call, const struct place *place, long outcome)
+{
+    if (host_is_waiting)
+        ask(call, &(struct matter){"done", place, .type = 0}, true);
+    else if (outcome == -EROFS)
+        ask(call, &(struct matter){"read_only", place, .type = 0}, true);
+    host_is_waiting = false;
+}

@@ -1,0 +1,9 @@
+#ifndef LUAEXEC_SUPERVISOR_REAL_PATH_H
+#define LUAEXEC_SUPERVISOR_REAL_PATH_H
+
+#include <stddef.h>
+
+/* Where an open file is; a folder's path may be longer than PATH_MAX. Returns the length. */
+long real_path_of(int fd, char *path, size_t capacity);
+
+#endif

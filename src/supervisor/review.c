@@ -1,0 +1,264 @@
+#include "supervisor/review.h"
+
+#include "base/fd.h"
+#include "supervisor/helper.h"
+#include "supervisor/judge.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_DRAFTS = 32 };
+
+struct draft {
+    bool is_open;
+    int memory;
+    int folder;
+    uint64_t installed; /* a hash of what was, if anything */
+    char path[PATH_MAX];
+    char caller[256];
+};
+
+struct text {
+    size_t size;
+    char data[LONGEST_ANSWER + 1];
+};
+
+static struct draft drafts[MOST_DRAFTS];
+static size_t draft_count;
+static struct text old_text;
+static struct text new_text;
+
+static int read_whole(int fd, struct text *text)
+{
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    ssize_t size = S_ISREG(status.st_mode) ? pread(fd, text->data, sizeof text->data, 0) : -1;
+    text->size = size < 0 ? 0 : (size_t)size;
+    return size < 0 ? -EACCES : size > LONGEST_ANSWER ? -EFBIG : 0;
+}
+
+static int read_entry(int folder, const char *name, struct text *text)
+{
+    SCOPED int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    return read_whole(fd, text);
+}
+
+static int install(int folder, const char *name, struct span text, const struct stat *model)
+{
+    const struct timespec times[] = {model->st_atim, model->st_mtim};
+    char fresh[64];
+
+    (void)snprintf(fresh, sizeof fresh, FRESH_PREFIX "%lx", (unsigned long)now_ns());
+    SCOPED int fd = openat(folder, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    if (write_all(fd, text.data, text.size) == 0 && fchmod(fd, model->st_mode & ALLPERMS) == 0 &&
+        futimens(fd, times) == 0 && renameat(folder, fresh, folder, name) == 0)
+        return 0;
+    int reason = errno;
+    unlinkat(folder, fresh, 0);
+    return -reason;
+}
+
+/* Has the host read `new_text`, and installs what it answers. */
+static int review(struct question *question, int folder, const char *path, const struct stat *model)
+{
+    const char *name = strrchr(path, '/') + 1;
+    int status = read_entry(folder, name, &old_text);
+    struct span approved;
+
+    if (status < 0 && status != -ENOENT)
+        return status;
+    question_add_text(question, "op", "review");
+    question_add_text(question, "path", path);
+    question_add(question, "new", new_text.data, new_text.size);
+    if (status == 0)
+        question_add(question, "old", old_text.data, old_text.size);
+    status = host_ask(question, &approved);
+    return status < 0 ? status : install(folder, name, approved, model);
+}
+
+static long review_rename(const struct call *call, const struct change *change)
+{
+    const struct place *source = &change->source;
+    struct question question = {0};
+    int status = read_entry(source->folder, source->name, &new_text);
+
+    question_add_text(&question, "from", source->path);
+    question_add_caller(&question, call);
+    if (status == 0)
+        status = review(&question, change->place.folder, change->place.path, &source->status);
+    bool is_same = strcmp(source->path, change->place.path) == 0;
+    return status < 0 || is_same ? status : outcome_of(unlinkat(source->folder, source->name, 0));
+}
+
+static uint64_t hash_of(const struct text *text, mode_t mode)
+{
+    uint64_t hash = UINT64_C(14695981039346656037) + mode;
+
+    for (size_t i = 0; i < text->size; i++)
+        hash = (hash ^ (unsigned char)text->data[i]) * UINT64_C(1099511628211);
+    return hash;
+}
+
+/* Nobody else can hear of a failure by now. */
+static void report_loss(const struct draft *draft, int status)
+{
+    struct question question = {0};
+
+    question_add_text(&question, "op", "lost");
+    question_add_text(&question, "path", draft->path);
+    question_add_text(&question, "caller", draft->caller);
+    question_add(&question, "errno", &(int32_t){-status}, sizeof(int32_t));
+    host_ask(&question, NULL);
+}
+
+static void settle(struct draft *draft, bool is_final)
+{
+    struct question question = {0};
+    struct stat model = {0};
+    int status = read_whole(draft->memory, &new_text);
+
+    fstat(draft->memory, &model);
+    uint64_t hash = hash_of(&new_text, model.st_mode);
+    if (hash == draft->installed || (!is_final && new_text.size == 0))
+        return; /* a shell closes the first descriptor before it writes */
+    question_add_text(&question, "caller", draft->caller);
+    if (!is_final)
+        question_add_text(&question, "is_early", "");
+    if (status == 0)
+        status = review(&question, draft->folder, draft->path, &model);
+    if (status == 0)
+        draft->installed = hash;
+    else if (is_final)
+        report_loss(draft, status);
+}
+
+static void discard(struct draft *draft)
+{
+    fd_close(&draft->memory);
+    fd_close(&draft->folder);
+    draft->is_open = false;
+    draft_count--;
+}
+
+/* The command's open file holds a lock for as long as it lives. */
+bool review_drafts(bool all)
+{
+    for (struct draft *draft = drafts; draft_count > 0 && draft < drafts + MOST_DRAFTS; draft++) {
+        if (draft->is_open && (all || flock(draft->memory, LOCK_EX | LOCK_NB) == 0)) {
+            settle(draft, true);
+            discard(draft);
+        }
+    }
+    return draft_count > 0;
+}
+
+static bool stat_draft_fd(const struct call *call, struct stat *status)
+{
+    char path[48];
+
+    (void)snprintf(path, sizeof path, "%d/fd/%d", call->thread, DRAFT_FD);
+    return stat(path, status) == 0;
+}
+
+/* Its writer may read the file next, which is not seen. */
+long handle_close(const struct call *call)
+{
+    struct stat closed;
+    struct stat memory;
+
+    for (struct draft *draft = drafts; draft < drafts + MOST_DRAFTS; draft++) {
+        if (draft->is_open && stat_draft_fd(call, &closed) && fstat(draft->memory, &memory) == 0 &&
+            closed.st_ino == memory.st_ino && closed.st_dev == memory.st_dev)
+            settle(draft, false);
+    }
+    return GO_ON;
+}
+
+static int fill(const struct draft *draft, const struct change *change)
+{
+    const struct place *place = &change->place;
+    bool exists = place->status.st_mode != 0;
+
+    old_text.size = 0;
+    if (faccessat(place->folder, exists ? place->name : ".", W_OK, 0) < 0)
+        return -errno;
+    int status = exists && !(change->flags & O_TRUNC)
+                     ? read_entry(place->folder, place->name, &old_text)
+                     : 0;
+    if (status < 0)
+        return status;
+    return (int)outcome_of(write_all(draft->memory, old_text.data, old_text.size));
+}
+
+static long hand_over(const struct call *call, const struct draft *draft,
+                      const struct change *change)
+{
+    int flags = (change->flags & (O_ACCMODE | O_APPEND)) | O_CLOEXEC;
+    SCOPED int theirs = open(own_link(draft->memory).path, flags);
+    mode_t mode = change->place.status.st_mode;
+    mode_t mask = umask(0);
+    struct stat taken;
+
+    umask(mask);
+    mode = mode ? mode : (mode_t)change->values[0] & ~mask;
+    if (theirs < 0 || flock(theirs, LOCK_SH) < 0 || fchmod(theirs, mode & ALLPERMS) < 0)
+        return -errno;
+    bool closes = change->flags & O_CLOEXEC;
+    if (!stat_draft_fd(call, &taken) &&
+        call_answer_with(call, theirs, closes, DRAFT_FD) == ANSWERED)
+        return ANSWERED;
+    return call_answer_with(call, theirs, closes, -1);
+}
+
+static long open_draft(const struct call *call, struct change *change)
+{
+    struct draft *draft = drafts;
+    char caller[32];
+
+    if (draft_count == MOST_DRAFTS || strlen(change->place.path) >= sizeof draft->path)
+        return -ENFILE;
+    while (draft->is_open)
+        draft++;
+    *draft = (struct draft){.is_open = true, .memory = memfd_create("draft", MFD_CLOEXEC)};
+    draft_count++;
+    long outcome = draft->memory < 0 ? -errno : fill(draft, change);
+    draft->folder = fd_take(&change->place.folder);
+    stpcpy(draft->path, change->place.path);
+    (void)snprintf(caller, sizeof caller, "%d/cmdline", call->thread);
+    read_control(AT_FDCWD, caller, draft->caller, sizeof draft->caller);
+    if (outcome == 0)
+        outcome = hand_over(call, draft, change);
+    if (outcome != ANSWERED)
+        discard(draft);
+    return outcome;
+}
+
+static long try_folders(const struct call *call, void *data)
+{
+    const struct change *change = data;
+    const int flags = O_TMPFILE | O_WRONLY | O_CLOEXEC;
+    SCOPED int here = openat(change->place.folder, ".", flags, 0);
+    SCOPED int there = change->action == RENAME ? openat(change->source.folder, ".", flags, 0) : -1;
+
+    (void)call;
+    return here < 0 || (change->action == RENAME && there < 0) ? -EACCES : 0;
+}
+
+long review_change(const struct call *call, struct change *change)
+{
+    if (change->place.folder < 0 || (change->action != OPEN && change->action != RENAME))
+        return -EACCES;
+    long status = helper_is_needed(call) ? helper_run(call, try_folders, change) : 0;
+    if (status < 0)
+        return status;
+    return change->action == OPEN ? open_draft(call, change) : review_rename(call, change);
+}
