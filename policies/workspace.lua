@@ -1,6 +1,7 @@
 -- The safe default that still does real work: `readonly`, plus a writable workspace in which
 -- commits and offline builds succeed.
 local lx = require "luaexec"
+local obeyed_outside = require "luaexec.policies.workspace.outside"
 
 ---@param workspace string
 ---@return boolean
@@ -23,7 +24,8 @@ return {
     local git = lx.git_paths(request.workspace)
     return {
       write = { ".", table.unpack(git.write) }, -- a worktree keeps its git folder elsewhere
-      protect = git.protect, -- hooks and config would run, unconfined, at your next git command
+      protect = obeyed_outside(request.workspace),
+      protect_git = true, -- hooks and config would run, unconfined, at your next git command
       tmp = "workspace",
       loopback = "shared",
       cache = true,
