@@ -44,15 +44,15 @@ const tests = {
     assert.match(declined.text, /the user said no/);
     await assert.rejects(client.run("uname", { onQuestion: () => assert.fail("oops") }), /oops/);
 
-    let withdrawn;
+    const signals = [];
     const cancelled = await client.run("uname", {
       onQuestion(_, signal) {
-        withdrawn = signal;
+        signals.push(signal);
         return client.cancel().then(() => "yes");
       },
     });
     assert.equal(cancelled.status, "cancelled");
-    assert.ok(withdrawn?.["aborted"]);
+    assert.ok(signals[0].aborted);
   },
 
   async options_reach_the_server() {

@@ -101,6 +101,22 @@ const scenarios = {
     });
   },
 
+  async held() {
+    const questions = [];
+    const answer = ({ params }) => {
+      questions.push(params.message);
+      return { action: "accept", content: { always: true } };
+    };
+    fs.writeFileSync("job", "echo run >> runs; touch ../outside/made");
+    await connected(async (call) => {
+      await call("exec_command", { cmd: "sh job", grants: ["write:../outside"] });
+      assert.match(questions.join("\0"), /outside needs approval[^]*\0[^]*touch \.\.\/outside/);
+      assert.ok(fs.existsSync("../outside/made"));
+      assert.equal((await call("exec_command", { cmd: "sh job" })).structuredContent.exit_code, 0);
+      assert.deepEqual([questions.length, fs.readFileSync("runs", "utf8")], [2, "run\nrun\n"]);
+    }, answer);
+  },
+
   cancelling: () =>
     connected(async (call) => {
       const controller = new AbortController();

@@ -9,7 +9,7 @@ local POLICY =
   '{ extends = "workspace", rules = { { ask = "touch", reason = "It makes a file." } } }'
 
 for _, client in ipairs({ "handshake", "stateless" }) do
-  for _, scenario in ipairs({ "tools", "image", "approval", "cancelling" }) do
+  for _, scenario in ipairs({ "tools", "image", "approval", "held", "cancelling" }) do
     suite[("test_%s_with_the_%s_client"):format(scenario, client)] = function(self)
       self:needs("node")
       lu.skipIf(

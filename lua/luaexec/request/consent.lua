@@ -19,11 +19,11 @@ local consent = {}
 ---@field grants? string[] what an approval of the request would grant
 ---@field always? string[] what the answer "always" would store, if it is on offer
 
----@alias Answer "yes"|"always"|"no"
+---@alias UserAnswer "yes"|"always"|"no"
 
 ---@class GivenAnswer
 ---@field subject string
----@field answer Answer|"unanswered"
+---@field answer UserAnswer|"unanswered"
 ---@field by? "user"|"approval"|"stored"|"policy"
 
 ---What a request has been told, and has asked.
@@ -112,7 +112,7 @@ end
 
 ---@param self Consent
 ---@param subject string
----@param answer Answer|"unanswered"
+---@param answer UserAnswer|"unanswered"
 ---@param by string?
 local function note(self, subject, answer, by)
   if #self.given < MOST_RECORDED or by == "user" or not by then
@@ -144,7 +144,7 @@ end
 
 ---@param context Context
 ---@param question Question
----@return Answer?
+---@return UserAnswer?
 local function put(context, question)
   local ask, cancelled = context.caller.ask, context.scope.cancelled
   local answer = ask and not cancelled.is_set and unless({ cancelled }, ask, question) or nil
@@ -199,7 +199,7 @@ end
 ---Asks about the whole request, if its verdict needs that. An approval answers the last run's
 ---questions once, and a request without one starts afresh.
 ---@param context Context
----@return Answer?
+---@return UserAnswer?
 function consent.settle(context)
   local self, request, verdict = state_of(context), context.eval.request, assert(context.verdict)
   pcall(answers.forget, self.awaited)
@@ -278,7 +278,7 @@ end
 
 ---@param context Context
 ---@param question Question
----@return Answer|"unanswered"
+---@return UserAnswer|"unanswered"
 ---@return string? by
 local function find_answer(context, question)
   local subject, kind = subject_of(question), context.eval.request.kind
@@ -307,7 +307,7 @@ function consent.ask(context, question)
   local self, subject = state_of(context), subject_of(question)
   if not self.known[subject] then
     local answer, by = find_answer(context, redacted(context, question))
-    self.known[subject] = answer == "always" and "yes" or answer
+    self.known[subject] = answer == "always" and "yes" or answer --[[@as "yes"|"no"|"unanswered"]]
     note(self, subject, answer, by)
   end
   return self.known[subject]

@@ -20,8 +20,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field scope? Scope through which it can cancel the request
 ---@field on_event? Emit
 ---@field wants_output? boolean as events
----@field ask? fun(question: Question): Answer? a way to ask a person; it may be ended where it waits
----@field answer? Answer a person's, if the request comes again because that person has approved it
+---@field ask? fun(question: Question): UserAnswer? a way to ask a person; it may be ended where it waits
+---@field answer? UserAnswer a person's, if the request comes again because that person has approved it
 ---@field asks_by? "command_line"|"tool"|"hook"|"none" how to ask for a grant, if not by the field
 ---@field action? fun(context: Context): Result what to do in place of running a command
 ---@field input? string what that action writes

@@ -17,9 +17,9 @@ local with_grants = require "luaexec.tools.with_grants"
 ---@field policy Policy
 ---@field request table `workspace`, `cwd`, `env`, `meta`, `grants` and `approved`
 ---@field is_approved? boolean this very call, and not just every call
----@field ask? fun(question: Question): Answer? about a call that has not started. With it, a question
+---@field ask? fun(question: Question): UserAnswer? about a call that has not started. With it, a question
 ---in mid-run pauses the call
----@field answer? Answer as a Caller's
+---@field answer? UserAnswer as a Caller's
 ---@field asks_by? "none" if no grant could ever be approved
 ---@field scope Scope
 ---@field sessions Sessions
@@ -35,7 +35,7 @@ local with_grants = require "luaexec.tools.with_grants"
 ---@class Pause
 ---@field question Question
 ---@field over Latch set once the question needs no answer any more
----@field resume fun(answer: Answer?, scope: Scope): ToolReply|Pause
+---@field resume fun(answer: UserAnswer?, scope: Scope): ToolReply|Pause
 
 local tools = {}
 
@@ -79,7 +79,7 @@ end
 ---Puts each question of a call to `ask`, until the call has its reply.
 ---@param outcome ToolReply|Pause
 ---@param scope Scope
----@param ask fun(question: Question): Answer?
+---@param ask fun(question: Question): UserAnswer?
 ---@return ToolReply
 function tools.see_through(outcome, scope, ask)
   while outcome.resume do

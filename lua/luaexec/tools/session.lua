@@ -20,7 +20,7 @@ local AFTER_ANSWER = 1
 ---@class HeldQuestion
 ---@field question Question
 ---@field over Latch
----@field answer? Answer
+---@field answer? UserAnswer
 
 ---@class Session
 ---@field id? integer once it has outlived a call
@@ -65,7 +65,7 @@ function Session:hear(event)
 end
 
 ---@param held HeldQuestion
----@param answer Answer?
+---@param answer UserAnswer?
 function Session:release(held, answer)
   if self.held == held then
     self.held, self.asking, held.answer = nil, loop.latch(), answer
@@ -75,7 +75,7 @@ end
 
 ---A client is asked only during one of its calls, so the question may have to wait for the next.
 ---@param question Question
----@return Answer?
+---@return UserAnswer?
 function Session:hold(question)
   local held = { question = question, over = loop.latch() }
   local _ <close> = setmetatable({}, {

@@ -66,7 +66,7 @@ end
 
 ---@param question Question
 ---@param heard Console
----@return Answer? nil if there is nobody to ask
+---@return UserAnswer? nil if there is nobody to ask
 return function(question, heard)
   local terminal <close> = core.files.open("/dev/tty", "append")
   if not terminal or not console.in_foreground(terminal) then

@@ -8,16 +8,16 @@ local STDIN = 0
 
 ---What the relay and a question need in order to share the terminal.
 ---@class Console: Keys
----@field relay? Relay while the command has the keyboard
+---@field relay? KeyRelay while the command has the keyboard
 ---@field question? Latch set when the question that is on the screen is over
 
----@class Relay
+---@class KeyRelay
 ---@field heard Console
 ---@field terminal core.Descriptor the command's
 ---@field raw_mode? table
 ---@field keys? Task
-local Relay = {}
-Relay.__index = Relay
+local KeyRelay = {}
+KeyRelay.__index = KeyRelay
 
 ---What was typed while the terminal read lines. The kernel has kept each Ctrl-D in it as a NUL.
 ---@param keyboard core.Readable
@@ -39,19 +39,19 @@ local function relay_keys(heard, terminal, read_lines)
   end
 end
 
-function Relay:resume()
+function KeyRelay:resume()
   local raw_mode, read_lines = assert(console.enter_raw_mode())
   self.raw_mode, self.keys = raw_mode, loop.spawn(relay_keys, self.heard, self.terminal, read_lines)
 end
 
 ---Gives the keyboard back, with the terminal's modes as they were.
-function Relay:pause()
+function KeyRelay:pause()
   local _ <close> = self.raw_mode
   local _ <close> = self.keys
   self.raw_mode, self.keys = nil, nil
 end
 
-function Relay:__close()
+function KeyRelay:__close()
   self.heard.relay = nil
   self:pause()
 end
@@ -60,7 +60,7 @@ end
 ---@param process Process
 ---@param terminal core.Descriptor
 local function attach(heard, process, terminal)
-  local relay <close> = setmetatable({ heard = heard, terminal = terminal }, Relay)
+  local relay <close> = setmetatable({ heard = heard, terminal = terminal }, KeyRelay)
   heard.relay = relay
   relay:resume()
   local _ <close> = signals.listen({ core.SIGWINCH }, function()

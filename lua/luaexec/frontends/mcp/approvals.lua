@@ -25,7 +25,7 @@ local OPENINGS = {
 ---@field subject string exactly the call that it is about
 ---@field pause? Pause if that call has started
 
----@alias Attempt fun(ask: function?, answer: Answer?): ToolReply|Pause
+---@alias Attempt fun(ask: function?, answer: UserAnswer?): ToolReply|Pause
 
 ---@class Approvals
 ---@field open OpenQuestion[]
@@ -71,7 +71,7 @@ local function form(params, question)
 end
 
 ---@param response any an elicitation's result
----@return Answer? nil if there is none
+---@return UserAnswer? nil if there is none
 local function answer_in(response)
   if not message.is_object(response) then
     return nil
@@ -90,7 +90,7 @@ end
 
 ---@param call Call
 ---@param question Question
----@return Answer?
+---@return UserAnswer?
 local function elicit(call, question)
   return answer_in(
     call.peer:ask("elicitation/create", form(call.params, question), withdrawal).result
@@ -121,7 +121,7 @@ end
 
 ---An answer counts once, and only for the very call that was asked about.
 ---@param params table
----@return Answer?
+---@return UserAnswer?
 ---@return Pause?
 function Approvals:redeem(params)
   for index, question in ipairs(self.open) do
@@ -134,7 +134,7 @@ function Approvals:redeem(params)
 end
 
 ---@param attempt Attempt
----@param answer Answer?
+---@param answer UserAnswer?
 ---@return ToolReply|Pause
 local function attempt_after(attempt, answer)
   if answer == nil or answer == "no" then

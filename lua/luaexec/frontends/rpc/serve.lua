@@ -53,7 +53,7 @@ local function stream_output(call)
 end
 
 ---@param call Call
----@return fun(question: Question): Answer?
+---@return fun(question: Question): UserAnswer?
 local function ask_client(call)
   local function withdrawal(id)
     return { method = "withdraw", params = { id = call.id, question = id } }
