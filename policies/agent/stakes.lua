@@ -185,17 +185,18 @@ stakes.named_changes = in_the_users_repository(function(target, command)
   local is_whole = command:has("-f", "--force", "--discard-changes") and not command:has("--")
     or command:has("--pathspec-from-file")
     or command.is_cut
-  if not is_whole and (command:has_exactly("-b", "-B") or not target.paths[1]) then
+  if not is_whole and (command:has("-b", "-B") or not target.paths[1]) then
     return false
   end
   return has_changes(target, is_whole and {} or target.paths, command:has("--recurse-submodules"))
 end)
 
 stakes.untracked = in_the_users_repository(function(target, command)
-  if command:has_exactly("-n", "--dry-run") or command:has("-X") then
+  local has_value = command:has("-e", "--exclude") -- which may look like a path, or like options
+  if command:has_exactly("-n", "--dry-run") or not has_value and command:has("-n", "-X") then
     return false
   end
-  local is_whole = command.is_cut or command:has("-e", "--exclude") -- whose value is no path
+  local is_whole = command.is_cut or has_value
   local kinds = untracked_kinds(target, is_whole and {} or target.paths)
   return not kinds or kinds[1] ~= nil
 end)
@@ -231,7 +232,7 @@ local function is_precious(command, request, folder)
   elseif not is_the_users(command, request, git_folder) then
     return false
   end
-  return folder.path == join(top, ".git")
+  return folder.path:find("/%.git$") ~= nil
     or git_folder ~= top and holds_work(command, top, folder.path)
 end
 

@@ -119,20 +119,19 @@ static int file_stat(lua_State *L)
     return 1;
 }
 
-/* The one look that follows links, so that it can pass through /proc/PID/root. It opens nothing. */
 static int file_birth(lua_State *L)
 {
     const char *path = check_text(L, 1);
-    struct statx status;
+    struct statx status = {0};
+    int fd = open_to_see(L, path, O_PATH, LOOK_AT);
+    bool is_there = fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0;
 
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &status) < 0)
+    fd_close(&fd);
+    if (!is_there)
         return push_failed_look(L, "examine", path);
-    if (status.stx_mask & STATX_BTIME)
-        lua_pushinteger(L, file_time(status.stx_btime.tv_sec, status.stx_btime.tv_nsec));
-    else
-        lua_pushinteger(L, 0);
-    lua_pushstring(L, type_name(status.stx_mode));
-    return 2;
+    bool is_kept = status.stx_mask & STATX_BTIME;
+    lua_pushinteger(L, is_kept ? file_time(status.stx_btime.tv_sec, status.stx_btime.tv_nsec) : 0);
+    return 1;
 }
 
 static int file_open(lua_State *L)

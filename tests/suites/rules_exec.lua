@@ -15,9 +15,9 @@ local DENY, ASK =
   with_rules('{ deny = "touch", reason = "Hands off." }'), with_rules('{ ask = "touch" }')
 
 function suite:script(text, name)
-  self:write(name or "script", "#!/bin/sh -e\n" .. text .. "\n")
-  self:sh("chmod +x " .. (name or "script"))
-  return "./" .. (name or "script")
+  self:write(name or "task", "#!/bin/sh -e\n" .. text .. "\n")
+  self:sh("chmod +x " .. (name or "task"))
+  return "./" .. (name or "task")
 end
 
 -- The line is let through, and is ended where it starts `program`.
@@ -28,14 +28,15 @@ function suite:stops_at(program, policy, line, options)
   lu.assertStrContains(result.message, "was ended")
 end
 
-function suite:holds_through(line)
+function suite:holds_through(line, reset)
   local result = self:run(DENY, line)
   lu.assertEquals({ result.status, self:exists("made") }, { "failed", false }, line)
   lu.assertEquals({ result.blocked[1].kind, result.blocked[1].target }, { "exec", "touch made" })
   lu.assertStrContains(table.concat(result.hints), "Hands off.")
+  self:sh(reset or "")
   self:stops_at("touch made", ASK, line)
   lu.assertFalse(self:exists("made"))
-  self:sh("git rebase --abort 2>/dev/null || true")
+  self:sh(reset or "")
   self:succeeds("workspace", line)
   lu.assertTrue(self:exists("made"))
 end
@@ -57,7 +58,7 @@ end
 
 function suite:test_rules_hold_through_a_rebase()
   self:sh("git init -q; git commit -qm a --allow-empty; git commit -qm b --allow-empty")
-  self:holds_through("git rebase -x 'touch made' HEAD~")
+  self:holds_through("git rebase -x 'touch made' HEAD~", "git rebase --abort")
 end
 
 function suite:test_rules_hold_through_uv()
@@ -74,7 +75,7 @@ end
 function suite:test_default_opaque_and_a_rule_that_opts_out_judge_only_the_line()
   local line = self:script("echo 'touch made' | sh")
   local strict = with_rules(
-    '{ allow = "./script" }, { deny = "touch -c" }, { deny = "touch", at_exec = false }',
+    '{ allow = "./task" }, { deny = "touch -c" }, { deny = "touch", at_exec = false }',
     'default = "deny", opaque = "deny"'
   )
   lu.assertEquals(self:run(strict, "touch made").status, "denied")
@@ -88,8 +89,8 @@ function suite:test_a_childs_allow_lifts_a_question_but_no_denial()
     return form:format(self:policy(parent), more or "")
   end
   self:succeeds(child(ASK), self:script("touch a; $(command -v touch) a"))
-  self:fails("Permission denied", child(DENY), "./script")
-  self:stops_at("touch a", child(ASK, "at_exec = false"), "./script")
+  self:fails("Permission denied", child(DENY), "./task")
+  self:stops_at("touch a", child(ASK, "at_exec = false"), "./task")
   self:succeeds(child(ASK, "at_exec = false"), 'x=b; touch a "$x"; true')
   self:stops_at("touch b", child(ASK), self:script("touch b"))
 end
@@ -105,20 +106,21 @@ function suite:test_an_approved_line_is_not_asked_about_again()
     "x='touch h'; $x; true",
     'x=i; bin/touch "$x"; true',
     { "bin/touch", "j" },
+    'x=k; touch "$x"; : ' .. ("long"):rep(4000),
   }) do
     self:succeeds(with_rules('{ ask = "touch" }', "pipe_hints = true"), line, APPROVED)
   end
-  lu.assertEquals(self:sh("echo ?*"), "a a.f b b c bin c d e g h i j\n")
+  lu.assertEquals(self:sh("echo ?*"), "a a.f b b c bin c d e g h i j k\n")
 end
 
 function suite:test_an_approval_covers_nothing_else()
   self:script("touch other")
   for _, line in ipairs({
-    "touch a; ./script",
-    'x=a; touch "$x"; ./script',
-    "echo a | xargs touch; ./script",
-    "x=./script; $x",
-    "cat script | sh",
+    "touch a; ./task",
+    'x=a; touch "$x"; ./task',
+    "echo a | xargs touch; ./task",
+    "x=./task; $x",
+    "cat task | sh",
   }) do
     self:stops_at("touch other", ASK, line, APPROVED)
   end
@@ -158,7 +160,7 @@ function suite:test_when_is_told_of_the_exec_and_its_error_denies()
   )
   lu.assertStrContains(
     table.concat(result.hints),
-    '["sub","./script","file",true,false,false,"text",false]'
+    '["sub","./task","file",true,false,false,"text",false]'
   )
   lu.assertEquals(self:sh("ls sub"), "new\n")
 end
@@ -166,7 +168,7 @@ end
 function suite:test_a_rule_is_not_lost_among_many_arguments()
   local line = self:script("touch $(yes aaaaaaaaaaaaaaaaaaaaaaaa | head -n 20000) -m")
   lu.assertNotEquals(self:run(with_rules('{ deny = "touch -m" }'), line).status, "ok")
-  lu.assertEquals(self:sh("ls"), "script\n")
+  lu.assertEquals(self:sh("ls"), "task\n")
   self:succeeds("workspace", line)
 end
 
@@ -175,7 +177,7 @@ end
 function suite:dirty_repository()
   self:sh(
     [[git init -qb main; mkdir src docs; echo old | tee src/main.c >docs/a.md
-    printf '/script\n/ignored\n' >.gitignore; git add -A; git commit -qm first; git branch topic
+    printf '/task\n/ignored\n' >.gitignore; git add -A; git commit -qm first; git branch topic
     echo saved >src/main.c; git stash -q; echo work >src/main.c; mkdir fresh; echo new >fresh/new.c]]
   )
 end
@@ -217,7 +219,7 @@ end
 function suite:test_agent_runs_the_script_once_its_question_is_approved()
   self:dirty_repository()
   self:stops_at("git reset --hard", "agent", self:script("git reset --hard; git clean -fd"))
-  self:stops_at("git clean -fd", "agent", "./script", APPROVED)
+  self:stops_at("git clean -fd", "agent", "./task", APPROVED)
   lu.assertEquals({ self:read("src/main.c"), self:read("fresh/new.c") }, { "old\n", "new\n" })
 end
 
@@ -241,9 +243,9 @@ local TEST_SUITE = [[git init -q "$1"; cd "$1"; echo a >a; git add a; git commit
 function suite:test_agent_lets_a_test_suite_do_as_it_likes_with_its_own_repository()
   self:dirty_repository()
   self:script(TEST_SUITE)
-  self:succeeds("agent", "./script $(mktemp -d) && ./script fixture && ./script build/fixture")
-  self:succeeds("agent", "./script build/fixture")
-  self:stops_at("git reset", "agent", "./script fixture")
+  self:succeeds("agent", "./task $(mktemp -d) && ./task fixture && ./task build/fixture")
+  self:succeeds("agent", "./task build/fixture")
+  self:stops_at("git reset", "agent", "./task fixture")
 end
 
 function suite:test_agent_tells_the_two_apart_in_a_transaction()
@@ -322,7 +324,7 @@ end
 function suite:test_agent_denies_a_scripts_sudo()
   self:script("touch made", "bin/sudo")
   self:fails("Permission denied", "agent", self:script("bin/sudo id"))
-  self:succeeds("workspace", "./script")
+  self:succeeds("workspace", "./task")
 end
 
 return suite

@@ -18,6 +18,7 @@ local Judge = {}
 Judge.__index = Judge
 
 local NO_EFFECTS = effects.new()
+local LONG_ARGV = 4096
 local TOO_LONG = "`%s` needs approval because its arguments are too long for rules to read"
 
 ---@param exec HeldExec
@@ -36,10 +37,22 @@ end
 ---@param exec HeldExec
 ---@return string[] the names that the program goes by
 function Judge:names(exec)
-  local plan, folder, name = self.context.plan, exec.file:match("^(.*)/(.*)")
+  local plan, names = self.context.plan, { exec.argv[1], exec.file }
   local search = ":" .. (plan and plan.env.PATH or "") .. ":"
-  local is_on_path = search:find(":" .. folder .. ":", 1, true)
-  return { exec.argv[1], exec.file, is_on_path and name ~= exec.argv[1] and name or nil }
+  for index = 1, 2 do
+    local folder, name = names[index]:match("^(/.*)/(.*)")
+    local is_on_path = folder and search:find(":" .. folder .. ":", 1, true)
+    names[#names + 1] = is_on_path and not tables.contains(names, name) and name or nil
+  end
+  return names
+end
+
+---@param seen string[] a process's argv, of which only the beginning is told if it is long
+---@param started string[]
+---@return boolean
+local function is_same_process(seen, started)
+  local beginning, whole = table.concat(seen, "\0"), table.concat(started, "\0")
+  return beginning == whole or #beginning >= LONG_ARGV and whole:sub(1, #beginning) == beginning
 end
 
 ---Whether a process runs the line's own text, as opposed to a script's.
@@ -47,7 +60,7 @@ end
 ---@return boolean
 function Judge:runs_the_line(argv)
   for _, event in ipairs(self.context.eval.request.command and self.context.events or {}) do
-    if event.type == "started" and tables.equal(event.process.spec.argv, argv) then
+    if event.type == "started" and is_same_process(argv, event.process.spec.argv) then
       return true
     end
   end

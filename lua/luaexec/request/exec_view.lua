@@ -61,8 +61,8 @@ end
 local function stat(context, exec, path)
   loop.share()
   local real = entry_at(path)
-  local is_there, type = core.files.birth((exec.root or "") .. real)
-  if not is_there then
+  local type = core.files.type((exec.root or "") .. real)
+  if not type then
     return nil
   end
   local is_temporary = is_scratch(context, real)

@@ -31,7 +31,7 @@
 ---@class core.Files
 ---@field type fun(path: string): FileType?, integer? on failure, only errno
 ---@field stat fun(path: string): core.Stat?, string?, integer?
----@field birth fun(path: string): integer?, string? when it was made, or 0 if that is not kept, and its type
+---@field birth fun(path: string): integer? when it was made, or 0 if that is not kept
 ---@field open fun(path: string, how: "read"|"folder"|"create"|"append"|"update"): core.Descriptor?, string?, integer?
 ---@field list fun(path: string, now_and_then?: function): table<string, FileType>?, string?, integer?
 ---@field read_link fun(path: string): string?, string?, integer?
