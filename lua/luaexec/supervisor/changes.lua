@@ -80,7 +80,8 @@ end
 ---@return string? path of something there that the guard matches
 local function find_guarded(self, guard, folder)
   if guard.mask or guard.glob == "" then
-    local path = paths.join(guard.base, (guard.glob:gsub("\\(.)", "%1")))
+    local below = guard.glob:gsub("\\(.)", "%1")
+    local path = below == "" and guard.base or paths.join(guard.base, below)
     return core.files.type(self.root .. path) and path or nil
   end
   local pending = { folder }
