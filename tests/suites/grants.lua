@@ -69,6 +69,63 @@ function suite:test_a_grant_opens_its_own_path_for_its_own_use()
   lu.assertEquals(self:sh("cat ~/notes/*"), "first\nmore\nsecond\n")
 end
 
+function suite:test_a_hint_names_the_grant_in_its_callers_words()
+  local grant = ("write:%s/note"):format(self.outside)
+  lu.assertStrContains(self:run("workspace", NOTE).hints[1], "--grant " .. grant)
+  local server, field = serve(self, "workspace"), ('grants: ["%s"]'):format(grant)
+  lu.assertStrContains(server:run(NOTE).hints[1], field)
+  local data, text = server:uses("exec_command", { cmd = NOTE })
+  lu.assertStrContains(text, "call again with " .. field)
+  lu.assertEquals(data.blocked[1].target, self.outside .. "/note")
+  local hooked = self:run("workspace", NOTE, { flags = { "--ask-by", "hook" } })
+  lu.assertStrContains(hooked.hints[1], "# luaexec grant " .. grant)
+  local forbidden = self:run('{ extends = "workspace", grants = false }', NOTE)
+  lu.assertNotStrContains(forbidden.hints[1], "grant ")
+  self:succeeds("workspace", NOTE, approved(grant))
+end
+
+function suite:test_a_missing_path_can_be_made_and_none_beside_it()
+  local line = "cd ../outside; touch other; mkdir -p new/deep && echo made > new/deep/file"
+  self:succeeds("workspace", line, approved(OUTSIDE .. "/new/deep"))
+  lu.assertEquals(self:sh("cd ../outside; ls; cat new/deep/file"), "new\nmade\n")
+end
+
+function suite:test_a_missing_path_in_a_closed_folder_is_refused_with_the_reason()
+  self:denies("would have to make it first", "workspace", "write:~/new")
+  self:write("~/new", "")
+  self:succeeds("workspace", "echo made > ~/new", approved("write:~/new"))
+end
+
+function suite:test_a_dry_run_keeps_nothing_that_a_grant_let_it_write()
+  self:needs_namespaces()
+  for _, grant in ipairs({ OUTSIDE, OUTSIDE .. "/note" }) do
+    local options = { flags = tables.append(approved(grant).flags, { "--dry-run" }) }
+    lu.assertIsNumber(self:run("workspace", NOTE, options).exit_code)
+    lu.assertFalse(self:exists("../outside/note"), grant)
+  end
+end
+
+function suite:test_a_grant_lifts_protection_from_its_own_path()
+  self:sh("git init -q")
+  local policy = '{ extends = "workspace", sandbox = { protect = { "*.lock" } } }'
+  local line = "echo a > a.lock; echo b > b.lock; git config core.pager less; true"
+  self:run(policy, line)
+  lu.assertEquals(self:sh("ls; git config core.pager || true"), "")
+  local asked = self:run(policy, line, asking("write:."))
+  lu.assertStrContains(asked.message, "would open all that is protected there")
+  self:succeeds(policy, line, approved("write:a.lock", "write:.git/config"))
+  lu.assertEquals(self:sh("ls; git config core.pager"), "a.lock\nless\n")
+end
+
+function suite:test_a_grant_of_the_workspace_leaves_the_policy_in_it_protected()
+  local text = 'return { extends = "workspace", audit = "log" }'
+  local policy = self:write("rules/policy.lua", text)
+  local line = "echo x >> rules/policy.lua; echo x >> log; mv rules moved; rm log; touch made"
+  self:succeeds(policy, line, approved("write:."))
+  lu.assertEquals({ self:read(policy), self:sh("ls") }, { text, "log\nmade\nrules\n" })
+  lu.assertStrMatches(self:read("log"), "{[^\n]*}\n")
+end
+
 function suite:test_a_login_needs_a_grant_of_its_own()
   self:write("~/.ssh/id_ed25519", "key\n")
   self:write("~/diary", "dear\n")

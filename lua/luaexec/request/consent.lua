@@ -164,10 +164,19 @@ local function line_subject(request, verdict)
   return verdict.decision == "ask" and request.kind == "exec" and "exec:" .. line_of(request) or nil
 end
 
+---Writing in the workspace sounds harmless, but such a grant is good only for what is guarded.
 ---@param subjects string[]
+---@param workspace string
 ---@return string?
-local function reason_for_grants(subjects)
+local function reason_for_grants(subjects, workspace)
   local form = subjects[2] and "the grants %s need approval" or "the grant %s needs approval"
+  for _, subject in ipairs(subjects) do
+    local path = subject:match("^write:(.*)")
+    if path and (paths.within(path, workspace) or paths.within(workspace, path)) then
+      form = form .. ", and would open all that is protected there, git's own files too"
+      break
+    end
+  end
   return subjects[1] and form:format(text.printable(text.command_line(subjects)))
 end
 
@@ -181,7 +190,8 @@ function consent.review(context, verdict)
     verdict.decision, verdict.reason = "deny", refusal
     return
   end
-  local line, reasons = line_subject(request, verdict), { reason_for_grants(asked) }
+  local line, reasons =
+    line_subject(request, verdict), { reason_for_grants(asked, request.workspace) }
   for _, question in ipairs(context.caller.asks_by == "hook" and self.awaited or {}) do
     reasons[#reasons + 1] = question.reason -- an agent can ask only before a command starts
   end

@@ -100,6 +100,20 @@ local function limit(eval, grant)
   end
 end
 
+---A supervisor lets a command make a new name only in a folder that it can read.
+---@param context Context
+---@param grant PathGrant
+---@return string? why the grant would have no effect
+local function futility(context, grant)
+  local view = grant.access == "write" and not core.files.type(grant.path) and context:view()
+  local folder = view and paths.existing(grant.path)
+  if view and not view:granted(folder) and not view:writable(folder) then
+    return ("it does not exist, and %s is closed; the user would have to make it first"):format(
+      folder
+    )
+  end
+end
+
 ---@param context Context
 ---@param grant PathGrant
 ---@return string[] patterns
@@ -112,7 +126,7 @@ local function own_files_to_hide(context, grant)
   return patterns
 end
 
----A grant of a folder opens no login and nothing protected in it, so only the same path counts.
+---A grant of a folder opens no login in it, so only the same path counts.
 ---@param list PathGrant[]
 ---@param grant PathGrant
 ---@return boolean
@@ -154,7 +168,8 @@ function grants.judge(context, standing)
   for _, written in ipairs(eval.request.grants or {}) do
     local grant = assert(locate(eval, written))
     local is_new = not has(passed, grant)
-    local why = obstacle(context, grant, passed) or is_new and limit(eval, grant)
+    local why = obstacle(context, grant, passed)
+      or is_new and (limit(eval, grant) or futility(context, grant))
     if why then
       return nil, text.printable(("%s cannot be granted: %s"):format(grant.subject, why))
     elseif is_new then
@@ -185,7 +200,8 @@ end
 function grants.askable(context, written)
   local grant, given = locate(context.eval, written), grants.in_force(context)
   if grant and not has(given, grant) and not limit(context.eval, grant) then
-    return not obstacle(context, grant, given) and grant.subject or nil
+    return not (obstacle(context, grant, given) or futility(context, grant)) and grant.subject
+      or nil
   end
 end
 
