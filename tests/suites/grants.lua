@@ -232,8 +232,37 @@ function suite:test_a_patch_takes_grants()
   local server = serve(self, "workspace")
   local patch = "*** Begin Patch\n*** Add File: ../outside/new\n+patched\n*** End Patch"
   server:refuses("apply_patch", { patch = patch }, "sandbox.write")
+  server:refuses(
+    "apply_patch",
+    { patch = patch, grants = { OUTSIDE .. "/new" } },
+    "writable folder"
+  )
   server:uses("apply_patch", { patch = patch, grants = { OUTSIDE } }, true)
   lu.assertEquals(self:read("../outside/new"), "patched\n")
+end
+
+function suite:test_the_file_tools_say_how_to_ask()
+  local server = serve(self, '{ extends = "workspace", sandbox = { protect = { "kept" } } }')
+  local patch = "*** Begin Patch\n*** Add File: k\n+a\n*** Add File: kept\n+b\n*** End Patch"
+  local write, read =
+    "write:" .. self:path("kept"), "read:" .. self:write("~/a.gif", "GIF89a......")
+  local hints = server:refuses("apply_patch", { patch = patch }, "sandbox.protect").hints
+  lu.assertEquals(
+    hints,
+    { ('to ask the user for it, call again with grants: ["%s"]'):format(write) }
+  )
+  server:uses("apply_patch", { patch = patch, grants = { write } }, true)
+  server:refuses("view_image", { path = "~/a.gif" }, read)
+  server:uses("view_image", { path = "~/a.gif", grants = { read } }, true)
+end
+
+function suite:test_a_grant_of_the_home_folder_lets_no_answer_be_planted()
+  self:answer("always", "workspace", "true", { "read:~/notes" })
+  local folder = state.folder(self.home .. "/.local/state/luaexec", self.workspace) .. "/answers"
+  local line = "mkdir -p %s; echo > %s/always-0; rm %s/*; mv ~/.local ~/moved; touch ~/made"
+  local before = self:sh("ls " .. folder)
+  self:succeeds("workspace", line:format(folder, folder, folder), approved("write:~"))
+  lu.assertEquals({ self:sh("ls " .. folder), self:exists("~/made") }, { before, true })
 end
 
 function suite:test_a_model_asks_through_a_hook_with_a_comment()

@@ -106,11 +106,12 @@ end
 ---@return string? why the grant would have no effect
 local function futility(context, grant)
   local view = grant.access == "write" and not core.files.type(grant.path) and context:view()
-  local folder = view and paths.existing(grant.path)
-  if view and not view:granted(folder) and not view:writable(folder) then
-    return ("it does not exist, and %s is closed; the user would have to make it first"):format(
-      folder
-    )
+  if not view or paths.holder(grant.path, view.write) then
+    return nil
+  elseif context.eval.request.kind == "patch" then
+    return "it does not exist, and a patch adds a file only to a writable folder; ask for that"
+  elseif not view:granted(paths.existing(grant.path)) then
+    return "it does not exist, and its folder is closed; the user would have to make it first"
   end
 end
 

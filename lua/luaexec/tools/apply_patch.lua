@@ -1,4 +1,5 @@
 -- Adds, changes, moves and deletes files: all that a patch asks for, or nothing.
+local advise = require "luaexec.tools.advise"
 local apply = require "luaexec.tools.files.apply"
 local caller_for = require "luaexec.tools.caller"
 local confine = require "luaexec.tools.files.confine"
@@ -121,6 +122,13 @@ function tool.call(arguments, host)
     if result.ok then
       result.stdout, data = summarise(edits)
       result.stdout_bytes = #result.stdout
+    end
+    for _, edit in ipairs(result.ok and {} or edits) do
+      loop.share()
+      advise(context, result, "write", edit.path, order.paths[edit.source])
+      if edit.move_to then
+        advise(context, result, "write", edit.move_to, order.paths[edit.target])
+      end
     end
     return result
   end

@@ -1,4 +1,5 @@
 -- Returns an image as a data URL. It neither decodes nor resizes.
+local advise = require "luaexec.tools.advise"
 local caller_for = require "luaexec.tools.caller"
 local confine = require "luaexec.tools.files.confine"
 local pipeline = require "luaexec.request"
@@ -36,13 +37,16 @@ function tool.call(arguments, host)
     local order = { work = "image", path = path, shown = arguments.path, limit = limit }
     local result, answer, attached = confine.perform(context, order, limit)
     image, bytes = answer, attached and attached()
+    advise(context, result, "read", arguments.path, path)
     return result
   end
   local request = { kind = "image", paths = { confine.path(host.request, arguments.path) } }
   request = tables.overlay(host.request, request)
   local result = pipeline.run(host.policy, request, caller_for(host, { action = action }))
   if not image or not result.ok then
-    return replies.undone(result)
+    local reply = replies.undone(result)
+    reply.text = replies.with_hints(reply.text, result.hints)
+    return reply
   end
   local url = "data:" .. image.type .. ";base64," .. toolkit.base64(bytes)
   local data = { image_url = url, detail = arguments.detail or "high" }
