@@ -98,7 +98,8 @@ local function target_of(command)
     end
     index = index + 1
   end
-  target.paths = command.operands({ argv = table.move(argv, index, #argv, 1, {}) })
+  local subcommand = { argv = table.move(argv, index, #argv, 1, {}) }
+  target.paths = command.operands(subcommand --[[@as luaexec.Command]])
   target.git_folder = named and join(target.folder, named)
     or find_git_folder(command, target.folder)
   return target
@@ -139,7 +140,7 @@ end
 local function untracked_kinds(target, paths)
   local listed, kinds, seen = ask_git(target, "ls-files -o --exclude-standard", paths), {}, {}
   for path in (listed or ""):gmatch("[^\0]+") do
-    local kind = ":/*" .. (path:match("%.%w+$") or "/" .. path:match("([^/]*)/?$"))
+    local kind = ":/*" .. (path:match("%.%w+$") or ("/" .. path):match("(/[^/]*)/?$"))
     if not seen[kind] and not is_in_output(path) then
       seen[kind] = is_old(target.command, join(target.folder, path))
       kinds[#kinds + 1] = seen[kind] and kind or nil
