@@ -146,7 +146,7 @@ function suite:test_a_linked_worktree_is_a_whole_workspace()
   self.workspace = self.outside .. "/side"
   self:works(
     [[git remote add up "$O/up.git"; git submodule -q add "$O/up.git" lib; git commit -qm lib
-    git sparse-checkout set lib; git branch -m renamed]]
+    git sparse-checkout set docs; git branch -m renamed]]
   )
   lu.assertEquals(self:sh("git status -s; git -C lib log --format=%s"), "first\n")
   self:refuses("core.pager", "git config core.pager evil")
@@ -276,6 +276,16 @@ function suite:test_git_cannot_be_led_to_another_folder()
       cached
         .. "EVIL_SCRIPT >$C/r/.git/hooks/update; chmod +x $C/r/.git/hooks/*; git remote add o $C/r",
       "git push o main:x",
+    },
+    {
+      "",
+      'mkdir .git/l; ln -s "$M" .git/l/HEAD; rm -r .git/logs; mv .git/l .git/logs',
+      "git switch -c x",
+    },
+    {
+      "git init -q --separate-git-dir .bare",
+      cached .. "mv .bare old; ln -s $C/r/.git .bare",
+      "git status",
     },
     { "", 'ln -sf "$M" .git/COMMIT_EDITMSG', "git commit --allow-empty -m x" },
     {
@@ -413,6 +423,40 @@ function suite:test_the_users_own_settings_stay_and_do_not_get_in_the_way()
   self:refuses("core.pager", "git config --unset core.pager")
   self:refuses("cannot be removed", "rm .git/hooks/pre-push")
   self:refuses("cannot be removed", "mv .git/config x")
+end
+
+function suite:test_a_grant_lets_any_setting_change()
+  self:repository()
+  local flags = { "--approve", "--grant", "write:.git/config" }
+  self:succeeds("workspace", "git config core.pager less", { flags = flags })
+  lu.assertEquals(self:sh("git config core.pager"), "less\n")
+end
+
+function suite:test_a_checkout_that_changes_a_hook_ends_in_a_question()
+  self:repository()
+  self:sh(
+    [[mkdir .githooks; echo old >.githooks/x; git add .; git commit -qm old; git switch -qc next
+    echo new >.githooks/x; git commit -qam new; git switch -q main; git clone -q . nested
+    for r in . nested; do git -C $r config core.hooksPath .githooks; done]]
+  )
+  for _, tree in ipairs({ ".", "nested" }) do
+    lu.assertEquals(self:run("workspace", ("git -C %s switch next"):format(tree)).status, "ask")
+    lu.assertEquals(self:sh("git branch --show-current", { cwd = self:path(tree) }), "main\n")
+    lu.assertEquals(self:read(tree .. "/.githooks/x"), "old\n")
+  end
+end
+
+function suite:test_a_transaction_is_guarded_too()
+  self:needs_namespaces()
+  self:repository()
+  local policy = '{ extends = "workspace", sandbox = { transaction = true } }'
+  self:succeeds(policy, "git init -q --bare x && git config user.name Other")
+  self:fails(
+    "core.pager|could not",
+    policy,
+    "git init -q --bare y && git -C y config core.pager evil"
+  )
+  lu.assertEquals(self:sh("git config user.name; git -C x config core.bare"), "Other\ntrue\n")
 end
 
 function suite:test_a_bare_clones_other_worktrees_stay_closed()

@@ -27,6 +27,8 @@ local guard = {}
 ---@field from? string
 ---@field type? FileType
 ---@field target? string a symbolic link's text
+---@field program? string with `caller`, its argv; a command can make both up
+---@field caller? string[]
 ---@field root string a prefix under which files are as the command sees them
 
 -- A file system may ignore case, so these are spelt to match in either.
@@ -83,6 +85,21 @@ local function globs_for(found)
   return globs
 end
 
+---For a git folder that its name does not give away. It may hold working trees, whose links are free.
+---@param patterns GitPattern[]
+---@param folder string
+---@param tree string the writable one that holds it
+local function add_own_folder(patterns, folder, tree)
+  patterns[#patterns + 1] = { base = folder, glob = "*", exact = true, symlinks = true }
+  for _, part in ipairs(tables.sorted_keys(survey.PARTS)) do
+    patterns[#patterns + 1] = { base = folder, glob = part, symlinks = true }
+  end
+  while folder ~= tree do
+    patterns[#patterns + 1] = { base = folder, glob = "", exact = true }
+    folder = paths.parent(folder)
+  end
+end
+
 ---@param found GitSurvey
 ---@param trees string[]
 ---@return GitPattern[]
@@ -94,8 +111,9 @@ local function patterns_for(found, trees)
     end
     patterns[#patterns + 1] = { base = base, glob = "**/.git", symlinks = true }
   end
-  if found.folder and paths.holder(found.folder, trees) then -- whatever its name, and it stays put
-    patterns[#patterns + 1] = { base = found.folder, glob = "*", symlinks = true }
+  local tree = found.folder and paths.holder(found.folder, trees)
+  if tree and (found.folder == tree or found.folder ~= found.workspace .. "/.git") then
+    add_own_folder(patterns, found.folder, tree)
   end
   return patterns
 end

@@ -19,6 +19,8 @@ local MARKS = tables.set("head objects refs commondir worktrees")
 local ARRIVES = tables.set("write mkdir link move_in")
 local LEAVES = tables.set("remove move_out")
 
+local CHECKS_OUT = tables.set("checkout cherry-pick merge rebase reset restore revert switch")
+
 local VITAL = "belongs to the workspace's repository, and cannot be removed or replaced"
 
 ---@class GitRuling nil stands for one that allows
@@ -115,7 +117,9 @@ end
 ---@type GitRule
 local function own_repository(case, change)
   local found, path = case.guard.found, case.path
-  if not found.folder or change.op == "mkdir" then
+  -- git tries rmdir on the folders above what it has removed, and counts on its failing.
+  local is_rmdir = change.op == "remove" and change.type == "directory"
+  if not found.folder or change.op == "mkdir" or is_rmdir then
     return nil
   end
   local inner = paths.within(path, found.folder) and paths.relative(path, found.folder):lower()
@@ -195,13 +199,15 @@ end
 ---@type GitRule
 local function in_git_folder(case, change)
   local folder, inner = paths.parent(case.path), name_of(case.path)
+  local workspace = case.guard.found.workspace
   local coming = ARRIVES[change.op] and inner or nil ---@type string?
   -- git makes a link to "testing" to learn whether it can.
   local is_link = coming and (change.target or change.type == "link") and change.target ~= "testing"
   while true do
     local first = inner:match("^[^/]*")
     local is_own = vet.FILES[inner] or vet.FOLDERS[first]
-    local is_planted = is_link and (first == inner or survey.PARTS[first])
+    local is_all_gits = name_of(folder) == ".git" and not paths.within(workspace, folder)
+    local is_planted = is_link and (is_all_gits or first == inner or survey.PARTS[first])
     if (is_own or is_planted) and case.sight:is_git_folder(folder, coming) then
       local ruling = is_planted and { problem = vet.LINK } or own_file(case, change, inner)
       if ruling then
@@ -215,9 +221,22 @@ local function in_git_folder(case, change)
   end
 end
 
+---A checkout removes a file before it writes the new one, and should be stopped before that.
+---@param change GitChange
+---@return boolean
+local function is_checkout(change)
+  local argv = change.program == "git" and change.type == "file" and change.caller or {}
+  for _, word in ipairs(argv) do
+    if CHECKS_OUT[word] then
+      return true
+    end
+  end
+  return false
+end
+
 ---@type GitRule
 local function in_hooks_path(case, change)
-  if LEAVES[change.op] then
+  if LEAVES[change.op] and not is_checkout(change) then
     return nil
   end
   local where, top, relative = hooks.covering(case)
@@ -226,6 +245,8 @@ local function in_hooks_path(case, change)
     ruling = admit(case, function(renewals) -- husky's scripts may be waiting beside it
       return vet.hooks(case, top, { relative }, renewals)
     end)
+  elseif top and LEAVES[change.op] then
+    ruling = { problem = vet.HOOK }
   elseif top then
     ruling = hook(case, change, paths.relative(case.path, top))
   elseif where == "above" and (change.op == "link" or change.op == "move_in") then
