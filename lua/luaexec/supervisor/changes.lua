@@ -128,7 +128,7 @@ local function git_change(self, call)
   local op = call.op == "review" and (call.from and "move_in" or "write") or call.op
   local change = { op = AS_GIT_HAS_IT[op] or op, path = call.path, root = self.root }
   change.from, change.target, change.program = call.from, call.target, call.program
-  change.type = call.op == "review" and "file" or call.type
+  change.type, change.caller = call.op == "review" and "file" or call.type, call.caller
   return change
 end
 
