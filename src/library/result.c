@@ -19,9 +19,9 @@ static const char *const STATUS_NAMES[] = {
 luaexec_result *result_new(luaexec_status status, const char *message)
 {
     return (luaexec_result *)json_pack(
-        "{ss sb ss ss ss si si sb si si s[]}", "status", STATUS_NAMES[status], "ok", false,
+        "{ss sb ss ss ss si si sb si si s[] s[]}", "status", STATUS_NAMES[status], "ok", false,
         "message", message, "stdout", "", "stderr", "", "stdout_bytes", 0, "stderr_bytes", 0,
-        "truncated", false, "redactions", 0, "duration_ms", 0, "hints");
+        "truncated", false, "redactions", 0, "duration_ms", 0, "blocked", "hints");
 }
 
 luaexec_result *result_from_reply(json_t *reply)

@@ -20,6 +20,10 @@ local grants = lazy "luaexec.request.grants"
 ---@field tty boolean
 ---@field sandbox SandboxSettings|false
 
+---@class SandboxSettings
+---@field granted? string[] the real paths that grants open for writing
+---@field own? string[] those that nothing opens: the policy's files and the audit log
+
 local plan = {}
 
 local SEED_TIMEOUT = 60

@@ -63,7 +63,7 @@ local function record_of(context, result)
   local request = [[command argv kind workspace cwd env tty timeout approved required restart meta
     paths session grants]]
   local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
-    stderr_bytes redactions tampered blocked]]
+    stderr_bytes redactions tampered]]
   local record = {
     v = FORMAT_VERSION,
     time = timestamp(context.came),
@@ -77,6 +77,7 @@ local function record_of(context, result)
     granted = granted(context),
     answers = context.consent and context.consent.given[1] and context.consent.given,
   }
+  record.result.blocked = result.blocked[1] and result.blocked
   local withheld = context:events_of("withheld")[1] -- the log holds no output
   record.result.message = withheld and withheld.status == result.status and withheld.text
     or result.message

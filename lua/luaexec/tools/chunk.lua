@@ -89,7 +89,7 @@ function chunk.take(session, since, max_tokens, host)
     exit_code = result and (result.exit_code or result.signal and 128 + result.signal),
     session_id = not result and session.id or nil,
     hints = hints[1] and hints,
-    blocked = result and result.blocked and result.blocked[1] and result.blocked,
+    blocked = result and result.blocked[1] and result.blocked,
   }
   if result and not ok then
     data.status, data.message = result.status, result.message

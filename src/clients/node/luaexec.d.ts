@@ -115,7 +115,7 @@ export interface Result {
   limit?: string;
   sandbox?: { engine: string; degraded: string[] };
   tampered?: string[];
-  blocked?: Blocked[];
+  blocked: Blocked[];
   hints: string[];
   changes?: unknown;
   data?: unknown;

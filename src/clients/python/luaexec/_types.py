@@ -87,7 +87,6 @@ class _ResultExtras(TypedDict, total=False):
     limit: str
     sandbox: Sandbox
     tampered: list[str]
-    blocked: list[Blocked]
     changes: Any
     data: Any
 
@@ -102,6 +101,7 @@ class Result(_ResultExtras):
     truncated: bool
     redactions: int
     duration_ms: int
+    blocked: list[Blocked]
     hints: list[str]
 
 
