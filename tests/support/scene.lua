@@ -241,6 +241,12 @@ function Scene:needs_namespaces()
   lu.skipIf(scene.engine ~= "namespaces", "this test bed has no user namespaces")
 end
 
+-- Without namespaces, the supervisor lends the host's.
+function Scene:needs_loopback()
+  local is_lent = require("luaexec.core").landlock_abi() >= 4
+  lu.skipIf(scene.engine ~= "namespaces" and not is_lent, "this kernel's Landlock knows no TCP")
+end
+
 -- Waits for something that is bound to happen; the limit only keeps a failure from hanging.
 function scene.eventually(what, holds)
   for _ = 1, 3000 do

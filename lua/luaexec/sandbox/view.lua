@@ -215,9 +215,11 @@ end
 ---@param path string real
 ---@return boolean
 function View:writable(path)
-  local granted = holder(path, self.write)
+  local is_frozen = holder(path, self.frozen) and not holder(path, self.settings.granted or {})
+    or holder(path, self.settings.own or {})
+  local granted = (holder(path, self.write) or holder(path, self.unmade))
     and not holder(path, self.hidden)
-    and not holder(path, self.frozen)
+    and not is_frozen
   return granted and not self:behind_tmp(path) or self.cache ~= nil and within(path, self.cache)
 end
 

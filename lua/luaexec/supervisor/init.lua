@@ -165,7 +165,7 @@ function Supervisor:serve(channel, first)
     local call = decode(bytes)
     local is_judged, verdict, approved = pcall(self.answer, self, call)
     if not is_judged then
-      local reason = "could not be judged: " .. tostring(verdict)
+      local reason = "a call could not be judged: " .. tostring(verdict)
       self:note({ kind = "write", target = call.path, program = call.program, reason = reason })
       verdict, approved = -core.EIO, nil
     end

@@ -30,7 +30,7 @@ local function write_hint(context, box, refusal)
   local path, cause = refusal.target, refusal.cause
   if refusal.reason then
     local advice = consent.advice(context, "write:" .. path)
-    local hint = text.printable(("%s was not changed: %s"):format(path, refusal.reason))
+    local hint = text.printable(refusal.reason)
     return advice and hint .. "; " .. advice or hint
   elseif cause == "holds" then
     return text.printable(path) .. " " .. causes.of_pin(assert(refusal.held), refusal.is_hidden)

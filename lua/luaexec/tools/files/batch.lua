@@ -1,5 +1,6 @@
 -- Turns what a patch's worker has drafted into a batch for the writer, which is outside the sandbox
 -- and so takes no path on the worker's word.
+local check_guards = require "luaexec.tools.files.guards"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
@@ -42,8 +43,11 @@ function Batch:on_host(change)
   if self.engine == "namespaces" and view:behind_tmp(path) then
     return tmp and tmp .. path:sub(#"/tmp" + 1) or fail(GONE_AT_ONCE, change.shown)
   end
-  return (tmp and paths.within(path, tmp) or view:writable(path)) and path
-    or fail("cannot write %s: it is outside sandbox.write", change.shown)
+  if not (tmp and paths.within(path, tmp) or view:writable(path)) then
+    fail("cannot write %s: it is outside sandbox.write", change.shown)
+  end
+  check_guards(view, change)
+  return path
 end
 
 ---Whether a file has to be overwritten, since a new one could not take its place or its owner.

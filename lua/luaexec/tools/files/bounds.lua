@@ -1,5 +1,5 @@
 -- The sandbox's limits as a file tool knows them. The kernel enforces them; this refuses in words
--- that name the setting, and first, since one engine can only put a protected path back.
+-- that name the setting, and before anything is drafted.
 local accesses = require "luaexec.home.access"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
@@ -12,6 +12,7 @@ local views = require "luaexec.sandbox.view"
 ---@field write string[]
 ---@field hidden string[]
 ---@field frozen string[] what is protected, and the links that lead to any mask
+---@field granted? string[] what may be written all the same
 ---@field access? Access without its methods
 ---@field own string[] the cache and the lasting tmp, which lie in a hidden folder
 
@@ -37,6 +38,7 @@ function bounds.of(sandbox)
     write = view.write,
     hidden = view.hidden,
     frozen = frozen,
+    granted = sandbox.granted,
     own = own,
   }
 end
@@ -65,7 +67,7 @@ function bounds.check(self, real, shown, use)
     fail("%s is hidden by sandbox.hide", shown)
   elseif use == "read" and self.access and accesses.barrier(self.access, real) then
     fail("%s is closed by sandbox.home; sandbox.read would open it", shown)
-  elseif use == "write" and paths.holder(real, self.frozen) then
+  elseif use == "write" and paths.holder(real, self.frozen) and not paths.holder(real, self.granted or {}) then
     fail("%s is read-only, by sandbox.protect", shown)
   end
 end
