@@ -28,7 +28,7 @@
 ---@field status? Status the result's, when its output was withheld
 ---@field text? string
 ---@field connection? ConnectionRecord
----@field refusal? Refusal
+---@field refusal? BlockedCall
 ---@field tampering? Tampering
 ---@field outcome? Outcome
 ---@field failure? core.Failure

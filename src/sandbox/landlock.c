@@ -108,6 +108,9 @@ static int create(struct ruleset *ruleset, const struct records *layout, uint64_
         .scopes = options->landlock_abi >= LANDLOCK_ABI_SCOPES ? SCOPE_ABSTRACT | SCOPE_SIGNAL : 0,
     };
 
+    errno = EOPNOTSUPP;
+    if (options->landlock_abi == 0) /* it was there when the supervisor was planned */
+        return fail(err, "find Landlock");
     ruleset->handled = attributes.files;
     ruleset->fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
     return ruleset->fd < 0 ? fail(err, "make a Landlock ruleset") : 0;

@@ -66,9 +66,9 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
         empty_bounding_set();
     else if (mounts_build(&box->stage, layout, err) < 0)
         return -1;
-    if (box->options->landlock_abi == 0)
-        return 0;
     box->supervision = records_next(layout, LAYOUT_SUPERVISION, NULL);
+    if (box->options->landlock_abi == 0 && !box->supervision)
+        return 0;
     if (landlock_ruleset(&box->ruleset, layout, err) < 0 ||
         (box->supervision && landlock_inner_ruleset(&box->inner_ruleset, layout, err) < 0))
         return -1;
@@ -99,6 +99,8 @@ int sandbox_enter(const struct sandbox *box, struct error *err)
         return -1;
     bool keeper_exposed = !box->namespaces && box->options->landlock_abi < LANDLOCK_ABI_SCOPES;
     if (keeper_exposed && filter_shield(box->keeper, err) < 0)
+        return -1;
+    if (keeper_exposed && box->supervision && filter_shield(getppid(), err) < 0)
         return -1;
     FOR_EACH_RECORD (const void, program, box->layout, LAYOUT_FILTER) {
         if (filter_install(program, record_size(program), err) < 0)

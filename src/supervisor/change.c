@@ -34,25 +34,15 @@ static int check_open(const struct change *change)
     return change_writes(change) && (flags & O_TMPFILE) != O_TMPFILE ? -EISDIR : 0;
 }
 
-static int check_file(struct place *place)
-{
-    if (!place->status.st_mode)
-        return -ENOENT;
-    return place->has_slash && !S_ISDIR(place->status.st_mode) ? -ENOTDIR : place_open(place);
-}
-
 /* `mkdir -p` and `rm -f` count on these errors, and what fails by itself has not been refused. */
 static int check(struct change *change)
 {
     bool exists = change->place.status.st_mode != 0;
-    int status;
 
     switch (change->action) {
     case OPEN:
         return check_open(change);
     case MAKE_LINK:
-        status = check_file(&change->source);
-        return status < 0 ? status : exists ? -EEXIST : 0;
     case MAKE_FOLDER:
     case MAKE_NODE:
     case MAKE_SYMLINK:
@@ -64,7 +54,7 @@ static int check(struct change *change)
             return -ENOENT;
         return exists && change->flags & RENAME_NOREPLACE ? -EEXIST : 0;
     default:
-        return check_file(&change->place);
+        return place_open(&change->place);
     }
 }
 

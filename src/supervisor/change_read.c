@@ -152,9 +152,9 @@ static unsigned lookup_of_place(const struct change *change)
     int flags = change->flags;
 
     if (change->action == OPEN && flags & O_CREAT && flags & O_EXCL)
-        return LOOKUP_ENTRY;
+        return LOOKUP_ENTRY | LOOKUP_CREATE;
     if (change->action == OPEN)
-        return flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
+        return (flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW) | (flags & O_CREAT ? LOOKUP_CREATE : 0);
     if (change->action < TRUNCATE)
         return LOOKUP_ENTRY;
     return flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
@@ -165,7 +165,7 @@ static int check_resolve(const struct reading *reading, const char *path, unsign
 {
     SCOPED int start = place_open_start(reading->call, reading->place.start);
     struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC | (lookup == LOOKUP_FOLLOW ? 0 : O_NOFOLLOW),
+        .flags = O_PATH | O_CLOEXEC | (lookup & LOOKUP_FOLLOW ? 0 : O_NOFOLLOW),
         .resolve = reading->resolve,
     };
     SCOPED int found = (int)syscall(SYS_openat2, start, path, &how, sizeof how);
@@ -188,7 +188,8 @@ static int find(const struct reading *reading, struct place *place,
         if (length < 0 || (length == 0 && !(takes_empty && change->flags & AT_EMPTY_PATH)))
             return length < 0 ? (int)length : -ENOENT;
     }
-    int status = reading->resolve ? check_resolve(reading, path, lookup) : 0;
+    bool fails_anyway = lookup & LOOKUP_CREATE && path[strlen(path) - 1] == '/';
+    int status = reading->resolve && !fails_anyway ? check_resolve(reading, path, lookup) : 0;
     lookup |= reading->resolve & RESOLVE_IN_ROOT ? LOOKUP_IN_ROOT : 0;
     return status < 0 ? status : place_find(place, reading->call, argument->start, path, lookup);
 }
@@ -209,8 +210,8 @@ int change_read(struct change *change, const struct call *call, const struct spe
                                                               : LOOKUP_FILE;
         status = find(&reading, &change->source, &reading.source, lookup);
     }
-    if (status == 0 && change->action == MAKE_LINK && !change->source.status.st_mode)
-        return -ENOENT;
+    if (status == 0 && change->action == MAKE_LINK)
+        status = place_open(&change->source);
     return status < 0 ? status
                       : find(&reading, &change->place, &reading.place, lookup_of_place(change));
 }

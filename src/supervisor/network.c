@@ -137,6 +137,8 @@ static void report_refusal(const struct call *call, const struct endpoint *to)
                    ntohs(to->port));
     question_add_text(&question, "op", "connect");
     question_add_text(&question, "target", target);
+    if (is_loopback(to))
+        question_add_text(&question, "is_loopback", "");
     question_add_caller(&question, call);
     host_ask(&question, NULL);
 }
@@ -177,8 +179,9 @@ long handle_connect(const struct call *call)
         (connection.any.sa_family != AF_INET && connection.any.sa_family != AF_INET6))
         return GO_ON;
     struct endpoint to = endpoint_of(&connection);
-    if (is_loopback(&to))
-        return lends_loopback ? connect_on_loopback(call, &connection, &to) : GO_ON;
-    report_refusal(call, &to);
+    if (is_loopback(&to) && lends_loopback)
+        return connect_on_loopback(call, &connection, &to);
+    if (!is_loopback(&to) || find_listener(&to) == 0)
+        report_refusal(call, &to);
     return lends_loopback ? -ENETUNREACH : GO_ON;
 }

@@ -63,7 +63,9 @@ static int look_at_name(struct place *place)
 
 static bool follows_last(const struct place *place, unsigned lookup)
 {
-    return lookup & LOOKUP_FOLLOW || (lookup & LOOKUP_FILE && place->has_slash);
+    if (place->has_slash)
+        return lookup & (LOOKUP_FILE | LOOKUP_FOLLOW) && !(lookup & LOOKUP_CREATE);
+    return lookup & LOOKUP_FOLLOW;
 }
 
 /* Appends a path's names. Fails unless there is no `..` among them, and the last is a real one. */
@@ -276,6 +278,10 @@ int place_find(struct place *place, const struct call *call, int start, const ch
 
 int place_open(struct place *place)
 {
+    if (!place->status.st_mode)
+        return -ENOENT;
+    if (place->has_slash && !S_ISDIR(place->status.st_mode))
+        return -ENOTDIR;
     if (place->file < 0)
         place->file = openat(place->folder, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return place->file < 0 ? -errno : 0;

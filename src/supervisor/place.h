@@ -26,6 +26,7 @@ enum lookup {
     LOOKUP_FILE = 1,    /* as lstat */
     LOOKUP_FOLLOW = 2,  /* as stat */
     LOOKUP_IN_ROOT = 4, /* added to one of those: the start stands for the root */
+    LOOKUP_CREATE = 8,  /* added too: a slash ends it, since that cannot name a new file */
 };
 
 /* A path in /proc that leads to one of the supervisor's descriptors. */
@@ -42,7 +43,7 @@ int place_open_start(const struct call *call, int start);
 int place_find(struct place *place, const struct call *call, int start, const char *path,
                unsigned lookup);
 
-/* Fills in `file`. */
+/* For a call that needs a file to be there. Fills in `file`. */
 int place_open(struct place *place);
 
 /* Whether it is in a /proc, where what a file is depends on who opens it. */

@@ -81,6 +81,7 @@ function suite:test_a_missing_path_stays_protected_when_commands_overlap()
 end
 
 function suite:test_the_state_folder_in_a_writable_tree_is_not_taken_for_tampering()
+  self:without_supervisor()
   local policy = '{ extends = "readonly", sandbox = { write = { "~" }, on_unavailable = "warn" } }'
   self:succeeds(policy, "true")
   lu.assertEquals(

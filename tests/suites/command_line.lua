@@ -74,7 +74,7 @@ function suite:test_its_own_words_go_to_stderr_behind_its_name()
   )
   lu.assertStrMatches(
     self:luaexec({ "readonly", "touch x" }).stderr,
-    ".*\nluaexec: [^\n]*sandbox.write would allow it\n"
+    ".*\nluaexec: [^\n]*sandbox.write would allow it[^\n]*\n"
   )
 end
 

@@ -72,7 +72,7 @@ end
 function suite:test_too_little_address_space()
   lu.skipIf(ordeal.SANITIZED, "AddressSanitizer reserves terabytes")
   self:under_each_engine(function(trial)
-    starve(trial, "ulimit -v %d", 6 << 10, 64 << 10, 384)
+    starve(trial, "ulimit -v %d", 7 << 10, 64 << 10, 384)
   end)
 end
 
@@ -144,7 +144,7 @@ function suite:test_a_workspace_that_is_gone_runs_nothing()
   end)
 end
 
-function suite:test_a_workspace_that_goes_during_a_run_stays_gone_or_the_result_says_otherwise()
+function suite:test_a_workspace_that_goes_during_a_run_stays_gone()
   for _, engine in ipairs(ENGINES) do
     local policy = ('{ extends = "workspace", sandbox = { engine = %q } }'):format(engine)
     local line = "touch up; while test -e up; do sleep 0.01; done"
@@ -154,9 +154,7 @@ function suite:test_a_workspace_that_goes_during_a_run_stays_gone_or_the_result_
     self:sh("mv doomed going; rm -rf going")
     local result = require("luaexec").json.decode(running.wait().stdout)
     lu.assertNotNil(result.exit_code, result.message)
-    -- Putting back cannot tell who removed a protected path.
-    local put_back = result.sandbox.engine == "landlock"
-    lu.assertEquals({ self:exists("doomed"), result.tampered ~= nil }, { put_back, put_back })
+    lu.assertEquals({ self:exists("doomed"), result.tampered }, { false })
   end
 end
 

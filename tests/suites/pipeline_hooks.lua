@@ -229,6 +229,7 @@ function suite:test_a_process_that_a_hook_leaves_ends_with_the_request()
 end
 
 function suite:test_a_retry_does_not_hide_tampering()
+  self:without_supervisor()
   local policy = [[{ sandbox = { write = { "." }, protect = { "absent" } },
     run = function(plan, _, run) run(plan) return run { argv = { "true" } } end }]]
   lu.assertEquals(

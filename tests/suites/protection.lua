@@ -1,4 +1,4 @@
--- Protected paths stay as they were, by mounts or by putting back, in every test bed.
+-- Without a supervisor, mounts and putting back keep protected paths, in every test bed.
 local lu = require "luaunit"
 local lx = require "luaexec"
 local scene = require "support.scene"
@@ -8,6 +8,11 @@ local suite = scene.suite()
 local UNPROTECTED = '{ sandbox = { write = { "." } } }'
 local FINGERPRINT = [[cd .git; stat -c '%a %n' config hooks hooks/*; cat config hooks/*
   ls -d commondir config.worktree 2>&- || true]]
+
+function suite:setUp()
+  getmetatable(self).setUp(self)
+  self:without_supervisor()
+end
 
 function suite:repository()
   self:sh(
@@ -93,7 +98,8 @@ end
 
 function suite:test_degraded_says_when_protection_is_by_putting_back()
   self:repository()
-  local degraded = self:run("workspace", "true").sandbox.degraded
+  local degraded = self:run('{ sandbox = { write = { "." }, protect_git = true } }', "true").sandbox.degraded
+  lu.assertTableContains(degraded, "supervisor")
   lu.assertEquals(
     require("luaexec.base.tables").contains(degraded, "protect"),
     scene.engine == "landlock"
@@ -193,7 +199,7 @@ function suite:test_a_lua_script_that_ends_early_still_puts_back()
     ]]
   local env = { LUA_CPATH = scene.build .. "/?.so", LD_PRELOAD = os.getenv("LD_PRELOAD") }
   local ended = self:spawn(
-    { "lua5.4", "-e", start .. "plant 'a' plant 'b' error 'oops'" },
+    self:launched({ "lua5.4", "-e", start .. "plant 'a' plant 'b' error 'oops'" }),
     { env = env }
   )
   lu.assertStrContains(ended.wait().stderr, "oops")
@@ -202,7 +208,7 @@ function suite:test_a_lua_script_that_ends_early_still_puts_back()
   local run = ('require("luaexec").load(%q):run { command = "touch c; exec sleep 99" }'):format(
     policy
   )
-  local interrupted = self:spawn({ "lua5.4", "-e", run }, { env = env })
+  local interrupted = self:spawn(self:launched({ "lua5.4", "-e", run }), { env = env })
   self:await("c")
   interrupted.process:signal(2)
   lu.assertStrContains(interrupted.wait().stderr, "interrupted!")

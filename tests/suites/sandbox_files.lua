@@ -63,19 +63,10 @@ function suite:test_a_path_that_would_mean_nothing_is_an_error()
   self:succeeds("workspace", "true")
 end
 
-function suite:test_a_glob_in_protect_is_an_error_but_a_real_star_is_not()
+function suite:test_a_name_in_protect_is_a_glob_and_itself()
   self:sh("touch a.lock '[id].lock' i.lock")
-  self:succeeds(sandbox('protect = { "[id].lock", "[missing]" }'), "true")
-  for _, glob in ipairs({
-    "*.lock",
-    "?.lock",
-    "[ab].lock",
-    self:path("*.lock"),
-    self:path("*/config"),
-  }) do
-    local policy = sandbox(("protect = { %q }"):format(glob))
-    lu.assertStrContains(self:run(policy, "true").message, "globs")
-  end
+  local policy = '{ sandbox = { write = { "." }, protect = { "[id].lock" } } }'
+  self:succeeds(policy, "rm a.lock; ! rm '[id].lock' && ! rm i.lock")
   self:sh("git init -q 'a*'")
   self:succeeds("workspace", "true", { cwd = self:path("a*") })
 end

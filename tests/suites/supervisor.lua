@@ -1,6 +1,7 @@
 -- The supervisor's calls are the kernel's own, and its guards hold, in every test bed.
 local lu = require "luaunit"
 local lx = require "luaexec"
+local probe = require "support.probe"
 local scene = require "support.scene"
 
 local core = require "luaexec.core"
@@ -30,7 +31,7 @@ function suite:test_random_calls_end_as_the_kernels_own_do()
   argv[4], argv[5] = tostring(first + scene.scale(12, 300)), core.landlock_abi() >= 3 and "openat2" or nil
   local outside = self:spawn(argv).wait()
   lu.assertEquals(outside.stderr, "")
-  self:sh("rm -rf played")
+  self:sh("chmod -R u+rwx played; rm -r played")
   local policy = '{ capture = { limit = "64M" }, timeout = "3m", sandbox = { write = { "." }, '
     .. 'read = { "/", "' .. scene.source .. '" }, protect = { "**/never" } } }'
   local inside, result = self:succeeds(policy, argv)
@@ -144,10 +145,18 @@ function suite:test_refusals_are_listed_even_if_the_command_hides_them()
   lu.assertStrContains(result.hints[1], "--grant write:" .. self.outside)
 end
 
-function suite:test_a_connection_to_another_machine_is_listed()
+function suite:test_a_connection_to_a_server_of_the_hosts_is_listed()
   self:needs_loopback()
-  -- The address is reserved for documentation, and the sandbox has no way there.
-  local result = self:fails(1, OPEN, "(: </dev/tcp/192.0.2.1/443) 2>&-")
+  local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
+  local result = self:fails(1, OPEN, ("(: </dev/tcp/127.0.0.1/%d) 2>/dev/null"):format(port))
+  lu.assertEquals(targets(result), { ("connect 127.0.0.1:%d bash"):format(port) })
+  lu.assertStrContains(result.hints[1], "sandbox.network")
+end
+
+function suite:test_so_is_one_to_another_machine_but_not_one_to_a_closed_port()
+  self:needs_namespaces()
+  self.launcher = { "bwrap", "--dev-bind", "/", "/", "--unshare-net" } -- nothing is there to reach
+  local result = self:fails(1, OPEN, "exec 2>/dev/null; (: </dev/tcp/127.0.0.1/9); (: </dev/tcp/192.0.2.1/443)")
   lu.assertEquals(targets(result), { "connect 192.0.2.1:443 bash" })
   lu.assertStrContains(result.hints[1], "sandbox.network")
 end
@@ -235,14 +244,7 @@ for reach in lambda s: s.connect(host), lambda s: s.sendto(b"x", socket.MSG_FAST
         print("reached")
     except OSError:
         print("refused")]]
-  local serve = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); "
-    .. "print(s.getsockname()[1], flush=True); open('up', 'w'); time.sleep(99)"
-  local server = self:spawn({ PYTHON, "-c", serve })
-  self:await("up")
-  scene.eventually("the port", function()
-    return server.stdout:text():find("\n")
-  end)
-  local argv = { PYTHON, "-c", script, server.stdout:text():match("%d+") }
+  local argv = { PYTHON, "-c", script, tostring(probe.listen(self, "AF_INET", '("127.0.0.1", 0)')) }
   lu.assertEquals(self:succeeds(OPEN, argv), ("own\n"):rep(4) .. "refused\nrefused\n")
   lu.assertStrContains(self:succeeds("{ sandbox = { network = true } }", argv), "reached")
 end

@@ -206,6 +206,7 @@ function suite:test_a_dry_run_prints_a_diff_that_patch_applies_and_discards()
 end
 
 function suite:test_a_change_to_a_protected_path_lands_nothing()
+  self:without_supervisor()
   self:project()
   self:sh("git init -q; mkdir ../outside/conf")
   local before = self:sh(trees.DESCRIBE)

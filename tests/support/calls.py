@@ -142,6 +142,7 @@ def describe(folder):
 
 
 def play(seed, count):
+    place = os.getcwd()
     pick.seed(seed)
     for _ in range(count):
         call, *arguments = pick.choice(CALLS)()
@@ -150,12 +151,12 @@ def play(seed, count):
         except OSError as error:
             outcome = errno.errorcode[error.errno]
         print(seed, call.__name__, arguments, outcome)
-    describe(".")
+    describe(place)
 
 
 drop_capabilities()
 if sys.argv[3:] == ["openat2"]:
-    CALLS.append(lambda: (open_resolving, relative(), open_flags(), pick.choice([0, 4, 8, 16])))
+    CALLS.append(lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16])))
 start = os.getcwd()
 for seed in range(int(sys.argv[1]), int(sys.argv[2])):
     os.umask(0o22)

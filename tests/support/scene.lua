@@ -170,7 +170,17 @@ function Scene:policy(text)
 end
 
 function Scene:start(words, options)
-  return self:spawn(tables.append({ scene.program }, words), options)
+  return self:spawn(self:launched(tables.append({ scene.program }, words)), options)
+end
+
+function Scene:launched(argv)
+  return tables.append(tables.copy(self.launcher or {}), argv)
+end
+
+-- For the rest of the test, luaexec can have no supervisor.
+function Scene:without_supervisor()
+  self:needs("/usr/bin/python3")
+  self.launcher = { "/usr/bin/python3", "-S", scene.source .. "/tests/support/listening.py" }
 end
 
 -- Returns exit_code or signal, stdout and stderr.

@@ -18,7 +18,7 @@ end
 local KERNELS = {
   ["6.1"] = { abi = 2, namespaces = "sockets", landlock = "loopback metadata signals sockets tmp" },
   ["6.12"] = { abi = 6, namespaces = "sockets", landlock = "loopback metadata sockets tmp" },
-  bare = { abi = 0, namespaces = "landlock sockets" },
+  bare = { abi = 0, namespaces = "landlock sockets supervisor" },
 }
 
 local RELEASE = contents("/proc/sys/kernel/osrelease")
@@ -60,7 +60,7 @@ function suite:test_doctor_lists_what_each_engine_lacks_or_its_remedy()
   for name, engine in pairs(self:doctor().engines) do
     lu.assertEquals(engine.available, DEGRADED[name] ~= nil, name)
     if engine.available then
-      local expected = tables.set(DEGRADED[name] .. (name == "landlock" and " protect" or ""))
+      local expected = tables.set(DEGRADED[name])
       lu.assertEquals(engine.degraded, tables.sorted_keys(expected))
     else
       lu.assertStrContains(engine.remedy, remedies[name])
@@ -93,12 +93,9 @@ function suite:test_another_process_can_be_signalled_exactly_if_that_is_listed()
   self:holds_unless_listed("signals", "kill -0 " .. contents("/proc/self/stat"):match("%d+"))
 end
 
-function suite:test_a_mode_outside_can_be_changed_exactly_if_that_is_listed()
-  self:holds_unless_listed("metadata", "chmod 600 " .. self:write(self.outside .. "/file", ""))
-end
-
 function suite:test_nothing_outside_is_written_or_cut_whatever_is_listed()
   local path = self:write(self.outside .. "/file", "")
+  self:holds_unless_listed("write", "chmod 600 " .. path)
   self:holds_unless_listed("write", "echo x >>" .. path)
   self:holds_unless_listed("write", probe.python(("os.truncate(%q, 0)"):format(path)))
 end

@@ -38,7 +38,7 @@ local function check_settings(box)
   if settings.syscalls.deny[1] then
     box:go_without({ "syscalls" }, box.engine .. " cannot add to its filter of system calls")
   end
-  box:degrade("supervisor", true)
+  box:degrade("supervisor", box.programs or settings.protect_git and box.view.write[1])
   box:degrade("protect", box.view.lacks_guards)
   box:degrade("syscalls", settings.syscalls.allow[1])
   box:degrade("loopback", settings.loopback == "shared" and not settings.network)

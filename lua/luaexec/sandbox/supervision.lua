@@ -26,7 +26,7 @@ local support
 
 ---@return core.Support
 function supervision.support()
-  support = support or core.landlock_abi() >= 2 and core.probe_supervisor() or {}
+  support = support or core.probe_supervisor()
   return support
 end
 
@@ -34,7 +34,7 @@ end
 ---@return boolean
 function supervision.is_possible(settings)
   local is_container = settings.engine == "docker" or settings.engine == "podman"
-  return not is_container and supervision.support().can_listen == true
+  return not is_container and core.landlock_abi() >= 2 and supervision.support().can_listen == true
 end
 
 ---@param abi integer Landlock's

@@ -24,7 +24,7 @@ local AS_GIT_HAS_IT = { link_from = "link" }
 ---@return integer verdict
 local function refuse(self, call, why, errno)
   local refusal = { kind = "write", target = call.path, program = call.program, op = call.op }
-  self:note(tables.overlay(refusal, why) --[[@as Refusal]])
+  self:note(tables.overlay(refusal, why) --[[@as BlockedCall]])
   return -(errno or core.EROFS)
 end
 

@@ -2,6 +2,7 @@
 -- src/supervisor/host.h has the protocol.
 local changes = require "luaexec.supervisor.changes"
 local core = require "luaexec.core"
+local is_host_port = require "luaexec.supervisor.host_ports"
 local loop = require "luaexec.base.loop"
 local text = require "luaexec.base.text"
 
@@ -14,7 +15,7 @@ local MOST_REFUSALS = 100 -- of each kind
 ---@field caller string[] its argv
 ---@field [string] any
 
----@class Refusal
+---@class BlockedCall
 ---@field kind "write"|"exec"|"connect"
 ---@field target string
 ---@field program string
@@ -34,9 +35,10 @@ local MOST_REFUSALS = 100 -- of each kind
 ---@field box Sandbox
 ---@field process Process
 ---@field root string put before a path, it leads to the file that the command sees there
----@field refusals Refusal[]
+---@field refusals BlockedCall[]
 ---@field counts table<string, integer> of those, by kind
----@field seen table<string, Refusal>
+---@field seen table<string, BlockedCall>
+---@field host_ports table<integer, boolean>
 ---@field ended_at? { question: Question, answer: "no"|"unanswered" }
 ---@field git? GitGuard
 ---@field claims? TmpClaims
@@ -46,7 +48,7 @@ Supervisor.__index = Supervisor
 
 Supervisor.ALLOW, Supervisor.REVIEW, Supervisor.END = 0, 1, 2
 
----@param refusal Refusal
+---@param refusal BlockedCall
 function Supervisor:note(refusal)
   local key, count = refusal.kind .. refusal.target, self.counts[refusal.kind] or 0
   local earlier = self.seen[key]
@@ -118,6 +120,18 @@ function Supervisor:judge_exec(call)
   return answer == "unanswered" and self:end_at(question, answer) or -core.EACCES
 end
 
+---A port of the loopback where the host has no server either is nothing that the sandbox refuses.
+---@param call HeldCall
+function Supervisor:note_connection(call)
+  local port = assert(math.tointeger(call.target:match("%d+$")))
+  if call.is_loopback and self.host_ports[port] == nil then
+    self.host_ports[port] = is_host_port(port)
+  end
+  if not call.is_loopback or self.host_ports[port] then
+    self:note({ kind = "connect", target = call.target, program = call.program, cause = "outside" })
+  end
+end
+
 ---@param call HeldCall
 ---@return integer verdict
 ---@return string? text
@@ -125,7 +139,7 @@ function Supervisor:answer(call)
   if call.op == "exec" then
     return self:judge_exec(call)
   elseif call.op == "connect" then
-    self:note({ kind = "connect", target = call.target, program = call.program, cause = "outside" })
+    self:note_connection(call)
     return self.ALLOW
   end
   return changes.answer(self, call)
@@ -188,7 +202,7 @@ end
 ---@return Supervisor
 return function(box, process, root)
   local self = { box = box, process = process, root = root and "@" .. root:number() or "" }
-  self.refusals, self.counts, self.seen = {}, {}, {}
+  self.refusals, self.counts, self.seen, self.host_ports = {}, {}, {}, {}
   self.git = box.view.git and box.view.git:for_command()
   return setmetatable(self, Supervisor)
 end

@@ -11,11 +11,13 @@ local ENGINES = { "namespaces", "landlock" }
 
 local MEANINGS = {
   landlock = "mounts and seccomp confine alone; boot Linux 5.19 or later with landlock in lsm=",
-  loopback = "no network means no loopback either",
-  metadata = "modes and times outside can be changed, and hidden folders can be listed",
+  loopback = "a command's servers use the host's ports; before Linux 6.7 it can have none",
+  metadata = "closed folders can be listed, and your other processes' command lines read",
   protect = "a protected path is compared and put back, rather than kept read-only",
   signals = "your other processes can be signalled; Linux 6.12 closes this",
   sockets = "the host's Unix sockets are masked or refused as a whole; this needs Landlock ABI 9",
+  supervisor = "no `blocked`, no rules at exec, and git's files are frozen; a supervisor needs "
+    .. "Landlock ABI 2, and no seccomp listener above luaexec",
   tmp = "TMPDIR names a private folder, and /tmp is the host's",
 }
 
@@ -86,7 +88,8 @@ local function examine(engine)
   local outcome = process and process:wait()
   if outcome and outcome.exit_code == 0 then
     local degraded = outcome.sandbox.degraded
-    tables.append(degraded, engine == "landlock" and { "protect" } or nil)
+    local puts_back = engine == "landlock" and tables.contains(degraded, "supervisor")
+    tables.append(degraded, puts_back and { "protect" } or nil)
     table.sort(degraded)
     return { available = true, degraded = degraded }
   end
@@ -138,7 +141,7 @@ local function describe(report)
     tables.append(lines, { "", ("%s: %s"):format(name, verdict) })
     lines[#lines + 1] = engine.remedy and "  to get it: " .. engine.remedy
     for _, what in ipairs(engine.degraded or {}) do
-      lines[#lines + 1] = ("  degraded %-9s %s"):format(what, MEANINGS[what])
+      lines[#lines + 1] = ("  degraded %-10s %s"):format(what, MEANINGS[what])
     end
   end
   tables.append(lines, describe_limits(report.limits))

@@ -83,15 +83,16 @@ local limits = {}
 ---Makes the cgroups for the command that `keeper` is about to start.
 ---@param wanted Limits
 ---@param keeper Keeper
+---@param is_supervised boolean? the supervisor is in them too, since it works for the command
 ---@return LimitsExtension
-function limits.extension(wanted, keeper)
+function limits.extension(wanted, keeper, is_supervised)
   local self =
     setmetatable({ name = group.name(), groups = {}, enforcers = {}, watched = {} }, Extension)
   local own = cgroupfs.places_of("self")
   for _, limit in ipairs(NAMES) do
     local amount = wanted[limit]
     local made = amount and self:group_near(own[CONTROLLERS[limit]], keeper)
-    if made and made:impose(limit, amount) then
+    if made and made:impose(limit, limit == "pids" and is_supervised and amount + 1 or amount) then
       self.enforcers[limit] = made
     else
       self.watched[limit] = amount or nil

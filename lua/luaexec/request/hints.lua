@@ -1,11 +1,11 @@
 -- A few words on what the sandbox has had to do with a result.
-local causes = require "luaexec.request.hints.causes"
+local causes = require "luaexec.request.hint_causes"
 local core = require "luaexec.core"
-local guess = require "luaexec.request.hints.guesses"
+local guess = require "luaexec.request.hint_guesses"
 local lazy = require "luaexec.base.lazy"
 local tables = require "luaexec.base.tables"
 
-local explain_refusals = lazy "luaexec.request.hints.blocked"
+local explain_refusals = lazy "luaexec.request.hint_blocked"
 
 local MAX_HINTS = 5
 

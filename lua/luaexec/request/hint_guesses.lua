@@ -1,5 +1,5 @@
 -- Reads a command's complaints, for the refusals that no supervisor has seen.
-local causes = require "luaexec.request.hints.causes"
+local causes = require "luaexec.request.hint_causes"
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.request.fields"

@@ -1,5 +1,5 @@
 -- Hints about the calls that a supervisor has refused.
-local causes = require "luaexec.request.hints.causes"
+local causes = require "luaexec.request.hint_causes"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local text = require "luaexec.base.text"
@@ -16,7 +16,7 @@ local HOSTS_PORT = "%s is a server of the host's, which this sandbox cannot reac
 ---@param target string
 ---@return string?
 local function connect_hint(box, target)
-  if target:find("^127%.") or target:find("^%[::1%]") then
+  if (target:find("^127%.") or target:find("^%[::1%]")) and not target:find(":53$") then
     return HOSTS_PORT:format(target)
   end
   return not box.proxy and causes.OFFLINE or not box.proxy.hints[1] and causes.PAST_THE_PROXY or nil
@@ -24,7 +24,7 @@ end
 
 ---@param context Context
 ---@param box Sandbox
----@param refusal Refusal
+---@param refusal BlockedCall
 ---@return string
 local function write_hint(context, box, refusal)
   local path, cause = refusal.target, refusal.cause
@@ -42,7 +42,7 @@ end
 
 ---@param context Context
 ---@param box Sandbox
----@param refusal Refusal
+---@param refusal BlockedCall
 ---@return string?
 local function hint_for(context, box, refusal)
   if refusal.kind == "connect" then
@@ -55,7 +55,7 @@ local function hint_for(context, box, refusal)
 end
 
 ---Programs try many places that they can do without.
----@param refusal Refusal
+---@param refusal BlockedCall
 ---@return boolean
 local function is_a_usual_try(refusal)
   local path = refusal.target
