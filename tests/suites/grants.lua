@@ -90,10 +90,13 @@ function suite:test_a_missing_path_can_be_made_and_none_beside_it()
   lu.assertEquals(self:sh("cd ../outside; ls; cat new/deep/file"), "new\nmade\n")
 end
 
-function suite:test_a_missing_path_in_a_closed_folder_is_refused_with_the_reason()
-  self:denies("would have to make it first", "workspace", "write:~/new")
-  self:write("~/new", "")
-  self:succeeds("workspace", "echo made > ~/new", approved("write:~/new"))
+function suite:test_a_missing_path_in_a_closed_folder_is_made_once_it_is_approved()
+  local line, wanted =
+    "echo 1 > ~/file; mkdir -p ~/a/b; echo 2 > ~/a/b/c", { "write:~/file", "write:~/a" }
+  self:run("workspace", line, asking(table.unpack(wanted)))
+  lu.assertEquals(self:sh("ls ~"), "")
+  self:succeeds("workspace", line, approved("write:~/empty/", table.unpack(wanted)))
+  lu.assertEquals(self:sh("cat ~/file ~/a/b/c; ls ~/empty"), "1\n2\n")
 end
 
 function suite:test_a_dry_run_keeps_nothing_that_a_grant_let_it_write()
@@ -231,13 +234,9 @@ end
 function suite:test_a_patch_takes_grants()
   local server = serve(self, "workspace")
   local patch = "*** Begin Patch\n*** Add File: ../outside/new\n+patched\n*** End Patch"
-  server:refuses("apply_patch", { patch = patch }, "sandbox.write")
-  server:refuses(
-    "apply_patch",
-    { patch = patch, grants = { OUTSIDE .. "/new" } },
-    "writable folder"
-  )
-  server:uses("apply_patch", { patch = patch, grants = { OUTSIDE } }, true)
+  local grants = { ("write:%s/new"):format(self.outside) }
+  server:refuses("apply_patch", { patch = patch }, grants[1])
+  server:uses("apply_patch", { patch = patch, grants = grants }, true)
   lu.assertEquals(self:read("../outside/new"), "patched\n")
 end
 

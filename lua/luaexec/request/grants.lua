@@ -1,7 +1,9 @@
 -- Paths that a request may read or write beyond its policy's, because its user has said so.
 local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
+local requests = require "luaexec.request.fields"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
@@ -14,6 +16,7 @@ local grants = {}
 ---@field subject string "ACCESS:PATH"
 ---@field links Link[] those that led to it
 ---@field needs_approval? boolean
+---@field make? "file"|"folder" what luaexec has to make there first
 ---@field hide? string[] patterns for luaexec's own files, which it would otherwise show
 
 ---@param eval Evaluation
@@ -100,19 +103,27 @@ local function limit(eval, grant)
   end
 end
 
----A supervisor lets a command make a new name only in a folder that it can read.
+---A supervisor lets a command make a new name only in a folder that it can read, and a patch in none.
 ---@param context Context
 ---@param grant PathGrant
----@return string? why the grant would have no effect
-local function futility(context, grant)
+---@return boolean
+local function must_be_made(context, grant)
   local view = grant.access == "write" and not core.files.type(grant.path) and context:view()
-  if not view or paths.holder(grant.path, view.write) then
-    return nil
-  elseif context.eval.request.kind == "patch" then
-    return "it does not exist, and a patch adds a file only to a writable folder; ask for that"
-  elseif not view:granted(paths.existing(grant.path)) then
-    return "it does not exist, and its folder is closed; the user would have to make it first"
+  if not view or paths.holder(grant.path, view.write) or context.caller.dry_run then
+    return false
   end
+  return context.eval.request.kind == "patch" or not view:granted(paths.existing(grant.path))
+end
+
+---Whether a request uses a path that does not exist yet as a folder.
+---@param request Request
+---@param path string
+---@return boolean
+local function takes_for_folder(request, path)
+  local name = path:match("[^/]*$"):gsub("%p", "%%%0")
+  local said = (" %s %s "):format(requests.line(request), table.concat(request.paths or {}, " "))
+  return said:find("[%s/]" .. name .. "/") ~= nil
+    or said:find("%f[%w]mkdir [^;&|\n]*%f[^%s/]" .. name .. "[%s;&|)'\"]") ~= nil
 end
 
 ---@param context Context
@@ -169,11 +180,12 @@ function grants.judge(context, standing)
   for _, written in ipairs(eval.request.grants or {}) do
     local grant = assert(locate(eval, written))
     local is_new = not has(passed, grant)
-    local why = obstacle(context, grant, passed)
-      or is_new and (limit(eval, grant) or futility(context, grant))
+    local why = obstacle(context, grant, passed) or is_new and limit(eval, grant)
     if why then
       return nil, text.printable(("%s cannot be granted: %s"):format(grant.subject, why))
     elseif is_new then
+      local is_folder = written:find("/$") or takes_for_folder(eval.request, grant.path)
+      grant.make = must_be_made(context, grant) and (is_folder and "folder" or "file") or nil
       grant.needs_approval, passed[#passed + 1], asked[#asked + 1] = true, grant, grant.subject
     end
   end
@@ -201,9 +213,23 @@ end
 function grants.askable(context, written)
   local grant, given = locate(context.eval, written), grants.in_force(context)
   if grant and not has(given, grant) and not limit(context.eval, grant) then
-    return not (obstacle(context, grant, given) or futility(context, grant)) and grant.subject
-      or nil
+    return not obstacle(context, grant, given) and grant.subject or nil
   end
+end
+
+---What is made stays: another request may be writing to it by the time that this one ends.
+---@param context Context
+function grants.prepare(context)
+  for _, grant in ipairs(grants.in_force(context)) do
+    if grant.make == "folder" then
+      disk.make_folders(grant.path)
+    elseif grant.make and not core.files.type(grant.path) then
+      disk.make_folders(paths.parent(grant.path))
+      local file <close>, problem = core.files.open(grant.path, "create")
+      assert(file or core.files.type(grant.path), problem)
+    end
+  end
+  context:forget_view()
 end
 
 ---@param context Context

@@ -19,6 +19,7 @@ local success = require "luaexec.request.success"
 local tables = require "luaexec.base.tables"
 
 local check = lazy "luaexec.request.check"
+local grants = lazy "luaexec.request.grants"
 local open_audit_log = lazy "luaexec.audit"
 local record = lazy "luaexec.request.record"
 local review_of = lazy "luaexec.workspace.transaction.review"
@@ -173,6 +174,9 @@ local function respond(context, fields)
     return refusal
   end
   promise_record(context, "luaexec was killed while the request ran")
+  if context.grants then
+    grants.prepare(context)
+  end
   return carry_out(context)
 end
 
