@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "supervisor/children.h"
+#include "supervisor/review.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,10 +46,11 @@ static int send_question(const struct question *question)
     return send_parts(HOST_FD, parts, 1 + 2 * question->count, NULL);
 }
 
-/* A person may take long, and the command may end meanwhile. */
+/* A person may take long, and the command may end meanwhile. That news waits for its drafts. */
 static void await_answer(void)
 {
-    struct pollfd sources[] = {{HOST_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}};
+    int children = review_has_drafts() ? -1 : CHILDREN_FD;
+    struct pollfd sources[] = {{HOST_FD, POLLIN, 0}, {children, POLLIN, 0}};
 
     while (poll(sources, LENGTH(sources), -1) >= 0 && !sources[0].revents) {
         children_reap();

@@ -149,6 +149,11 @@ static void discard(struct draft *draft)
     draft_count--;
 }
 
+bool review_has_drafts(void)
+{
+    return draft_count > 0;
+}
+
 /* The command's open file holds a lock for as long as it lives. */
 bool review_drafts(bool all)
 {

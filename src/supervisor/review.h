@@ -15,6 +15,7 @@ long review_change(const struct call *call, struct change *change);
 
 /* Reviews the drafts that no process has open any more, or all. Returns whether any is left. */
 bool review_drafts(bool all);
+bool review_has_drafts(void);
 
 long handle_close(const struct call *call);
 
