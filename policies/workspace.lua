@@ -10,6 +10,14 @@ local function holds_home(workspace)
   return home ~= nil and (home.path .. "/"):sub(1, #inside) == inside
 end
 
+---A worktree or a submodule keeps its git folder elsewhere.
+---@param workspace string
+---@return string[]
+local function git_folders(workspace)
+  local dot_git = lx.stat(workspace .. "/.git")
+  return dot_git and dot_git.type == "file" and lx.git_paths(workspace).write or {}
+end
+
 return {
   extends = "readonly",
   timeout = "10m",
@@ -21,9 +29,8 @@ return {
       local message = "the workspace %s is or holds the home folder; run in a project's own folder"
       error(message:format(request.workspace), 0)
     end
-    local git = lx.git_paths(request.workspace)
     return {
-      write = { ".", table.unpack(git.write) }, -- a worktree keeps its git folder elsewhere
+      write = { ".", table.unpack(git_folders(request.workspace)) },
       protect = obeyed_outside(request.workspace),
       protect_git = true, -- hooks and config would run, unconfined, at your next git command
       tmp = "workspace",

@@ -425,6 +425,30 @@ function suite:test_the_users_own_settings_stay_and_do_not_get_in_the_way()
   self:refuses("cannot be removed", "mv .git/config x")
 end
 
+function suite:test_what_the_user_does_meanwhile_stays()
+  self:repository()
+  self:sh([[git switch -qc h; mkdir .githooks; touch .githooks/x; git add .; git commit -qm h
+    git switch -q main; git config core.hooksPath .githooks]])
+  local running = self:begin("workspace", "idle", "true", "true")
+  self:sh(
+    "git switch -q h; git remote add up x; git config core.pager less; touch .mcp.json idle.go"
+  )
+  lu.assertEquals(running.wait().exit_code, 0)
+  lu.assertEquals(
+    self:sh("git config core.pager; ls .githooks .mcp.json"),
+    "less\n.mcp.json\n\n.githooks:\nx\n"
+  )
+end
+
+function suite:test_a_config_that_was_made_unreadable_hides_nothing()
+  lu.skipIf(self:sh("id -u") == "0\n", "root can read it")
+  self:repository()
+  self:sh("git config include.path ../team")
+  self:works("chmod 0 .git/config")
+  lu.assertStrContains(self:run("workspace", "touch team").message, "git cannot be guarded")
+  lu.assertFalse(self:exists("team"))
+end
+
 function suite:test_a_grant_lets_any_setting_change()
   self:repository()
   local flags = { "--approve", "--grant", "write:.git/config" }
