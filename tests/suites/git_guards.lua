@@ -449,6 +449,12 @@ function suite:test_a_config_that_was_made_unreadable_hides_nothing()
   lu.assertFalse(self:exists("team"))
 end
 
+function suite:test_huskys_install_is_stopped_where_it_gives_up_quietly()
+  self:repository()
+  self:sh(HUSKY)
+  self:refuses("for husky", "git config core.hooksPath .husky/_")
+end
+
 function suite:test_a_grant_lets_any_setting_change()
   self:repository()
   local flags = { "--approve", "--grant", "write:.git/config" }
@@ -481,6 +487,8 @@ function suite:test_a_transaction_is_guarded_too()
     "git init -q --bare y && git -C y config core.pager evil"
   )
   lu.assertEquals(self:sh("git config user.name; git -C x config core.bare"), "Other\ntrue\n")
+  self:run(policy, "mkdir _git; touch _git/x; git add _git; sed -i s,_git/,.git/, .git/index")
+  lu.assertNotStrContains(self:sh("git ls-files"), ".git/x")
 end
 
 function suite:test_a_bare_clones_other_worktrees_stay_closed()

@@ -138,7 +138,7 @@ function suite:test_a_repository_that_appears_or_is_reconfigured_is_protected()
     self:sh(change)
     local before = self:read(".git/config")
     lu.assertEquals(
-      { server.run("echo >>.git/config").status, self:read(".git/config") },
+      { server.run("git config core.pager evil").status, self:read(".git/config") },
       { "failed", before }
     )
     server:at_rest()

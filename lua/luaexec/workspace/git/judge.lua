@@ -179,6 +179,14 @@ local function new_git_folder(case, change)
   return sight:is_git_folder(folder, name) and admit_folder(case, folder) or nil
 end
 
+---husky sets the same hooksPath at every `npm install`. If that fails it gives up quietly, and
+---otherwise it crashes on its protected hooks.
+---@param change GitChange
+---@return boolean
+local function is_huskys_install(change)
+  return table.concat(change.caller or {}, " "):find("^git config core%.hooksPath .*/_$") ~= nil
+end
+
 ---@param case GitCase
 ---@param change GitChange
 ---@param inner string the path in a git folder, in lower case
@@ -188,6 +196,8 @@ local function own_file(case, change, inner)
     return hook(case, change, case.path:sub(-#inner))
   elseif not ARRIVES[change.op] or change.op == "mkdir" then
     return nil
+  elseif inner == "config" and is_huskys_install(change) then
+    return { problem = "would set core.hooksPath, for husky to write its hooks there" }
   elseif vet.FILES[inner] and brings_text(change) then
     return { review = vet.FILES[inner] }
   end
