@@ -152,6 +152,7 @@ static void read_supervision(lua_State *L, int table, struct records *records)
 {
     struct supervision *options = add(L, records, LAYOUT_SUPERVISION, sizeof *options);
 
+    options->proxy_port = (uint16_t)get_integer(L, table, "proxy_port");
     options->has_mounts = get_flag(L, table, "has_mounts");
     options->guards_reads = get_flag(L, table, "guards_reads");
     options->is_offline = get_flag(L, table, "is_offline");

@@ -87,6 +87,7 @@ struct grant {
 };
 
 struct supervision {
+    uint16_t proxy_port; /* the host is told who connects there; 0 for none */
     bool has_mounts;     /* which keep all but the writable trees from changing */
     bool guards_reads;   /* some guard hides, and no mount does */
     bool is_offline;     /* connections to other machines fail, and are reported */

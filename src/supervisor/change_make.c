@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -32,7 +31,7 @@ static long open_file(const struct call *call, const struct change *change)
 
     if (fd < 0)
         return errno == EINTR ? TRY_AGAIN : -errno;
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL); /* a signal would spoil the answer */
+    helper_stop_looking();
     return call_answer_with(call, fd, change->flags & O_CLOEXEC, -1);
 }
 

@@ -154,7 +154,8 @@ static unsigned lookup_of_place(const struct change *change)
     if (change->action == OPEN && flags & O_CREAT && flags & O_EXCL)
         return LOOKUP_ENTRY | LOOKUP_CREATE;
     if (change->action == OPEN)
-        return (flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW) | (flags & O_CREAT ? LOOKUP_CREATE : 0);
+        return (flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW) |
+               (flags & O_CREAT ? LOOKUP_CREATE : 0);
     if (change->action < TRUNCATE)
         return LOOKUP_ENTRY;
     return flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;

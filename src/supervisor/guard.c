@@ -76,9 +76,12 @@ struct standing guard_standing(const struct guard *guard, const char *path)
     const uint64_t end = BIT(pattern.count);
     uint64_t ahead = with_skips(&pattern, 1);
     uint64_t advanced = 1;
-    path += strlen(guard->base);
-    for (size_t length; *(path += strspn(path, "/")); path += length) {
-        length = strcspn(path, "/");
+    path += is_above ? strlen(path) : strlen(guard->base);
+    for (size_t length; *path; path += length) {
+        path += *path == '/';
+        length = (size_t)(strchrnul(path, '/') - path);
+        if (ahead == 0)
+            return (struct standing){0};
         advanced = advance(&pattern, ahead, path, length);
         uint64_t kept = ahead & (pattern.any_depth | (guard->is_exact ? 0 : end));
         ahead = with_skips(&pattern, advanced | kept);

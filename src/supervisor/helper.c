@@ -161,11 +161,20 @@ static void interrupt(int signal)
     (void)signal;
 }
 
+static bool is_looking;
+
+void helper_stop_looking(void)
+{
+    if (is_looking)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
 static void interrupt_often(void)
 {
     const struct timeval interval = {.tv_usec = LOOK_AROUND_US};
     sigset_t alarm;
 
+    is_looking = true;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);

@@ -16,6 +16,9 @@ long helper_start(const struct call *call, work *task, void *data);
 /* What such work returns if it was interrupted, and is to be tried again. */
 enum { TRY_AGAIN = -5002 };
 
+/* Such work calls this before it answers by itself, since a signal would spoil that. */
+void helper_stop_looking(void);
+
 /* Whether the caller has Landlock rules or a root of its own. */
 bool helper_is_needed(const struct call *call);
 

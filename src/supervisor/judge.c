@@ -225,6 +225,8 @@ int judge_change(const struct call *call, const struct change *change)
     case MAKE_LINK:
         return judge_move(call, &change->source, place, true);
     case REMOVE:
+        if (S_ISDIR(found) != (change->flags == AT_REMOVEDIR))
+            return ALLOW; /* it fails by itself, and programs look at how */
         return judge(call, (struct matter){"remove", place, .type = found});
     case RENAME:
         return judge_rename(call, change);

@@ -126,7 +126,7 @@ static bool is_own(ino_t listener)
     return false;
 }
 
-static void report_refusal(const struct call *call, const struct endpoint *to)
+static void tell_host(const struct call *call, const struct endpoint *to)
 {
     struct question question = {0};
     char address[INET6_ADDRSTRLEN] = "";
@@ -158,7 +158,7 @@ static long connect_on_loopback(const struct call *call, struct connection *conn
     ino_t listener = find_listener(to);
 
     if (listener != 0 && !is_own(listener))
-        report_refusal(call, to);
+        tell_host(call, to);
     if (!is_own(listener))
         return -ECONNREFUSED;
     SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
@@ -181,7 +181,8 @@ long handle_connect(const struct call *call)
     struct endpoint to = endpoint_of(&connection);
     if (is_loopback(&to) && lends_loopback)
         return connect_on_loopback(call, &connection, &to);
-    if (!is_loopback(&to) || find_listener(&to) == 0)
-        report_refusal(call, &to);
+    bool is_proxy = ntohs(to.port) == call->terms->options.proxy_port;
+    if (!is_loopback(&to) || is_proxy || find_listener(&to) == 0)
+        tell_host(call, &to);
     return lends_loopback ? -ENETUNREACH : GO_ON;
 }

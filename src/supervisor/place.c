@@ -250,6 +250,8 @@ static int find_by_walking(struct place *place, const struct call *call, int sta
     place->folder = needs_start ? place_open_start(call, start) : -1;
     if (needs_start && place->folder < 0)
         return fd_take(&place->folder);
+    if (*path == '\0')
+        return end_here(place);
     SCOPED int root = lookup & LOOKUP_IN_ROOT ? fcntl(place->folder, F_DUPFD_CLOEXEC, 0)
                                               : open("/", O_PATH | O_CLOEXEC);
     walk.call = call;

@@ -132,7 +132,7 @@ function suite:test_what_went_to_the_proxy_is_recorded()
   end
   lu.assertEquals(used.connections, {
     entry({ host = "127.0.0.1", outcome = "connected", address = "127.0.0.1", count = 2 }),
-    entry({ host = "unlisted.test", outcome = "refused", reason = result.hints[1], count = 4 }),
+    entry({ host = "unlisted.test", outcome = "refused", reason = result.hints[1], count = 4, program = "bash" }),
   })
   lu.assertNil(unused.connections)
 end
@@ -315,6 +315,7 @@ function suite:test_nothing_runs_while_the_disk_of_the_log_is_full()
 end
 
 function suite:test_the_command_cannot_change_the_log_unnoticed()
+  self:without_supervisor()
   for _, line in ipairs({
     ": >audit.jsonl",
     "rm audit.jsonl",
@@ -334,8 +335,7 @@ function suite:test_the_command_cannot_change_the_log_unnoticed()
   end
 end
 
-function suite:test_with_namespaces_the_command_cannot_forge_a_record()
-  self:needs_namespaces()
+function suite:test_the_command_cannot_forge_a_record()
   self:fails("Read-only file system", AUDITED, "echo forged >>audit.jsonl")
   lu.assertEquals(#self:records(), 1)
   self:succeeds('{ sandbox = { write = { "." } } }', "echo forged >>audit.jsonl")

@@ -55,6 +55,30 @@ function suite:start_stubborn(marker)
   lu.assertEquals(#engine:containers(), 1)
 end
 
+-- The container has this machine's programs, and podman's default seccomp profile.
+function suite:test_luaexec_does_real_work_inside_a_container()
+  lu.skipIf(scene.sanitized, "the sanitizers' library is not preloaded in there")
+  local argv = { engine.program, "run", "--rm", "--network=none", "--workdir", scene.source }
+  table.move(engine.extra_args, 1, #engine.extra_args, #argv + 1, argv)
+  for _, path in ipairs({ "/usr", "/lib", "/lib64", "/etc", scene.source, scene.build }) do
+    argv[#argv + 1] = lx.stat(path) and ("--volume=%s:%s:ro"):format(path, path)
+  end
+  local script = [[export LUAEXEC_BUILD=$0 HOME=/var/tmp/home PATH=/usr/bin; mkdir $HOME
+    "$0/luaexec" --json readonly true
+    LUAEXEC_ENGINE=landlock lua5.4 tests/main.lua "$@"]]
+  table.move({ "--volume=" .. self.outside .. ":/var/tmp", engine.image, "bash", "-ec", script, scene.build }, 1, 6, #argv + 1, argv)
+  for _, pattern in ipairs(scene.scale({ "commits", "python", "make", "server", "race" }, {})) do
+    table.move({ "-p", pattern }, 1, 2, #argv + 1, argv)
+  end
+  table.move({ "tests/suites/real_work.lua", "tests/suites/supervisor.lua" }, 1, 2, #argv + 1, argv)
+  local outcome = self:spawn(argv).wait()
+  lu.assertEquals(outcome.exit_code, 0, outcome.stdout .. outcome.stderr)
+  local report = lx.json.decode(outcome.stdout:match("[^\n]*")).sandbox
+  lu.assertEquals(report.engine, "landlock")
+  lu.assertNotTableContains(report.degraded, "supervisor")
+  lu.assertStrMatches(outcome.stdout, ".*\n[1-9]%d* passed, 0 failed.*")
+end
+
 function suite:test_the_container_policy_is_locked_down()
   local note = self:write("note", "private")
   local output, result = self:succeeds(

@@ -3,6 +3,8 @@ local lu = require "luaunit"
 local lx = require "luaexec"
 local scene = require "support.scene"
 
+local tables = require "luaexec.base.tables"
+
 local suite = scene.suite()
 
 local UNPROTECTED = '{ sandbox = { write = { "." } } }'
@@ -101,7 +103,7 @@ function suite:test_degraded_says_when_protection_is_by_putting_back()
   local degraded = self:run('{ sandbox = { write = { "." }, protect_git = true } }', "true").sandbox.degraded
   lu.assertTableContains(degraded, "supervisor")
   lu.assertEquals(
-    require("luaexec.base.tables").contains(degraded, "protect"),
+    tables.contains(degraded, "protect"),
     scene.engine == "landlock"
   )
 end
@@ -213,6 +215,20 @@ function suite:test_a_lua_script_that_ends_early_still_puts_back()
   interrupted.process:signal(2)
   lu.assertStrContains(interrupted.wait().stderr, "interrupted!")
   lu.assertEquals(self:sh("ls"), "")
+end
+
+function suite:test_a_full_disk_loses_no_protected_file_and_can_be_emptied()
+  self:needs_namespaces()
+  local policy = self:policy('{ extends = "workspace", sandbox = { engine = "landlock" } }')
+  local script = [[mount -t tmpfs -o size=4m none "$0"; cd "$0"; export XDG_STATE_HOME=$0/state
+    git init -q work; cd work; before=$(cat .git/config)
+    "$@" 'git config a.b c; cat /dev/zero >big' && exit 1
+    test "$(cat .git/config)" = "$before"
+    cat /dev/zero >>big || "$@" 'rm big'
+    test ! -e big; test "$(cat .git/config)" = "$before"]]
+  local argv = { "unshare", "-rm", "bash", "-ec", script, self.outside }
+  local outcome = self:spawn(tables.append(argv, self:launched({ scene.program, policy }))).wait()
+  lu.assertEquals(outcome.exit_code, 0, outcome.stderr)
 end
 
 function suite:test_a_glob_among_the_users_includes_stops_nothing()

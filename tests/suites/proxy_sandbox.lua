@@ -57,6 +57,13 @@ function suite:test_curl_fetches_over_http()
   lu.assertEquals(server:requests(), ("GET localhost:%d /page\n"):format(server.port))
 end
 
+function suite:test_a_refused_host_is_listed_with_its_program()
+  local port = self:web().port
+  local _, result = self:succeeds(policy(UNLISTED), PROXIED .. "curl -s localhost:" .. port)
+  local refused = { kind = "connect", target = "localhost:" .. port, program = "curl" }
+  lu.assertEquals(result.blocked, { refused })
+end
+
 function suite:test_curl_fetches_over_tls()
   self:needs_namespaces()
   local server = self:web(true)

@@ -82,9 +82,24 @@ function suite:test_java_works()
   self:needs("javac")
   self:write(
     "Hello.java",
-    'class Hello { public static void main(String[] a) { System.out.println("hello"); } }'
+    [[class Hello { public static void main(String[] a) throws Exception {
+      java.io.File.createTempFile("hello", null).deleteOnExit();
+      System.out.println("hello");
+    } }]]
   )
   lu.assertEquals(self:work("javac Hello.java && java Hello"), "hello\n")
+end
+
+function suite:test_a_test_can_call_its_own_server()
+  self:needs("node")
+  self:needs_loopback()
+  self:write(
+    "test.js",
+    [[const server = require("http").createServer((_, reply) => reply.end("served")).listen(0, () =>
+      require("http").get(`http://localhost:${server.address().port}`, (reply) =>
+        reply.on("data", (data) => { console.log(`${data}`); process.exit(); })));]]
+  )
+  lu.assertEquals(self:work("node test.js"), "served\n")
 end
 
 function suite:test_cargo_builds_from_the_users_cache()

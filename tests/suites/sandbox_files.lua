@@ -95,6 +95,7 @@ function suite:test_a_planted_link_grants_nothing()
 end
 
 function suite:test_modes_outside_are_kept_or_the_result_says_otherwise()
+  self:without_supervisor()
   local target = self:write(self.outside .. "/target", "")
   local result = self:run("workspace", "chmod 777 " .. target)
   local admitted = require("luaexec.base.tables").contains(result.sandbox.degraded, "metadata")
@@ -135,6 +136,7 @@ function suite:test_globs_hide_at_any_depth()
 end
 
 function suite:test_hiding_inside_a_writable_tree_needs_namespaces_or_consent()
+  self:without_supervisor()
   self:write(".env", "key")
   local fields = 'write = { "." }, hide = { ".env" }'
   local line = "cat .env || rm .env || mv .env x || echo x >.env"

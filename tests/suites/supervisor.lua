@@ -249,6 +249,25 @@ for reach in lambda s: s.connect(host), lambda s: s.sendto(b"x", socket.MSG_FAST
   lu.assertStrContains(self:succeeds("{ sandbox = { network = true } }", argv), "reached")
 end
 
+function suite:test_guards_and_sockets_work_where_descriptors_cannot_be_borrowed()
+  self:below_filter("docker")
+  local bind = PYTHON .. " -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "
+  lu.skipIf(scene.engine == "landlock" and probe.landlock_abi < 9, "Unix sockets are refused here")
+  local line = bind .. "free && ! " .. bind .. "kept && ! touch kept && echo data | xz | xz -d"
+  local output, result = self:succeeds(protecting("kept"), line)
+  lu.assertEquals({ output, self:sh("ls") }, { "data\n", "free\n" })
+  lu.assertNotTableContains(result.sandbox.degraded, "supervisor")
+end
+
+function suite:test_the_policys_own_files_stay_whatever_leads_to_them()
+  self:write("ci/real.lua", "return " .. OPEN)
+  local policy = self:sh("ln -s real.lua ci/policy.lua; echo -n ci/policy.lua")
+  for _, line in ipairs({ "echo >>ci/real.lua", "ln -sf x ci/policy.lua", "mv ci old", "rm -r ci" }) do
+    self:fails(scene.PROTECTED, policy, line)
+  end
+  lu.assertEquals(self:sh("readlink ci/policy.lua; cat ci/real.lua"), "real.lua\nreturn " .. OPEN)
+end
+
 function suite:test_message_queues_work_where_they_are_private()
   self:needs(PYTHON)
   self:needs_namespaces()

@@ -46,7 +46,7 @@ function Scene:setUp()
   for _, name in ipairs({ "home", "workspace", "outside" }) do
     self[name] = disk.make_folders(self.root .. "/" .. name)
   end
-  self.cleanups, self.policies = {}, 0
+  self.cleanups, self.policies, self.launcher = {}, 0, nil
   self.env = {
     PATH = os.getenv("PATH"),
     HOME = self.home,
@@ -177,10 +177,14 @@ function Scene:launched(argv)
   return tables.append(tables.copy(self.launcher or {}), argv)
 end
 
--- For the rest of the test, luaexec can have no supervisor.
-function Scene:without_supervisor()
+-- For the rest of the test, luaexec runs below one of filtered.py's filters.
+function Scene:below_filter(kind)
   self:needs("/usr/bin/python3")
-  self.launcher = { "/usr/bin/python3", "-S", scene.source .. "/tests/support/listening.py" }
+  self.launcher = { "/usr/bin/python3", "-S", scene.source .. "/tests/support/filtered.py", kind }
+end
+
+function Scene:without_supervisor()
+  self:below_filter("listener")
 end
 
 -- Returns exit_code or signal, stdout and stderr.

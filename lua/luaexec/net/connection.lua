@@ -10,6 +10,7 @@ local target = require "luaexec.net.target"
 ---@class Connection
 ---@field proxy Proxy
 ---@field client Stream
+---@field program? string
 ---@field request? HttpRequest
 ---@field server? Stream
 ---@field address? Address the server's
@@ -88,6 +89,7 @@ function Connection:record()
     outcome = server and "connected" or refusal.status == 403 and "refused" or "failed",
     address = server and self.address.text,
     reason = not server and refusal.reason or nil,
+    program = refusal.status == 403 and self.program or nil,
     count = 1,
     sent = server and server.written or 0,
     received = self.client.written,
@@ -110,6 +112,7 @@ end
 ---@param refusal Refusal? what to answer without reading the request
 return function(proxy, fd, refusal)
   local self <close> = setmetatable({ proxy = proxy, client = stream(fd, proxy.pump) }, Connection)
+  self.program = table.remove(proxy.programs, 1)
   refusal = refusal or self:serve()
   if refusal then
     self:refuse(refusal)

@@ -22,6 +22,7 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field allow Allow
 ---@field limits ProxyLimits
 ---@field resolver Resolver
+---@field programs string[] those that are about to connect
 ---@field journal Journal
 ---@field pump socket.Pump
 ---@field clients TaskGroup
@@ -61,6 +62,12 @@ function Proxy:drop_oldest_unclaimed()
     oldest:stop()
   end
   return oldest ~= nil
+end
+
+---A program is about to connect. Of two that do so at once, either may be taken for the other.
+---@param program string
+function Proxy:expect(program)
+  self.programs[#self.programs + 1] = #self.programs < self.limits.connections and program or nil
 end
 
 ---@param fd core.Descriptor
@@ -123,6 +130,7 @@ function proxy.serve(listener, allow, options)
     pump = socket.pump(),
     clients = task_group(),
     unclaimed = {},
+    programs = {},
     staff = task_group(),
   }, Proxy)
   self.staff:spawn(self.accept_all, self, listener)

@@ -10,6 +10,7 @@ local tables = require "luaexec.base.tables"
 ---@field port? integer
 ---@field address? string that was connected to
 ---@field reason? string why there was no connection
+---@field program? string the first that was refused
 ---@field count integer
 ---@field sent integer bytes to the server
 ---@field received integer bytes to the command

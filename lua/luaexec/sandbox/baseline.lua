@@ -16,6 +16,7 @@ local files = core.files
 ---@field entries? table<string, Node> of a folder
 ---@field source? string of a link
 ---@field copy? string the name of a file's copy
+---@field contents? string in place of a copy, for which there was no room
 ---@field signature? string of a file that could not be read, and so has none
 ---@field modified? integer
 ---@field inode? integer of a log, which has no copy
@@ -31,6 +32,8 @@ local baseline = {}
 
 -- A file can change twice within one tick of the clock, and keep its change time.
 local TICK = 50 * 1000000
+
+local MOST_IN_MEMORY = 1 << 20
 
 ---Changes whenever the file does, unless it is written through a mapping.
 ---@param status core.Stat
@@ -61,7 +64,7 @@ local function keep_copy(path, status, store)
 end
 
 ---@param path string
----@param store string
+---@param store string? without one, small files are kept in memory
 ---@param used table<string, true> collects the copies' names
 ---@return Node?
 local function scan(path, store, used)
@@ -73,8 +76,9 @@ local function scan(path, store, used)
   if status.type == "link" then
     node.source = files.read_link(path)
   elseif status.type == "file" then
-    node.copy, node.modified = keep_copy(path, status, store), status.modified
-    node.signature = not node.copy and baseline.signature(status) or nil
+    node.copy, node.modified = store and keep_copy(path, status, store), status.modified
+    node.contents = not store and status.size <= MOST_IN_MEMORY and disk.read(path) or nil
+    node.signature = not node.copy and not node.contents and baseline.signature(status) or nil
     used[node.copy or ""] = true
   elseif status.type == "directory" then
     disk.while_open(path, function()
@@ -102,12 +106,8 @@ end
 
 ---@param box Sandbox
 ---@param mask Mask
----@param is_log boolean? it may grow, and is never put back
 ---@return Baseline
-function baseline.take(box, mask, is_log)
-  if is_log then
-    return { path = mask.path, tree = mask.tree, node = files.stat(mask.path) }
-  end
+local function take_shared(box, mask)
   local store = disk.make_folders(("%s/kept/%s"):format(box:hold_state(), state.key(mask.path)))
   local lock = assert(files.open(store, "folder"))
   box:defer(function()
@@ -121,6 +121,22 @@ function baseline.take(box, mask, is_log)
   end
   local node = serial.read(store .. "/baseline")
   return { path = mask.path, tree = mask.tree, node = node, store = store }
+end
+
+---On a full disk, the command that would make room still has to start.
+---@param box Sandbox
+---@param mask Mask
+---@param is_log boolean? it may grow, and is never put back
+---@return Baseline
+function baseline.take(box, mask, is_log)
+  if is_log then
+    return { path = mask.path, tree = mask.tree, node = files.stat(mask.path) }
+  end
+  local is_shared, shared = pcall(take_shared, box, mask)
+  if not is_shared and not tostring(shared):find(core.strerror(core.ENOSPC), 1, true) then
+    error(shared, 0)
+  end
+  return is_shared and shared or { path = mask.path, tree = mask.tree, node = scan(mask.path, nil, {}) }
 end
 
 -- Beside displaced versions: a folder that names the paths which should not exist at all.

@@ -107,7 +107,8 @@ function namespaces.lay_out(box)
   if transaction then
     transaction:hold_back_the_rest(steps)
   end
-  local writable = writable_mounts(steps)
+  local writable, options = writable_mounts(steps), { has_mounts = not view.unmade[1] }
+  options.proxy_port = type(view.settings.network) == "table" and net.PORT or nil
   box.layout = {
     landlock_abi = abi,
     mounts = steps,
@@ -115,8 +116,7 @@ function namespaces.lay_out(box)
     filters = { filter(view, abi) },
     supervision = supervision.describe(
       box,
-      own_mounts(view, writable),
-      { has_mounts = not view.unmade[1] }
+      own_mounts(view, writable), options
     ),
   }
   for _, mask in ipairs(view.is_supervised and {} or view.masks) do

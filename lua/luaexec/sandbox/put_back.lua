@@ -4,6 +4,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
+local storage = require "luaexec.storage"
 local tables = require "luaexec.base.tables"
 
 local files = core.files
@@ -41,6 +42,25 @@ function Repair:displace(path)
   end)
 end
 
+---A link takes no room on a full disk. Where all fails, no part of a file is left in its place.
+---@param path string
+---@param node Node
+function Repair:refill(path, node)
+  local copy = node.copy and self.baseline.store .. "/" .. node.copy
+  local is_whole, problem
+  if copy then
+    is_whole, problem = pcall(disk.copy_file, copy, path)
+  else
+    is_whole, problem = pcall(disk.write, path, node.contents)
+  end
+  if not is_whole then
+    files.remove(path)
+    if not (copy and storage.make_hard_link(copy, path)) then
+      error(copy and ("%s; its copy is %s"):format(problem, copy) or problem, 0)
+    end
+  end
+end
+
 ---@param path string
 ---@param node Node
 function Repair:recreate(path, node)
@@ -49,8 +69,8 @@ function Repair:recreate(path, node)
   elseif node.source then
     assert(files.make_link(path, node.source))
     return
-  elseif node.copy then
-    disk.copy_file(self.baseline.store .. "/" .. node.copy, path)
+  elseif node.copy or node.contents then
+    self:refill(path, node)
     files.set_time(path, node.modified)
   elseif node.entries then
     assert(files.make_folder(path))
@@ -72,7 +92,9 @@ function Repair:holds_the_same(path, node, status)
     local untouched = node.mode & WRITABLE == 0 and node.copy == baseline.signature(status)
     return untouched or disk.same_contents(path, self.baseline.store .. "/" .. node.copy)
   end
-  if node.signature then
+  if node.contents then
+    return status.size == #node.contents and disk.read(path) == node.contents
+  elseif node.signature then
     return node.signature == baseline.signature(status)
   end
   return node.type ~= "link" or files.read_link(path) == node.source

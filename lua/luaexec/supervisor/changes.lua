@@ -199,6 +199,13 @@ local function review(self, call)
   return refuse(self, call, { reason = reason }, core.EACCES)
 end
 
+---@param self Supervisor
+---@param folder string
+---@return boolean
+local function has_entries(self, folder)
+  return next(core.files.list(self.root .. folder) or {}) ~= nil
+end
+
 ---@type table<string, fun(self: Supervisor, call: HeldCall)>
 local NEWS = {
   done = function(self, call)
@@ -224,6 +231,8 @@ function changes.answer(self, call)
     return self.ALLOW
   elseif call.op == "review" then
     return review(self, call)
+  elseif call.op == "remove" and not call.is_outside and has_entries(self, call.path) then
+    return -core.ENOTEMPTY -- git tries this on every folder above a file that it removes
   elseif call.is_outside then
     return judge_outside(self, call)
   end

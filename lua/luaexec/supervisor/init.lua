@@ -124,7 +124,9 @@ end
 ---@param call HeldCall
 function Supervisor:note_connection(call)
   local port = assert(math.tointeger(call.target:match("%d+$")))
-  if call.is_loopback and self.host_ports[port] == nil then
+  if call.is_loopback and port == assert(self.box.layout.supervision).proxy_port then
+    return self.box.proxy:expect(call.program)
+  elseif call.is_loopback and self.host_ports[port] == nil then
     self.host_ports[port] = is_host_port(port)
   end
   if not call.is_loopback or self.host_ports[port] then

@@ -129,6 +129,7 @@
 ---@field trees? { kind: "guarded"|"free"|"direct", path: string }[]
 ---@field guards? Guard[]
 ---@field programs? string[]
+---@field proxy_port? integer
 ---@field has_mounts? boolean
 ---@field guards_reads? any
 ---@field is_offline? boolean
