@@ -4,7 +4,8 @@ package.cpath = os.getenv("LUAEXEC_BUILD") .. "/?.so"
 
 local scene = require "support.scene"
 
-local GROUPS = "cold serve capture build supervisor rules container transaction commit neighbours proxy growth"
+local GROUPS =
+  "cold serve capture build supervisor rules container transaction commit neighbours proxy growth"
 
 local Bench = setmetatable({}, getmetatable(scene.suite()))
 Bench.__index = Bench

@@ -86,13 +86,18 @@ function measures.supervisor(self)
   self:sh([[for d in {1..90}; do mkdir -p tree/$d; for f in {1..100}; do
     seq $f 300 >tree/$d/$f.txt; done; done; tar -cf tree.tar tree; mv tree read]])
   for _, work in ipairs({
-    { "`grep -r` over 9,000 files, 10 times", "for i in {1..10}; do grep -r nowhere read; done; true" },
+    {
+      "`grep -r` over 9,000 files, 10 times",
+      "for i in {1..10}; do grep -r nowhere read; done; true",
+    },
     { "500 execs", "for i in {1..500}; do /bin/true; done" },
     { "unpacking and removing 9,000 small files", "tar -xf tree.tar && rm -r tree" },
   }) do
     for _, engine in ipairs({ "namespaces", "landlock" }) do
-      local policy = self:policy(('{ extends = "agent", sandbox = { engine = %q } }'):format(engine))
-      local inside, outside = { PROGRAM, "--approve", policy, work[2] }, { "/bin/bash", "-c", work[2] }
+      local policy =
+        self:policy(('{ extends = "agent", sandbox = { engine = %q } }'):format(engine))
+      local inside, outside =
+        { PROGRAM, "--approve", policy, work[2] }, { "/bin/bash", "-c", work[2] }
       self.ratio(("%s, under %s"):format(work[1], engine), self:race(9, inside, outside))
     end
   end

@@ -132,7 +132,13 @@ function suite:test_what_went_to_the_proxy_is_recorded()
   end
   lu.assertEquals(used.connections, {
     entry({ host = "127.0.0.1", outcome = "connected", address = "127.0.0.1", count = 2 }),
-    entry({ host = "unlisted.test", outcome = "refused", reason = result.hints[1], count = 4, program = "bash" }),
+    entry({
+      host = "unlisted.test",
+      outcome = "refused",
+      reason = result.hints[1],
+      count = 4,
+      program = "bash",
+    }),
   })
   lu.assertNil(unused.connections)
 end

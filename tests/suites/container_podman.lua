@@ -66,7 +66,13 @@ function suite:test_luaexec_does_real_work_inside_a_container()
   local script = [[export LUAEXEC_BUILD=$0 HOME=/var/tmp/home PATH=/usr/bin; mkdir $HOME
     "$0/luaexec" --json readonly true
     LUAEXEC_ENGINE=landlock lua5.4 tests/main.lua "$@"]]
-  table.move({ "--volume=" .. self.outside .. ":/var/tmp", engine.image, "bash", "-ec", script, scene.build }, 1, 6, #argv + 1, argv)
+  table.move(
+    { "--volume=" .. self.outside .. ":/var/tmp", engine.image, "bash", "-ec", script, scene.build },
+    1,
+    6,
+    #argv + 1,
+    argv
+  )
   for _, pattern in ipairs(scene.scale({ "commits", "python", "make", "server", "race" }, {})) do
     table.move({ "-p", pattern }, 1, 2, #argv + 1, argv)
   end

@@ -100,12 +100,10 @@ end
 
 function suite:test_degraded_says_when_protection_is_by_putting_back()
   self:repository()
-  local degraded = self:run('{ sandbox = { write = { "." }, protect_git = true } }', "true").sandbox.degraded
+  local degraded =
+    self:run('{ sandbox = { write = { "." }, protect_git = true } }', "true").sandbox.degraded
   lu.assertTableContains(degraded, "supervisor")
-  lu.assertEquals(
-    tables.contains(degraded, "protect"),
-    scene.engine == "landlock"
-  )
+  lu.assertEquals(tables.contains(degraded, "protect"), scene.engine == "landlock")
 end
 
 function suite:test_a_second_command_does_not_take_tampering_for_the_truth()

@@ -28,12 +28,15 @@ function suite:test_random_calls_end_as_the_kernels_own_do()
   self:needs(PYTHON)
   local first = scene.SEED * 1000
   local argv = { PYTHON, scene.source .. "/tests/support/calls.py", tostring(first) }
-  argv[4], argv[5] = tostring(first + scene.scale(12, 300)), core.landlock_abi() >= 3 and "openat2" or nil
+  argv[4], argv[5] =
+    tostring(first + scene.scale(12, 300)), core.landlock_abi() >= 3 and "openat2" or nil
   local outside = self:spawn(argv).wait()
   lu.assertEquals(outside.stderr, "")
   self:sh("chmod -R u+rwx played; rm -r played")
   local policy = '{ capture = { limit = "64M" }, timeout = "3m", sandbox = { write = { "." }, '
-    .. 'read = { "/", "' .. scene.source .. '" }, protect = { "**/never" } } }'
+    .. 'read = { "/", "'
+    .. scene.source
+    .. '" }, protect = { "**/never" } } }'
   local inside, result = self:succeeds(policy, argv)
   local next_inside = inside:gmatch("[^\n]+")
   for line in outside.stdout:gmatch("[^\n]+") do
@@ -101,20 +104,30 @@ function suite:test_a_protected_file_cannot_be_changed_in_any_way()
     lu.assertEquals(self:sh(fingerprint), before, line)
     lu.assertStrContains(result.blocked[1].target, self:path("conf"))
   end
-  self:succeeds(protecting("conf/settings"), "mkdir -p conf; cp conf/settings conf/copy; rm -f conf/none")
+  self:succeeds(
+    protecting("conf/settings"),
+    "mkdir -p conf; cp conf/settings conf/copy; rm -f conf/none"
+  )
 end
 
 function suite:test_globs_cover_what_does_not_exist_yet()
   local policy = protecting("**/*.pem", "deploy/*/secrets", "**/.env")
   for _, path in ipairs({ "a.pem", "x/y/b.pem", "deploy/eu/secrets/key", "x/.env", ".ENV" }) do
-    local result = self:fails("Read-only", policy, ("mkdir -p $(dirname %s) && touch %s"):format(path, path))
+    local result =
+      self:fails("Read-only", policy, ("mkdir -p $(dirname %s) && touch %s"):format(path, path))
     lu.assertStrContains(result.hints[1], "sandbox.protect")
   end
-  self:succeeds(policy, "touch a.pem.txt deploy/secrets; mkdir -p p/q; mv p r; mv deploy/eu deploy/us")
+  self:succeeds(
+    policy,
+    "touch a.pem.txt deploy/secrets; mkdir -p p/q; mv p r; mv deploy/eu deploy/us"
+  )
   self:fails("Read-only", policy, "mkdir -p ready/secrets && mv ready deploy/asia")
   self:write("deploy/us/secrets", "")
   self:fails("busy", policy, "mv deploy/us elsewhere")
-  lu.assertEquals(self:sh("find . -type f | sort"), "./a.pem.txt\n./deploy/secrets\n./deploy/us/secrets\n")
+  lu.assertEquals(
+    self:sh("find . -type f | sort"),
+    "./a.pem.txt\n./deploy/secrets\n./deploy/us/secrets\n"
+  )
 end
 
 function suite:test_a_guard_holds_below_the_longest_path()
@@ -126,7 +139,8 @@ end
 
 function suite:test_what_the_user_does_meanwhile_stays()
   self:write("kept", "old")
-  local running = self:begin(protecting("kept", "new"), "job", "true", "! echo x >kept && ! echo x >new")
+  local running =
+    self:begin(protecting("kept", "new"), "job", "true", "! echo x >kept && ! echo x >new")
   lu.assertEquals(self:sh("ls"), "job.up\nkept\n")
   self:sh("echo mine >next; mv next kept; echo mine >new; touch job.go")
   lu.assertEquals(running.wait().exit_code, 0)
@@ -134,7 +148,10 @@ function suite:test_what_the_user_does_meanwhile_stays()
 end
 
 function suite:test_refusals_are_listed_even_if_the_command_hides_them()
-  local line = ("touch %s/a 2>&-; (: >kept) 2>&-; mkdir -p %s; true"):format(self.outside, self.outside)
+  local line = ("touch %s/a 2>&-; (: >kept) 2>&-; mkdir -p %s; true"):format(
+    self.outside,
+    self.outside
+  )
   local _, result = self:succeeds(protecting("kept"), line)
   local bash = ("write %s bash"):format(self:path("kept"))
   lu.assertEquals(targets(result), { "write " .. self.outside .. "/a touch", bash })
@@ -143,6 +160,17 @@ function suite:test_refusals_are_listed_even_if_the_command_hides_them()
   result = self:fails(1, OPEN, ("touch %s/{1..300} 2>&-"):format(self.outside))
   lu.assertEquals({ #result.blocked, #result.hints }, { 100, 2 })
   lu.assertStrContains(result.hints[1], "--grant write:" .. self.outside)
+end
+
+function suite:test_a_reviewed_write_is_kept_or_fails_the_result_however_soon_the_command_ends()
+  self:sh("git init -q")
+  for round = 1, 10 do
+    self:succeeds("workspace", ("echo '[user] name = n%d' >>.git/config"):format(round))
+    lu.assertEquals(self:sh("git config user.name"), ("n%d\n"):format(round))
+  end
+  local result = self:fails("was not kept", "workspace", "echo '[core] pager = x' >>.git/config")
+  lu.assertEquals(result.exit_code, 0)
+  lu.assertNotStrContains(self:read(".git/config"), "pager")
 end
 
 function suite:test_a_connection_to_a_server_of_the_hosts_is_listed()
@@ -156,13 +184,17 @@ end
 function suite:test_so_is_one_to_another_machine_but_not_one_to_a_closed_port()
   self:needs_namespaces()
   self.launcher = { "bwrap", "--dev-bind", "/", "/", "--unshare-net" } -- nothing is there to reach
-  local result = self:fails(1, OPEN, "exec 2>/dev/null; (: </dev/tcp/127.0.0.1/9); (: </dev/tcp/192.0.2.1/443)")
+  local result =
+    self:fails(1, OPEN, "exec 2>/dev/null; (: </dev/tcp/127.0.0.1/9); (: </dev/tcp/192.0.2.1/443)")
   lu.assertEquals(targets(result), { "connect 192.0.2.1:443 bash" })
   lu.assertStrContains(result.hints[1], "sandbox.network")
 end
 
 function suite:test_both_ends_of_a_pipe_can_wait_and_be_interrupted()
-  lu.assertEquals(self:succeeds(OPEN, "mkfifo p; echo first >p & sleep 0.1; touch other; cat p"), "first\n")
+  lu.assertEquals(
+    self:succeeds(OPEN, "mkfifo p; echo first >p & sleep 0.1; touch other; cat p"),
+    "first\n"
+  )
   local line = "trap 'echo woken; exit' USR1; (sleep 0.1; kill -USR1 $$) & echo x >p"
   lu.assertEquals(self:run(OPEN, line).stdout, "woken\n")
 end
@@ -172,15 +204,20 @@ function suite:test_a_command_that_confines_itself_is_not_let_out()
   local inner = self:policy('{ sandbox = { write = { "part" } } }')
   self:sh(("mkdir part; cp %s %s/luaexec"):format(scene.program, self.outside))
   local line = "echo new >part/file; echo new >kept; rm -f kept; mkdir more; true"
-  local argv = { "env", "XDG_STATE_HOME=" .. self:path("state"), self.outside .. "/luaexec", "--json" }
+  local argv =
+    { "env", "XDG_STATE_HOME=" .. self:path("state"), self.outside .. "/luaexec", "--json" }
   table.move({ inner, "-c", line }, 1, 3, #argv + 1, argv)
   local nested = lx.json.decode((self:succeeds(OPEN, argv)))
   lu.assertTableContains(nested.sandbox.degraded, "supervisor")
-  lu.assertEquals({ self:read("part/file"), self:read("kept"), self:exists("more") }, { "new\n", "old", false })
+  lu.assertEquals(
+    { self:read("part/file"), self:read("kept"), self:exists("more") },
+    { "new\n", "old", false }
+  )
 end
 
 function suite:test_a_command_cannot_reach_its_supervisor()
-  local line = "for f in mem environ fd/0 fd/2 cwd/self/mem; do (exec 5<>/proc/$PPID/$f) && exit 1; done; true"
+  local line =
+    "for f in mem environ fd/0 fd/2 cwd/self/mem; do (exec 5<>/proc/$PPID/$f) && exit 1; done; true"
   self:succeeds('{ sandbox = { write = { "/" }, home = "all" } }', line)
 end
 
@@ -211,16 +248,21 @@ function suite:test_a_path_in_the_workspace_can_be_hidden()
   self:write("conf/secret", "s3cret")
   self:write("conf/plain", "plain")
   local policy = '{ sandbox = { write = { "." }, hide = { "conf/secret" } } }'
-  local line = "cat conf/plain; ln -s conf/secret way; mv conf c; ln conf/secret alias; cat way alias c/* conf/secret"
+  local line =
+    "cat conf/plain; ln -s conf/secret way; mv conf c; ln conf/secret alias; cat way alias c/* conf/secret"
   local result = self:fails("Permission denied", policy, line)
   lu.assertEquals(result.stdout, "plain")
   lu.assertNotTableContains(result.sandbox.degraded, "hide")
-  lu.assertEquals(self:succeeds(policy, "cat </dev/null; grep -c ^Pid /proc/self/status; echo a | cat /dev/stdin"), "1\na\n")
+  lu.assertEquals(
+    self:succeeds(policy, "cat </dev/null; grep -c ^Pid /proc/self/status; echo a | cat /dev/stdin"),
+    "1\na\n"
+  )
 end
 
 function suite:test_temporary_files_work_without_tmpdir()
   local users = self:temporary_folder()
-  local line = "d=$(env -u TMPDIR mktemp -d); echo x >$d/f; mv $d $d.2; cat $d.2/f; echo $d.2; ! touch %s/f"
+  local line =
+    "d=$(env -u TMPDIR mktemp -d); echo x >$d/f; mv $d $d.2; cat $d.2/f; echo $d.2; ! touch %s/f"
   local text, made = self:succeeds(OPEN, line:format(users)):match("(.)\n(.*)\n")
   lu.assertEquals({ text, made:match("^/tmp/"), self:exists(made) }, { "x", "/tmp/", false })
   lu.assertEquals(self:sh("ls -A " .. users), "")
@@ -251,7 +293,8 @@ end
 
 function suite:test_guards_and_sockets_work_where_descriptors_cannot_be_borrowed()
   self:below_filter("docker")
-  local bind = PYTHON .. " -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "
+  local bind = PYTHON
+    .. " -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "
   lu.skipIf(scene.engine == "landlock" and probe.landlock_abi < 9, "Unix sockets are refused here")
   local line = bind .. "free && ! " .. bind .. "kept && ! touch kept && echo data | xz | xz -d"
   local output, result = self:succeeds(protecting("kept"), line)
@@ -271,7 +314,8 @@ end
 function suite:test_message_queues_work_where_they_are_private()
   self:needs(PYTHON)
   self:needs_namespaces()
-  local script = "import ctypes, os; print(ctypes.CDLL(None).mq_open(b'/q', os.O_CREAT | os.O_RDWR, 0o600, None))"
+  local script =
+    "import ctypes, os; print(ctypes.CDLL(None).mq_open(b'/q', os.O_CREAT | os.O_RDWR, 0o600, None))"
   lu.assertEquals(self:succeeds(OPEN, { PYTHON, "-c", script }), "3\n")
 end
 

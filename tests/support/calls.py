@@ -156,7 +156,9 @@ def play(seed, count):
 
 drop_capabilities()
 if sys.argv[3:] == ["openat2"]:
-    CALLS.append(lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16])))
+    CALLS.append(
+        lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16]))
+    )
 start = os.getcwd()
 for seed in range(int(sys.argv[1]), int(sys.argv[2])):
     os.umask(0o22)

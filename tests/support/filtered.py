@@ -12,7 +12,9 @@ NO_NEW_PRIVS, SET_FILTER, NEW_LISTENER, PIDFD_GETFD = 38, 1, 8, 438
 
 LOAD_NUMBER, ALLOW = (0x20, 0, 0, 0), (6, 0, 0, 0x7FFF0000)
 REFUSE_GETFD = [LOAD_NUMBER, (0x15, 0, 1, PIDFD_GETFD), (6, 0, 0, 0x50000 | errno.EPERM)]
-steps, flags = {"listener": ([ALLOW], NEW_LISTENER), "docker": ([*REFUSE_GETFD, ALLOW], 0)}[sys.argv[1]]
+steps, flags = {"listener": ([ALLOW], NEW_LISTENER), "docker": ([*REFUSE_GETFD, ALLOW], 0)}[
+    sys.argv[1]
+]
 
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 libc.prctl(NO_NEW_PRIVS, 1, 0, 0, 0)

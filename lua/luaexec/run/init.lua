@@ -108,7 +108,11 @@ function Prepared:extension_for(spec)
   if self.box and CONTAINER_ENGINES[self.box.engine] then
     return container.extension(spec, self.box)
   elseif limits_tree(spec.limits) then
-    return tree_limits.extension(spec.limits, assert(self.keeper), self.box and self.box.view.is_supervised)
+    return tree_limits.extension(
+      spec.limits,
+      assert(self.keeper),
+      self.box and self.box.view.is_supervised
+    )
   end
 end
 

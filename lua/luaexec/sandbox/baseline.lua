@@ -136,7 +136,8 @@ function baseline.take(box, mask, is_log)
   if not is_shared and not tostring(shared):find(core.strerror(core.ENOSPC), 1, true) then
     error(shared, 0)
   end
-  return is_shared and shared or { path = mask.path, tree = mask.tree, node = scan(mask.path, nil, {}) }
+  return is_shared and shared
+    or { path = mask.path, tree = mask.tree, node = scan(mask.path, nil, {}) }
 end
 
 -- Beside displaced versions: a folder that names the paths which should not exist at all.

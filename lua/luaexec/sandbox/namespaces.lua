@@ -114,10 +114,7 @@ function namespaces.lay_out(box)
     mounts = steps,
     grants = grants(view, writable),
     filters = { filter(view, abi) },
-    supervision = supervision.describe(
-      box,
-      own_mounts(view, writable), options
-    ),
+    supervision = supervision.describe(box, own_mounts(view, writable), options),
   }
   for _, mask in ipairs(view.is_supervised and {} or view.masks) do
     -- Nothing can be mounted on a missing path without creating it in the user's folder.

@@ -139,7 +139,11 @@ local function judge_git(self, call)
   if call.op == "times" or #call.path > LONGEST_JUDGED and call.op == "remove" then
     return self.ALLOW
   elseif #call.path > LONGEST_JUDGED then
-    return refuse(self, call, { reason = "a file has a name of git's, in a path that is too long to judge" })
+    return refuse(
+      self,
+      call,
+      { reason = "a file has a name of git's, in a path that is too long to judge" }
+    )
   end
   local decision, reason, is_tracked = assert(self.git):judge(git_change(self, call))
   if decision ~= "refuse" then
@@ -216,7 +220,8 @@ local NEWS = {
   end,
   lost = function(self, call)
     local errno = string.unpack("=i4", call.errno)
-    local reason = errno == core.EACCES and self.late_reason or call.path .. ": " .. core.strerror(errno)
+    local reason = errno == core.EACCES and self.late_reason
+      or call.path .. ": " .. core.strerror(errno)
     refuse(self, call, { reason = reason, is_late = true })
   end,
 }

@@ -67,7 +67,11 @@ function bounds.check(self, real, shown, use)
     fail("%s is hidden by sandbox.hide", shown)
   elseif use == "read" and self.access and accesses.barrier(self.access, real) then
     fail("%s is closed by sandbox.home; sandbox.read would open it", shown)
-  elseif use == "write" and paths.holder(real, self.frozen) and not paths.holder(real, self.granted or {}) then
+  elseif
+    use == "write"
+    and paths.holder(real, self.frozen)
+    and not paths.holder(real, self.granted or {})
+  then
     fail("%s is read-only, by sandbox.protect", shown)
   end
 end

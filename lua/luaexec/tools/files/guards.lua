@@ -43,7 +43,8 @@ local function check_git(view, change, path)
     fail("%s is git's own, by sandbox.protect_git; use a git command", change.shown)
   end
   local op = path ~= change.path and "mkdir" or change.contents and "write" or "remove"
-  local decision, reason = git:judge({ op = op, path = path, type = core.files.type(path), root = "" })
+  local decision, reason =
+    git:judge({ op = op, path = path, type = core.files.type(path), root = "" })
   if decision ~= "allow" then
     fail("cannot change %s, by sandbox.protect_git: %s", change.shown, reason or "git runs it")
   end

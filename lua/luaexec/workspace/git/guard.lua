@@ -15,12 +15,6 @@ local leads = lazy "luaexec.workspace.git.leads"
 
 local guard = {}
 
----@class GitPattern
----@field base string
----@field glob string
----@field exact? boolean what lies below a match does not match
----@field symlinks? boolean only symbolic links match
-
 ---@class GitChange
 ---@field op "write"|"mkdir"|"link"|"remove"|"attributes"|"move_out"|"move_in"
 ---@field path string real
@@ -31,32 +25,17 @@ local guard = {}
 ---@field caller? string[]
 ---@field root string a prefix under which files are as the command sees them
 
--- A file system may ignore case, so these are spelt to match in either.
-local EXACT = {
-  ".git",
-  "[hH][eE][aA][dD]",
-  "[oO][bB][jJ][eE][cC][tT][sS]",
-  "[rR][eE][fF][sS]",
-  "[iI][nN][dD][eE][xX]",
-  "[sS][hH][aA][rR][eE][dD][iI][nN][dD][eE][xX].*",
-  "[cC][oO][mM][mM][oO][nN][dD][iI][rR]",
-  "[cC][oO][nN][fF][iI][gG]",
-  "[cC][oO][nN][fF][iI][gG].[wW][oO][rR][kK][tT][rR][eE][eE]",
-  "[wW][oO][rR][kK][tT][rR][eE][eE][sS]",
-  "[wW][oO][rR][kK][tT][rR][eE][eE][sS]/*",
-}
-local WHOLE = {
-  "[hH][oO][oO][kK][sS]",
-  "[rR][eE][bB][aA][sS][eE]-[mMaA][eEpP][rRpP][gGlL][eEyY]", -- merge and apply
-  "[sS][eE][qQ][uU][eE][nN][cC][eE][rR]",
-}
+local EXACT = tables.set [[
+  .git HEAD objects refs index sharedindex.* commondir config config.worktree worktrees worktrees/*
+]]
+local WHOLE = { "hooks", "rebase-merge", "rebase-apply", "sequencer" }
 
 -- Watched in repositories that lie too deep to be found at the start.
 local USUAL_HOOKS = { ".husky", ".githooks", ".git-hooks" }
 
 ---@class GitGuard
 ---@field protect string[] plain paths
----@field patterns GitPattern[] the changes to show to judge()
+---@field patterns Guard[] the changes to show to judge()
 ---@field env table<string, string> for the command
 ---@field trees string[]
 ---@field found GitSurvey
@@ -68,10 +47,7 @@ Guard.__index = Guard
 ---@param found GitSurvey
 ---@return table<string, boolean> globs each with whether it is exact
 local function globs_for(found)
-  local globs = {}
-  for _, glob in ipairs(EXACT) do
-    globs[glob] = true
-  end
+  local globs = tables.copy(EXACT)
   for _, glob in ipairs(tables.append(tables.copy(WHOLE), USUAL_HOOKS)) do
     globs[glob] = false
   end
@@ -86,7 +62,7 @@ local function globs_for(found)
 end
 
 ---For a git folder that its name does not give away. It may hold working trees, whose links are free.
----@param patterns GitPattern[]
+---@param patterns Guard[]
 ---@param folder string
 ---@param tree string the writable one that holds it
 local function add_own_folder(patterns, folder, tree)
@@ -102,7 +78,7 @@ end
 
 ---@param found GitSurvey
 ---@param trees string[]
----@return GitPattern[]
+---@return Guard[]
 local function patterns_for(found, trees)
   local globs, patterns = globs_for(found), {}
   for _, base in ipairs(trees) do
@@ -114,6 +90,9 @@ local function patterns_for(found, trees)
   local tree = found.folder and paths.holder(found.folder, trees)
   if tree and (found.folder == tree or found.folder ~= found.workspace .. "/.git") then
     add_own_folder(patterns, found.folder, tree)
+  end
+  for _, pattern in ipairs(patterns) do
+    pattern.folds_case = true -- as a file system may
   end
   return patterns
 end
