@@ -28,7 +28,7 @@ def checked(result):
 
 
 def relative():
-    names = pick.choices(NAMES + ["."], k=pick.choice([1, 1, 1, 2, 2, 3]))
+    names = pick.choices([*NAMES, "."], k=pick.choice([1, 1, 1, 2, 2, 3]))
     detour = pick.choice([""] * 6 + ["home/../", "home//../"])
     return detour + "/".join(names) + pick.choice([""] * 8 + ["/", "/."])
 

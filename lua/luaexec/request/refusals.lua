@@ -48,8 +48,8 @@ function refusals.list(events, secrets, blocked)
     local host = connection and connection.outcome == "refused" and connection.host
     if connection and host then
       host = host:find(":") and "[" .. host .. "]" or host
-      refusal = { kind = "connect", target = ("%s:%d"):format(host, connection.port) }
-      refusal.program = connection.program or ""
+      local target = ("%s:%d"):format(host, connection.port)
+      refusal = { kind = "connect", target = target, program = connection.program or "" }
     end
     if refusal and not seen[refusal.kind .. refusal.target] then
       seen[refusal.kind .. refusal.target] = true

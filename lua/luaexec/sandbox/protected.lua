@@ -24,6 +24,7 @@ end
 ---@param written string
 ---@param workspace string
 ---@return Guard?
+---@return Link[]? those that lead to its base
 local function guard_of(written, workspace)
   local base = written:match("^~/") or written:match("^/") or "."
   local rest, names = written:sub(base == "." and 1 or #base + 1), {}
@@ -44,19 +45,19 @@ local function guard_of(written, workspace)
   end
   local tail = table.concat(names, "/"):gsub("/?%*%*$", "")
   local real, _, links = paths.resolve(paths.absolute(base, workspace))
-  local guard = { base = real, glob = tail, pattern = written, is_fixed = true, links = links }
+  local guard = { base = real, glob = tail, pattern = written, is_fixed = true }
   guard.folds_case = ("/" .. tail):find("/%.") ~= nil
-  return names[1] and guard
+  return names[1] and guard, links
 end
 
 ---@param view View
 ---@param written string
 local function add_pattern(view, written)
   local workspace = view.settings.workspace
-  local guard = guard_of(written, workspace)
+  local guard, links = guard_of(written, workspace)
   if guard and view.is_supervised then
     view.patterns[#view.patterns + 1] = guard
-    for _, link in ipairs(guard.links or {}) do
+    for _, link in ipairs(links or {}) do
       local pinned = { base = link.path, glob = "", exact = true, is_fixed = true }
       view.patterns[#view.patterns + 1] = tables.overlay(pinned, { pattern = written })
     end

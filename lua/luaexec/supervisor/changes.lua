@@ -213,7 +213,9 @@ end
 ---@type table<string, fun(self: Supervisor, call: HeldCall)>
 local NEWS = {
   done = function(self, call)
-    return self.claims and self.claims:update(call.path)
+    if self.claims then
+      self.claims:update(call.path)
+    end
   end,
   read_only = function(self, call)
     refuse(self, call, { cause = "outside" })
@@ -241,7 +243,7 @@ function changes.answer(self, call)
   elseif call.is_outside then
     return judge_outside(self, call)
   end
-  local all, guards = assert(self.box.layout.supervision).guards, {}
+  local all, guards = assert(assert(self.box.layout.supervision).guards), {}
   for at = 1, #call.guards, 4 do
     guards[#guards + 1] = all[string.unpack("=I4", call.guards, at)]
   end

@@ -117,7 +117,7 @@ function Supervisor:judge_exec(call)
   end
   reason = answer == "no" and "the user declined it" or reason
   self:note({ kind = "exec", target = question.target, program = call.program, reason = reason })
-  return answer == "unanswered" and self:end_at(question, answer) or -core.EACCES
+  return answer == "unanswered" and self:end_at(question, "unanswered") or -core.EACCES
 end
 
 ---A port of the loopback where the host has no server either is nothing that the sandbox refuses.
@@ -150,7 +150,7 @@ end
 ---@param bytes string
 ---@return HeldCall
 local function decode(bytes)
-  local call, at = {}, 1
+  local call, at = {}, 1 ---@type table, integer
   while at <= #bytes do
     local name, value
     name, value, at = string.unpack("=s4s4", bytes, at)

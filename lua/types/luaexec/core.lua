@@ -238,7 +238,7 @@
 ---@field start_ns_holder fun(user: core.Descriptor, network: core.Descriptor): core.Keeper?, core.Failure?
 ---@field start_keeper_through fun(ns_holder: core.Keeper): core.Keeper?, core.Failure?
 ---@field probe_supervisor fun(): core.Support
----@field match_guard fun(guard: core.Guard, path: string): boolean, boolean it matches; it leads to a match
+---@field match_guard fun(guard: core.Guard, path: string): boolean, boolean matches, leads to a match
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field on_long_run fun(handler: fun(can_yield: boolean): boolean?) of metered code; true yields
