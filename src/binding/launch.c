@@ -127,10 +127,10 @@ static void add_guard(lua_State *L, struct records *records, uint32_t tag)
 int match_guard(lua_State *L)
 {
     const char *path = check_text(L, 2);
-    struct standing standing = guard_standing(push_guard(L, 1), path);
+    struct match match = guard_match(push_guard(L, 1), path);
 
-    lua_pushboolean(L, standing.matches);
-    lua_pushboolean(L, standing.leads);
+    lua_pushboolean(L, match.matches);
+    lua_pushboolean(L, match.leads);
     return 2;
 }
 

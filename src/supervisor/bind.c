@@ -54,9 +54,7 @@ static long bind_for(const struct call *call, struct binding *binding, const str
     binding->socket = socket;
     binding->folder = by_name ? place->folder : start;
     call_take_umask(call);
-    long outcome = helper_run(call, bind_in_folder, binding);
-    judge_aftermath(call, place, outcome);
-    return outcome;
+    return helper_run(call, bind_in_folder, binding);
 }
 
 long handle_bind(const struct call *call)
@@ -75,6 +73,7 @@ long handle_bind(const struct call *call)
         outcome = place.status.st_mode ? -EADDRINUSE : judge_socket(call, &place);
     if (outcome == ALLOW)
         outcome = call->terms->options.can_borrow ? bind_for(call, &binding, &place) : GO_ON;
+    judge_finish(call, &place);
     place_close(&place);
     return outcome == REVIEW ? -EACCES : outcome;
 }

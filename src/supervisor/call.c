@@ -14,12 +14,6 @@
 
 enum { SMALLEST_PAGE = 4096, USUAL_TEXT = 256 };
 
-/* Reading a umask from /proc costs as much as the rest of a call, and few commands set one. */
-static struct {
-    bool varies;  /* until then, all have the one that the supervisor began with */
-    pid_t holder; /* a process of one thread, whose umask the supervisor has now */
-} umasks;
-
 long outcome_of(long result)
 {
     return result < 0 ? -errno : result;
@@ -43,6 +37,14 @@ void call_answer(const struct call *call, long outcome)
     else
         answer.val = outcome;
     ioctl(LISTENER_FD, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+long call_give(const struct call *call, int fd, bool closes_on_exec)
+{
+    struct seccomp_notif_addfd gift = {
+        .id = call->id, .srcfd = (uint32_t)fd, .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+
+    return outcome_of(ioctl(LISTENER_FD, SECCOMP_IOCTL_NOTIF_ADDFD, &gift));
 }
 
 long call_answer_with(const struct call *call, int fd, bool closes_on_exec, int number)
@@ -103,7 +105,6 @@ struct caller_status call_status(const struct call *call)
     return (struct caller_status){
         .process = (pid_t)number_after(text, "\nTgid:", 10),
         .umask = (int)number_after(text, "\nUmask:", 8),
-        .is_alone = is_alone,
         .has_signal = (pending & ~number_after(text, "\nSigBlk:", 16)) != 0,
     };
 }
@@ -117,21 +118,8 @@ int call_borrow(const struct call *call, int fd)
     return (int)outcome_of(syscall(SYS_pidfd_getfd, process, fd, 0));
 }
 
+/* Holding umask() would save this, but a signal could then make it fail, which nobody checks. */
 void call_take_umask(const struct call *call)
 {
-    if (!umasks.varies || umasks.holder == call->thread)
-        return;
-    struct caller_status status = call_status(call);
-    umask((mode_t)status.umask);
-    umasks.holder = status.is_alone ? call->thread : 0;
-}
-
-long handle_umask(const struct call *call)
-{
-    mode_t own = umask(0);
-
-    umask(own);
-    umasks.varies |= (call->arguments[0] & ACCESSPERMS) != own;
-    umasks.holder = 0;
-    return GO_ON;
+    umask((mode_t)call_status(call).umask);
 }

@@ -47,6 +47,9 @@ bool call_is_waiting(const struct call *call);
 
 void call_answer(const struct call *call, long outcome);
 
+/* Gives the caller `fd`, and returns its number there. */
+long call_give(const struct call *call, int fd, bool closes_on_exec);
+
 /* Gives the caller `fd` as its result, under `number` unless that is -1. */
 long call_answer_with(const struct call *call, int fd, bool closes_on_exec, int number);
 
@@ -59,7 +62,6 @@ long call_read_text(const struct call *call, uint64_t address, char *text, size_
 struct caller_status {
     pid_t process;
     int umask;
-    bool is_alone;   /* it has no other thread */
     bool has_signal; /* that it would be woken for */
 };
 
@@ -70,7 +72,5 @@ int call_borrow(const struct call *call, int fd);
 
 /* Gives the supervisor the caller's umask. */
 void call_take_umask(const struct call *call);
-
-long handle_umask(const struct call *call);
 
 #endif

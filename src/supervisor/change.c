@@ -129,6 +129,21 @@ static int permit(const struct call *call, struct change *change)
     return is_hidden(call->terms, change->place.path) ? -EACCES : ALLOW;
 }
 
+static bool may_create(const struct change *change)
+{
+    if (change->action == OPEN)
+        return !change->place.status.st_mode || (change->flags & O_TMPFILE) == O_TMPFILE;
+    return change->action == MAKE_FOLDER || change->action == MAKE_NODE;
+}
+
+/* By the time that a wait ends, the name may mean another file. */
+static long make_later(const struct call *call, struct change *change)
+{
+    int status = place_open(&change->place);
+
+    return status < 0 ? status : helper_start(call, change_make, change);
+}
+
 static long carry_out(const struct call *call, struct change *change)
 {
     int verdict = check(change);
@@ -137,14 +152,15 @@ static long carry_out(const struct call *call, struct change *change)
         verdict = permit(call, change);
     if (verdict < 0)
         return verdict;
-    if (change->action <= MAKE_NODE)
+    if (may_create(change))
         call_take_umask(call);
     if (!call_is_waiting(call))
         return ANSWERED;
     long outcome = verdict == REVIEW  ? review_change(call, change)
-                   : may_wait(change) ? helper_start(call, change_make, change)
+                   : may_wait(change) ? make_later(call, change)
                                       : helper_run(call, change_make, change);
-    judge_aftermath(call, &change->place, outcome);
+    if (outcome == -EROFS)
+        judge_note_read_only(call, &change->place);
     return outcome;
 }
 
@@ -158,6 +174,7 @@ long handle_change(const struct call *call, const struct spelling *spelling)
         outcome = carry_out(call, &change);
     else if (is_open && (outcome == GO_ON || outcome == -EPERM)) /* its memory is closed to all */
         outcome = may_go_on(call, &change) ? GO_ON : outcome == GO_ON ? -EEXIST : -EACCES;
+    judge_finish(call, &change.place);
     place_close(&change.place);
     place_close(&change.source);
     return outcome;

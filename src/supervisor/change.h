@@ -48,6 +48,9 @@ struct change {
 /* Close both places afterwards, whatever it returns. */
 int change_read(struct change *change, const struct call *call, const struct spelling *spelling);
 
+/* Whether it makes, removes or renames a name, rather than changes what a name leads to. */
+bool change_is_of_entry(const struct change *change);
+
 /* Whether an open can change anything. */
 bool change_writes(const struct change *change);
 

@@ -21,18 +21,36 @@ static const char *entry_name(struct place *place)
     return place->name;
 }
 
+/* A caller may have no room for the descriptor, and then loses nothing. */
+static long hand_over_and_truncate(const struct call *call, int fd, bool closes_on_exec)
+{
+    long number = call_give(call, fd, closes_on_exec);
+
+    if (number >= 0)
+        call_answer(call, ftruncate(fd, 0) < 0 ? -errno : number);
+    return number < 0 ? number : ANSWERED;
+}
+
 static long open_file(const struct call *call, const struct change *change)
 {
     const struct place *place = &change->place;
-    int flags = change->flags | O_CLOEXEC | O_NOCTTY;
+    int access = change->flags & O_ACCMODE;
+    bool truncates_late = change->flags & O_TRUNC && S_ISREG(place->status.st_mode) &&
+                          place->status.st_size > 0 && (access == O_WRONLY || access == O_RDWR);
+    int flags = (change->flags & ~(truncates_late ? O_TRUNC : 0)) | O_CLOEXEC | O_NOCTTY;
     mode_t mode = (mode_t)change->values[0];
     SCOPED int fd = place->file >= 0 ? open(own_link(place->file).path, flags & ~O_NOFOLLOW, mode)
                                      : openat(place->folder, place->name, flags | O_NOFOLLOW, mode);
 
     if (fd < 0)
         return errno == EINTR ? TRY_AGAIN : -errno;
-    helper_stop_looking();
-    return call_answer_with(call, fd, change->flags & O_CLOEXEC, -1);
+    helper_stop_timer();
+    if (truncates_late)
+        return hand_over_and_truncate(call, fd, change->flags & O_CLOEXEC);
+    long outcome = call_answer_with(call, fd, change->flags & O_CLOEXEC, -1);
+    if (outcome == -EMFILE && !place->status.st_mode)
+        unlinkat(place->folder, place->name, 0);
+    return outcome;
 }
 
 static int truncate_file(const struct call *call, const struct change *change, const char *path)
@@ -98,5 +116,6 @@ long change_make(const struct call *call, void *data)
 
     if (change->action == OPEN)
         return open_file(call, change);
-    return outcome_of(change->action < TRUNCATE ? change_entry(change) : change_file(call, change));
+    return outcome_of(change_is_of_entry(change) ? change_entry(change)
+                                                 : change_file(call, change));
 }

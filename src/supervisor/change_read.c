@@ -44,6 +44,14 @@ static void sort_arguments(struct reading *reading, const char *letters)
     }
 }
 
+bool change_is_of_entry(const struct change *change)
+{
+    enum action action = change->action;
+
+    return action == MAKE_FOLDER || action == MAKE_NODE || action == MAKE_SYMLINK ||
+           action == MAKE_LINK || action == REMOVE || action == RENAME;
+}
+
 bool change_writes(const struct change *change)
 {
     return change->flags & (O_ACCMODE | O_CREAT | O_TRUNC) && !(change->flags & O_PATH);
@@ -156,7 +164,7 @@ static unsigned lookup_of_place(const struct change *change)
     if (change->action == OPEN)
         return (flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW) |
                (flags & O_CREAT ? LOOKUP_CREATE : 0);
-    if (change->action < TRUNCATE)
+    if (change_is_of_entry(change))
         return LOOKUP_ENTRY;
     return flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
 }

@@ -65,13 +65,13 @@ static uint64_t advance(const struct pattern *pattern, uint64_t ahead, const cha
     return advanced;
 }
 
-struct standing guard_standing(const struct guard *guard, const char *path)
+struct match guard_match(const struct guard *guard, const char *path)
 {
     bool is_above = path_is_within(guard->base, path);
     struct pattern pattern;
 
     if (!path_is_within(path, guard->base))
-        return (struct standing){.leads = is_above, .is_above = is_above};
+        return (struct match){.leads = is_above, .is_above = is_above};
     read_pattern(&pattern, guard);
     const uint64_t end = BIT(pattern.count);
     uint64_t ahead = with_skips(&pattern, 1);
@@ -81,17 +81,17 @@ struct standing guard_standing(const struct guard *guard, const char *path)
         path += *path == '/';
         length = (size_t)(strchrnul(path, '/') - path);
         if (ahead == 0)
-            return (struct standing){0};
+            return (struct match){0};
         advanced = advance(&pattern, ahead, path, length);
         uint64_t kept = ahead & (pattern.any_depth | (guard->is_exact ? 0 : end));
         ahead = with_skips(&pattern, advanced | kept);
     }
     if (guard->only_links) /* a folder's contents are judged only as they are made */
-        return (struct standing){false, (ahead & end) != 0, is_above, ahead};
-    return (struct standing){(ahead & end) != 0, (advanced & ~end) != 0, is_above, ahead & ~end};
+        return (struct match){false, (ahead & end) != 0, is_above, ahead};
+    return (struct match){(ahead & end) != 0, (advanced & ~end) != 0, is_above, ahead & ~end};
 }
 
-bool standing_exceeds(struct standing first, struct standing second)
+bool match_exceeds(struct match first, struct match second)
 {
     return first.is_above || (first.ahead & ~second.ahead) != 0;
 }

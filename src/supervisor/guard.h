@@ -1,20 +1,20 @@
-/* How a real path stands to a guard's pattern. */
+/* Matches a real path against a guard's pattern, a name at a time. */
 #ifndef LUAEXEC_SUPERVISOR_GUARD_H
 #define LUAEXEC_SUPERVISOR_GUARD_H
 
 #include "sandbox/layout.h"
 
-struct standing {
+struct match {
     bool matches;
     bool leads;     /* a link in its place would matter, as it would on the way to a match */
     bool is_above;  /* it is the guard's base, or holds that */
     uint64_t ahead; /* bit N: the pattern's name N can come next */
 };
 
-struct standing guard_standing(const struct guard *guard, const char *path);
+struct match guard_match(const struct guard *guard, const char *path);
 
 /* Whether something below the first path could match, where it would not below the second. */
-bool standing_exceeds(struct standing first, struct standing second);
+bool match_exceeds(struct match first, struct match second);
 
 bool path_is_within(const char *path, const char *tree);
 

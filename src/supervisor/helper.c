@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_LAYERS = 128, LOOK_AROUND_US = 20000, RESTART_OR_EINTR = -512 };
+enum { MOST_LAYERS = 128, TIMER_US = 20000, RESTART_OR_EINTR = -512 };
 
 /*
  * A Landlock layer that a process has added. Its mark is that process's RLIMIT_LOCKS, which Linux
@@ -161,20 +161,20 @@ static void interrupt(int signal)
     (void)signal;
 }
 
-static bool is_looking;
+static bool has_timer;
 
-void helper_stop_looking(void)
+void helper_stop_timer(void)
 {
-    if (is_looking)
+    if (has_timer)
         setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 static void interrupt_often(void)
 {
-    const struct timeval interval = {.tv_usec = LOOK_AROUND_US};
+    const struct timeval interval = {.tv_usec = TIMER_US};
     sigset_t alarm;
 
-    is_looking = true;
+    has_timer = true;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);

@@ -17,7 +17,7 @@ long helper_start(const struct call *call, work *task, void *data);
 enum { TRY_AGAIN = -5002 };
 
 /* Such work calls this before it answers by itself, since a signal would spoil that. */
-void helper_stop_looking(void);
+void helper_stop_timer(void);
 
 /* Whether the caller has Landlock rules or a root of its own. */
 bool helper_is_needed(const struct call *call);

@@ -10,7 +10,7 @@
 enum { MOST_HITS = 1024 };
 
 /* One path of a change. */
-struct matter {
+struct subject {
     const char *operation; /* as lua/luaexec/supervisor/changes.lua lists them */
     const struct place *place;
     mode_t type;
@@ -22,8 +22,8 @@ struct matter {
 
 static uint32_t hit_room[MOST_HITS];
 
-/* The host has allowed a change outside the writable trees. */
-static bool host_is_waiting;
+/* The host has allowed a change outside the writable trees, and wants to hear when it is made. */
+static bool owes_report;
 
 const struct tree *tree_of(const struct terms *terms, const char *path)
 {
@@ -47,7 +47,7 @@ static bool is_guarded(const struct terms *terms, const char *path)
 bool is_hidden(const struct terms *terms, const char *path)
 {
     FOR_EACH_RECORD (const struct guard, guard, &terms->guards, LAYOUT_GUARD) {
-        if (guard->hides && guard_standing(guard, path).matches)
+        if (guard->hides && guard_match(guard, path).matches)
             return is_guarded(terms, path);
     }
     return false;
@@ -58,64 +58,73 @@ static const char *type_name(mode_t mode)
     return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "directory" : S_ISLNK(mode) ? "link" : "other";
 }
 
-static int ask(const struct call *call, const struct matter *matter, bool is_outside)
+static int ask(const struct call *call, const struct subject *subject, bool is_outside)
 {
     struct question question = {0};
 
-    question_add_text(&question, "op", matter->operation);
-    question_add_text(&question, "path", matter->place->path);
-    question_add(&question, "guards", matter->hits, matter->hit_count * sizeof *matter->hits);
-    if (matter->type)
-        question_add_text(&question, "type", type_name(matter->type));
-    if (matter->from)
-        question_add_text(&question, "from", matter->from);
-    if (matter->target)
-        question_add_text(&question, "target", matter->target);
+    question_add_text(&question, "op", subject->operation);
+    question_add_text(&question, "path", subject->place->path);
+    question_add(&question, "guards", subject->hits, subject->hit_count * sizeof *subject->hits);
+    if (subject->type)
+        question_add_text(&question, "type", type_name(subject->type));
+    if (subject->from)
+        question_add_text(&question, "from", subject->from);
+    if (subject->target)
+        question_add_text(&question, "target", subject->target);
     if (is_outside)
         question_add_text(&question, "is_outside", "");
     question_add_caller(&question, call);
     return host_ask(&question, NULL);
 }
 
-static bool add_hit(struct matter *matter, uint32_t number)
+static bool add_hit(struct subject *subject, uint32_t number)
 {
-    matter->hits = hit_room;
-    if (matter->hit_count == MOST_HITS)
+    subject->hits = hit_room;
+    if (subject->hit_count == MOST_HITS)
         return false;
-    matter->hits[matter->hit_count++] = number;
+    subject->hits[subject->hit_count++] = number;
     return true;
 }
 
 /* A link on the way to a guarded path would make that path mean a file that is not guarded. */
-static int judge(const struct call *call, struct matter matter)
+static int judge(const struct call *call, struct subject subject)
 {
-    const char *path = matter.place->path;
+    const char *path = subject.place->path;
     const struct tree *tree = tree_of(call->terms, path);
     uint32_t number = 0;
 
-    if (strstr(path, "/" FRESH_PREFIX) && strcmp(matter.operation, "remove") != 0)
+    if (strstr(path, "/" FRESH_PREFIX) && strcmp(subject.operation, "remove") != 0)
         return -EACCES;
     if (!tree || tree->kind == TREE_DIRECT) {
-        int verdict = ask(call, &matter, true);
-        host_is_waiting |= verdict == ALLOW;
+        int verdict = ask(call, &subject, true);
+        owes_report |= verdict == ALLOW;
         return verdict;
     }
     if (tree->kind == TREE_FREE)
         return ALLOW;
     FOR_EACH_RECORD (const struct guard, guard, &call->terms->guards, LAYOUT_GUARD) {
-        struct standing standing = guard_standing(guard, path);
+        struct match match = guard_match(guard, path);
         number++;
-        if ((standing.matches || (standing.leads && matter.target)) && !add_hit(&matter, number))
+        if ((match.matches || (match.leads && subject.target)) && !add_hit(&subject, number))
             return -EACCES;
     }
-    return matter.hit_count > 0 ? ask(call, &matter, false) : ALLOW;
+    return subject.hit_count > 0 ? ask(call, &subject, false) : ALLOW;
 }
 
-static struct standing standing_in(const struct terms *terms, const struct guard *guard,
-                                   const struct place *place)
+static struct match match_in(const struct terms *terms, const struct guard *guard,
+                             const struct place *place)
 {
-    return is_guarded(terms, place->path) ? guard_standing(guard, place->path)
-                                          : (struct standing){0};
+    return is_guarded(terms, place->path) ? guard_match(guard, place->path) : (struct match){0};
+}
+
+/* A workspace can be mounted in the sandbox's /tmp, and has to keep its path. */
+static bool holds_a_guarded_tree(const struct terms *terms, const char *path)
+{
+    FOR_EACH_RECORD (const struct tree, tree, &terms->trees, LAYOUT_TREE) {
+        if (tree->kind == TREE_GUARDED && path_is_within(tree->path, path))
+            return !is_guarded(terms, path);
+    }
+    return false;
 }
 
 /*
@@ -125,19 +134,21 @@ static struct standing standing_in(const struct terms *terms, const struct guard
  */
 static int judge_contents(const struct call *call, const struct place *from, const struct place *to)
 {
-    struct matter taken = {"move_above", from, from->status.st_mode, NULL, NULL, 0, NULL};
+    struct subject taken = {"move_above", from, from->status.st_mode, NULL, NULL, 0, NULL};
     bool is_folder = S_ISDIR(from->status.st_mode);
     bool could_bring = false;
     uint32_t number = 0;
 
+    if (holds_a_guarded_tree(call->terms, from->path))
+        return -EBUSY;
     FOR_EACH_RECORD (const struct guard, guard, &call->terms->guards, LAYOUT_GUARD) {
         number++;
-        if (!is_folder && !(guard->is_fixed && guard_standing(guard, to->path).leads))
+        if (!is_folder && !(guard->is_fixed && guard_match(guard, to->path).leads))
             continue;
-        struct standing before = standing_in(call->terms, guard, from);
-        struct standing after = standing_in(call->terms, guard, to);
-        could_bring |= standing_exceeds(after, before);
-        bool could_take = is_folder && guard->is_fixed && standing_exceeds(before, after);
+        struct match before = match_in(call->terms, guard, from);
+        struct match after = match_in(call->terms, guard, to);
+        could_bring |= match_exceeds(after, before);
+        bool could_take = is_folder && guard->is_fixed && (before.is_above || before.ahead != 0);
         if (could_take && !add_hit(&taken, number))
             return -EBUSY;
     }
@@ -159,8 +170,8 @@ static int judge_move(const struct call *call, const struct place *from, const s
 {
     char text[PATH_MAX];
     mode_t type = from->status.st_mode;
-    struct matter leaving = {stays ? "link_from" : "move_out", from, .type = type};
-    struct matter arriving = {stays ? "link" : "move_in", to, .type = type, .from = from->path};
+    struct subject leaving = {stays ? "link_from" : "move_out", from, .type = type};
+    struct subject arriving = {stays ? "link" : "move_in", to, .type = type, .from = from->path};
 
     arriving.target = link_text(from, text);
     int verdict = stays && from->status.st_nlink == 0 ? ALLOW : judge(call, leaving);
@@ -193,16 +204,16 @@ static int judge_attributes(const struct call *call, const struct change *change
     if (tree && tree->kind == TREE_DIRECT && (is_times || call->terms->options.has_mounts))
         return ALLOW;
     const char *operation = is_times ? "times" : "attributes";
-    return judge(call, (struct matter){operation, place, .type = place->status.st_mode});
+    return judge(call, (struct subject){operation, place, .type = place->status.st_mode});
 }
 
 /* A file with no name yet needs only a writable tree, as the link that names it is judged. */
 static int judge_unnamed(const struct call *call, const struct place *place)
 {
     const struct tree *tree = tree_of(call->terms, place->path);
-    struct matter matter = {"unnamed", place, .type = S_IFDIR};
+    struct subject subject = {"unnamed", place, .type = S_IFDIR};
 
-    return tree && tree->kind != TREE_DIRECT ? ALLOW : ask(call, &matter, true);
+    return tree && tree->kind != TREE_DIRECT ? ALLOW : ask(call, &subject, true);
 }
 
 int judge_change(const struct call *call, const struct change *change)
@@ -215,19 +226,19 @@ int judge_change(const struct call *call, const struct change *change)
     case TRUNCATE:
         if (change->action == OPEN && (change->flags & O_TMPFILE) == O_TMPFILE)
             return judge_unnamed(call, place);
-        return judge(call, (struct matter){"write", place, .type = found});
+        return judge(call, (struct subject){"write", place, .type = found});
     case MAKE_FOLDER:
-        return judge(call, (struct matter){"mkdir", place, .type = S_IFDIR});
+        return judge(call, (struct subject){"mkdir", place, .type = S_IFDIR});
     case MAKE_NODE:
-        return judge(call, (struct matter){"link", place, .type = S_IFIFO});
+        return judge(call, (struct subject){"link", place, .type = S_IFIFO});
     case MAKE_SYMLINK:
-        return judge(call, (struct matter){"link", place, S_IFLNK, .target = change->text});
+        return judge(call, (struct subject){"link", place, S_IFLNK, .target = change->text});
     case MAKE_LINK:
         return judge_move(call, &change->source, place, true);
     case REMOVE:
         if (S_ISDIR(found) != (change->flags == AT_REMOVEDIR))
             return ALLOW; /* it fails by itself, and programs look at how */
-        return judge(call, (struct matter){"remove", place, .type = found});
+        return judge(call, (struct subject){"remove", place, .type = found});
     case RENAME:
         return judge_rename(call, change);
     default:
@@ -237,14 +248,17 @@ int judge_change(const struct call *call, const struct change *change)
 
 int judge_socket(const struct call *call, const struct place *place)
 {
-    return judge(call, (struct matter){"link", place, .type = S_IFSOCK});
+    return judge(call, (struct subject){"link", place, .type = S_IFSOCK});
 }
 
-void judge_aftermath(const struct call *call, const struct place *place, long outcome)
+void judge_note_read_only(const struct call *call, const struct place *place)
 {
-    if (host_is_waiting)
-        ask(call, &(struct matter){"done", place, .type = 0}, true);
-    else if (outcome == -EROFS)
-        ask(call, &(struct matter){"read_only", place, .type = 0}, true);
-    host_is_waiting = false;
+    ask(call, &(struct subject){"read_only", place, .type = 0}, true);
+}
+
+void judge_finish(const struct call *call, const struct place *place)
+{
+    if (owes_report)
+        ask(call, &(struct subject){"done", place, .type = 0}, true);
+    owes_report = false;
 }

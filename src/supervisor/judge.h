@@ -17,7 +17,10 @@ int judge_socket(const struct call *call, const struct place *place);
 
 bool is_hidden(const struct terms *terms, const char *path);
 
-/* Tells the host how a change has gone, if it has asked to know or the sandbox has refused it. */
-void judge_aftermath(const struct call *call, const struct place *place, long outcome);
+/* A mount has refused a change that was allowed. */
+void judge_note_read_only(const struct call *call, const struct place *place);
+
+/* Ends every call that may have been judged. */
+void judge_finish(const struct call *call, const struct place *place);
 
 #endif

@@ -48,11 +48,6 @@ int place_open_start(const struct call *call, int start)
     return fd >= 0 ? fd : errno == ENOENT ? -EBADF : -errno;
 }
 
-static bool is_dots(const char *name, size_t length)
-{
-    return length <= 2 && strncmp(name, "..", length) == 0;
-}
-
 static int look_at_name(struct place *place)
 {
     if (fstatat(place->folder, place->name, &place->status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -171,7 +166,7 @@ static int follow_in_proc(struct walk *walk, const char *text, size_t length)
 }
 
 /* As fs.protected_symlinks has it. */
-static bool is_a_strangers(const struct place *place)
+static bool is_untrusted_link(const struct place *place)
 {
     const mode_t shared = S_ISVTX | S_IWOTH;
     struct stat folder;
@@ -192,7 +187,7 @@ static int follow(struct walk *walk)
         return follow_in_proc(walk, text, length < 0 ? 0 : (size_t)length);
     if (length <= 0)
         return -ENOENT;
-    return is_a_strangers(walk->place) ? -EACCES : prepend(walk, text, (size_t)length);
+    return is_untrusted_link(walk->place) ? -EACCES : prepend(walk, text, (size_t)length);
 }
 
 static bool is_at_root(const struct walk *walk)

@@ -29,8 +29,7 @@ static char *prepend_name(int parent, const struct stat *child, char *tail)
         for (ssize_t offset = 0; offset < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
             size_t length = strlen(entry->d_name);
-            bool is_dots = length <= 2 && strncmp(entry->d_name, "..", length) == 0;
-            if (!is_dots && is_entry_for(parent, entry->d_name, child)) {
+            if (!is_dots(entry->d_name, length) && is_entry_for(parent, entry->d_name, child)) {
                 tail = memcpy(tail - length, entry->d_name, length);
                 *--tail = '/';
                 return tail;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "supervisor/helper.h"
 #include "supervisor/judge.h"
+#include "supervisor/real_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,12 +18,16 @@ struct draft {
     bool is_open;
     int memory;
     int folder;
-    uint64_t installed; /* a hash of what was, if anything */
-    char path[PATH_MAX];
+    bool appends;
+    size_t kept;        /* of such a draft: the bytes that the file has already */
+    uint64_t base;      /* of another: a hash of the file that it is to replace */
+    uint64_t installed; /* a hash of the draft when it was last installed, if ever */
+    char name[NAME_MAX + 1];
     char caller[256];
 };
 
 struct text {
+    bool exists;
     size_t size;
     char data[LONGEST_ANSWER + 1];
 };
@@ -50,6 +55,15 @@ static int read_entry(int folder, const char *name, struct text *text)
     return read_whole(fd, text);
 }
 
+static uint64_t hash_of(const struct text *text, mode_t mode)
+{
+    uint64_t hash = UINT64_C(14695981039346656037) + mode;
+
+    for (size_t i = 0; i < text->size; i++)
+        hash = (hash ^ (unsigned char)text->data[i]) * UINT64_C(1099511628211);
+    return hash;
+}
+
 static int install(int folder, const char *name, struct span text, const struct stat *model)
 {
     const struct timespec times[] = {model->st_atim, model->st_mtim};
@@ -67,22 +81,30 @@ static int install(int folder, const char *name, struct span text, const struct 
     return -reason;
 }
 
-/* Has the host read `new_text`, and installs what it answers. */
+/* Returns a hash of it, which is 0 if there is none, or sets `*status`. */
+static uint64_t read_old(int folder, const char *name, int *status)
+{
+    int found = read_entry(folder, name, &old_text);
+
+    old_text.exists = found == 0;
+    old_text.size = old_text.exists ? old_text.size : 0;
+    if (found < 0 && found != -ENOENT)
+        *status = found;
+    return old_text.exists ? hash_of(&old_text, 0) : 0;
+}
+
+/* Has the host compare `new_text` with `old_text`, and installs what it answers. */
 static int review(struct question *question, int folder, const char *path, const struct stat *model)
 {
-    const char *name = strrchr(path, '/') + 1;
-    int status = read_entry(folder, name, &old_text);
     struct span approved;
 
-    if (status < 0 && status != -ENOENT)
-        return status;
     question_add_text(question, "op", "review");
     question_add_text(question, "path", path);
     question_add(question, "new", new_text.data, new_text.size);
-    if (status == 0)
+    if (old_text.exists)
         question_add(question, "old", old_text.data, old_text.size);
-    status = host_ask(question, &approved);
-    return status < 0 ? status : install(folder, name, approved, model);
+    int status = host_ask(question, &approved);
+    return status < 0 ? status : install(folder, strrchr(path, '/') + 1, approved, model);
 }
 
 static long review_rename(const struct call *call, const struct change *change)
@@ -91,6 +113,7 @@ static long review_rename(const struct call *call, const struct change *change)
     struct question question = {0};
     int status = read_entry(source->folder, source->name, &new_text);
 
+    read_old(change->place.folder, change->place.name, &status);
     question_add_text(&question, "from", source->path);
     question_add_caller(&question, call);
     if (status == 0)
@@ -99,46 +122,72 @@ static long review_rename(const struct call *call, const struct change *change)
     return status < 0 || is_same ? status : outcome_of(unlinkat(source->folder, source->name, 0));
 }
 
-static uint64_t hash_of(const struct text *text, mode_t mode)
-{
-    uint64_t hash = UINT64_C(14695981039346656037) + mode;
-
-    for (size_t i = 0; i < text->size; i++)
-        hash = (hash ^ (unsigned char)text->data[i]) * UINT64_C(1099511628211);
-    return hash;
-}
-
 /* Nobody else can hear of a failure by now. */
-static void report_loss(const struct draft *draft, int status)
+static void report_loss(const struct draft *draft, const char *path, int status)
 {
     struct question question = {0};
 
     question_add_text(&question, "op", "lost");
-    question_add_text(&question, "path", draft->path);
+    question_add_text(&question, "path", path);
     question_add_text(&question, "caller", draft->caller);
     question_add(&question, "errno", &(int32_t){-status}, sizeof(int32_t));
     host_ask(&question, NULL);
 }
 
+/* The file may have changed while the draft was open, and that change is not to be undone. */
+static int bring_up_to_date(const struct draft *draft)
+{
+    int status = 0;
+    uint64_t now = read_old(draft->folder, draft->name, &status);
+
+    if (status < 0 || !draft->appends)
+        return status < 0 ? status : now == draft->base ? 0 : -ESTALE;
+    size_t added = new_text.size - min_size(draft->kept, new_text.size);
+    if (old_text.size + added > LONGEST_ANSWER)
+        return -EFBIG;
+    memmove(new_text.data + old_text.size, new_text.data + new_text.size - added, added);
+    memcpy(new_text.data, old_text.data, old_text.size);
+    new_text.size = old_text.size + added;
+    return 0;
+}
+
+/* Its folder may have been moved, or be gone, as the file would then be. */
+static bool find_path(const struct draft *draft, char path[LONGEST_PATH])
+{
+    long length = real_path_of(draft->folder, path, LONGEST_PATH - sizeof draft->name - 1);
+    struct stat folder;
+
+    stpcpy(stpcpy(path + (length < 0 ? 0 : length), "/"), draft->name);
+    return length > 0 && fstat(draft->folder, &folder) == 0 && folder.st_nlink > 0;
+}
+
 static void settle(struct draft *draft, bool is_final)
 {
+    static char path[LONGEST_PATH];
     struct question question = {0};
     struct stat model = {0};
     int status = read_whole(draft->memory, &new_text);
+    size_t size = new_text.size;
 
     fstat(draft->memory, &model);
     uint64_t hash = hash_of(&new_text, model.st_mode);
-    if (hash == draft->installed || (!is_final && new_text.size == 0))
-        return; /* a shell closes the first descriptor before it writes */
+    bool is_unwritten = !is_final && size == 0; /* a shell closes the first descriptor before */
+    if (hash == draft->installed || is_unwritten || !find_path(draft, path))
+        return;
     question_add_text(&question, "caller", draft->caller);
     if (!is_final)
         question_add_text(&question, "is_early", "");
     if (status == 0)
-        status = review(&question, draft->folder, draft->path, &model);
+        status = bring_up_to_date(draft);
     if (status == 0)
-        draft->installed = hash;
-    else if (is_final)
-        report_loss(draft, status);
+        status = review(&question, draft->folder, path, &model);
+    if (status < 0 && is_final)
+        report_loss(draft, path, status);
+    if (status < 0)
+        return;
+    draft->installed = hash;
+    draft->kept = size;
+    draft->base = read_old(draft->folder, draft->name, &status);
 }
 
 static void discard(struct draft *draft)
@@ -188,20 +237,18 @@ long handle_close(const struct call *call)
     return GO_ON;
 }
 
-static int fill(const struct draft *draft, const struct change *change)
+static int fill(struct draft *draft, const struct change *change)
 {
     const struct place *place = &change->place;
-    bool exists = place->status.st_mode != 0;
+    int status = 0;
 
-    old_text.size = 0;
-    if (faccessat(place->folder, exists ? place->name : ".", W_OK, 0) < 0)
+    if (faccessat(place->folder, place->status.st_mode ? place->name : ".", W_OK, 0) < 0)
         return -errno;
-    int status = exists && !(change->flags & O_TRUNC)
-                     ? read_entry(place->folder, place->name, &old_text)
-                     : 0;
-    if (status < 0)
-        return status;
-    return (int)outcome_of(write_all(draft->memory, old_text.data, old_text.size));
+    draft->base = read_old(place->folder, place->name, &status);
+    draft->appends = change->flags & O_APPEND && !(change->flags & O_TRUNC);
+    draft->kept = change->flags & O_TRUNC ? 0 : old_text.size;
+    return status < 0 ? status
+                      : (int)outcome_of(write_all(draft->memory, old_text.data, draft->kept));
 }
 
 static long hand_over(const struct call *call, const struct draft *draft,
@@ -229,7 +276,7 @@ static long open_draft(const struct call *call, struct change *change)
     struct draft *draft = drafts;
     char caller[32];
 
-    if (draft_count == MOST_DRAFTS || strlen(change->place.path) >= sizeof draft->path)
+    if (draft_count == MOST_DRAFTS)
         return -ENFILE;
     while (draft->is_open)
         draft++;
@@ -237,7 +284,7 @@ static long open_draft(const struct call *call, struct change *change)
     draft_count++;
     long outcome = draft->memory < 0 ? -errno : fill(draft, change);
     draft->folder = fd_take(&change->place.folder);
-    stpcpy(draft->path, change->place.path);
+    stpcpy(draft->name, change->place.name);
     (void)snprintf(caller, sizeof caller, "%d/cmdline", call->thread);
     read_control(AT_FDCWD, caller, draft->caller, sizeof draft->caller);
     if (outcome == 0)

@@ -81,7 +81,6 @@ static const struct trap TRAPS[] = {
 #endif
     {SYS_execve, IF_NOT_FIRST, .handle = handle_exec},
     {SYS_execveat, ALWAYS, .handle = handle_exec},
-    {SYS_umask, ALWAYS, .handle = handle_umask},
     {SYS_bind, ALWAYS, .handle = handle_bind},
     {SYS_connect, IF_OFFLINE, .handle = handle_connect},
     {SYS_socket, IF_LENDING_INET, .handle = handle_socket},

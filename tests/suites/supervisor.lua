@@ -124,6 +124,9 @@ function suite:test_globs_cover_what_does_not_exist_yet()
   self:fails("Read-only", policy, "mkdir -p ready/secrets && mv ready deploy/asia")
   self:write("deploy/us/secrets", "")
   self:fails("busy", policy, "mv deploy/us elsewhere")
+  self:write("r/q/key.pem", "")
+  self:fails("busy", policy, "mv r s")
+  self:sh("rm r/q/key.pem")
   lu.assertEquals(
     self:sh("find . -type f | sort"),
     "./a.pem.txt\n./deploy/secrets\n./deploy/us/secrets\n"
@@ -163,6 +166,7 @@ function suite:test_refusals_are_listed_even_if_the_command_hides_them()
 end
 
 function suite:test_a_reviewed_write_is_kept_or_fails_the_result_however_soon_the_command_ends()
+  self:needs("git")
   self:sh("git init -q")
   for round = 1, 10 do
     self:succeeds("workspace", ("echo '[user] name = n%d' >>.git/config"):format(round))
@@ -171,6 +175,43 @@ function suite:test_a_reviewed_write_is_kept_or_fails_the_result_however_soon_th
   local result = self:fails("was not kept", "workspace", "echo '[core] pager = x' >>.git/config")
   lu.assertEquals(result.exit_code, 0)
   lu.assertNotStrContains(self:read(".git/config"), "pager")
+end
+
+function suite:test_a_draft_is_judged_where_it_lands_and_undoes_nothing()
+  self:needs("git")
+  self:sh("git init -q")
+  local moved = "git init -q --bare a; exec 3>>a/config; mv a b; echo '[core] pager = x' >&3"
+  self:fails("was not kept", "workspace", moved)
+  lu.assertNotStrContains(self:read("b/config"), "pager")
+  self:succeeds(
+    "workspace",
+    "exec 3>>.git/config; git config user.name A; echo '[user] email = b' >&3"
+  )
+  lu.assertEquals(self:sh("git config user.name; git config user.email"), "A\nb\n")
+  self:fails("was not kept", "workspace", "exec 3>.git/config; git config user.name C; echo >&3")
+  lu.assertEquals(self:sh("git config user.name"), "C\n")
+end
+
+function suite:test_a_workspace_in_tmp_keeps_its_path()
+  local above = self:temporary_folder()
+  self:sh("mkdir " .. above .. "/work")
+  local line = ("mv %s /tmp/moved; touch kept"):format(above)
+  self:fails("Read-only", protecting("kept"), line, { flags = { "-C", above .. "/work" } })
+  lu.assertEquals(self:sh("ls -A " .. above .. "/work"), "")
+end
+
+function suite:test_an_open_that_waits_or_finds_no_descriptor_changes_nothing()
+  self:succeeds(OPEN, "mkfifo p; echo x >p & sleep 0.2; rm p; sleep 0.2; kill $!")
+  self:write("old", "kept")
+  self:fails("Too many open files", OPEN, "ulimit -n 3; : >old; : >new")
+  lu.assertEquals(self:sh("ls; cat old"), "old\nkept")
+end
+
+function suite:test_what_is_made_in_tmp_replaces_nothing_that_lasts()
+  local name = ("/tmp/made-%x"):format(math.random(0))
+  self:succeeds("workspace", ("mkdir -p %s; echo 1 >%s/a"):format(name, name))
+  self:succeeds("workspace", ("mkdir -p %s; echo 2 >%s/b"):format(name, name))
+  lu.assertEquals(self:succeeds("workspace", "cat ${TMPDIR:-/tmp}/made-*/[ab] | sort"), "1\n2\n")
 end
 
 function suite:test_a_connection_to_a_server_of_the_hosts_is_listed()
@@ -183,6 +224,7 @@ end
 
 function suite:test_so_is_one_to_another_machine_but_not_one_to_a_closed_port()
   self:needs_namespaces()
+  self:needs("bwrap")
   self.launcher = { "bwrap", "--dev-bind", "/", "/", "--unshare-net" } -- nothing is there to reach
   local result =
     self:fails(1, OPEN, "exec 2>/dev/null; (: </dev/tcp/127.0.0.1/9); (: </dev/tcp/192.0.2.1/443)")
@@ -292,6 +334,7 @@ for reach in lambda s: s.connect(host), lambda s: s.sendto(b"x", socket.MSG_FAST
 end
 
 function suite:test_guards_and_sockets_work_where_descriptors_cannot_be_borrowed()
+  self:needs("xz")
   self:below_filter("docker")
   local bind = PYTHON
     .. " -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "

@@ -32,9 +32,20 @@ local EAFNOSUPPORT, EOPNOTSUPP = 97, 95
 local PR_SET_DUMPABLE, RLIMIT_LOCKS = 4, 10
 local SOL_SOCKET, SO_REUSEPORT, MSG_FASTOPEN = 1, 15, 0x20000000
 
--- What changes a file's attributes through a descriptor that is only open for reading: its flags,
--- in two ways, fs-verity and encryption.
-local ATTRIBUTE_IOCTLS = { 0x40086602, 0x401c5820, 0x40806685, 0x800c6613 }
+-- What changes files through a descriptor that is only open for reading, unseen by Landlock.
+local CHANGING_IOCTLS = {
+  0x40086602, -- FS_IOC_SETFLAGS
+  0x401c5820, -- FS_IOC_FSSETXATTR
+  0x40806685, -- FS_IOC_ENABLE_VERITY
+  0x800c6613, -- FS_IOC_SET_ENCRYPTION_POLICY
+  0x50009401, -- BTRFS_IOC_SNAP_CREATE
+  0x5000940e, -- BTRFS_IOC_SUBVOL_CREATE
+  0x5000940f, -- BTRFS_IOC_SNAP_DESTROY
+  0x50009417, -- BTRFS_IOC_SNAP_CREATE_V2
+  0x50009418, -- BTRFS_IOC_SUBVOL_CREATE_V2
+  0x4008941a, -- BTRFS_IOC_SUBVOL_SETFLAGS
+  0x5000943f, -- BTRFS_IOC_SNAP_DESTROY_V2
+}
 
 ---@param call string
 ---@param ... core.FilterTest
@@ -115,7 +126,7 @@ local function supervisor_rules(needs)
   for _, call in ipairs(absent) do
     rules[#rules + 1] = { call = call, error = core.ENOSYS }
   end
-  for _, request in ipairs(ATTRIBUTE_IOCTLS) do
+  for _, request in ipairs(CHANGING_IOCTLS) do
     rules[#rules + 1] = { call = "ioctl", error = EOPNOTSUPP, { argument = 1, is = request } }
   end
   return tables.append(rules, needs.lends_loopback and loopback_rules() or nil)

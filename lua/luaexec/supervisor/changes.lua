@@ -212,9 +212,9 @@ end
 
 ---@type table<string, fun(self: Supervisor, call: HeldCall)>
 local NEWS = {
-  done = function(self, call)
+  done = function(self)
     if self.claims then
-      self.claims:update(call.path)
+      self.claims:update()
     end
   end,
   read_only = function(self, call)
@@ -223,7 +223,13 @@ local NEWS = {
   lost = function(self, call)
     local errno = string.unpack("=i4", call.errno)
     local reason = errno == core.EACCES and self.late_reason
-      or call.path .. ": " .. core.strerror(errno)
+      or call.path
+        .. ": "
+        .. (
+          errno == core.ESTALE and "it changed while the command had it open" or core.strerror(
+            errno
+          )
+        )
     refuse(self, call, { reason = reason, is_late = true })
   end,
 }

@@ -4,6 +4,7 @@ local changes = require "luaexec.supervisor.changes"
 local core = require "luaexec.core"
 local is_host_port = require "luaexec.supervisor.host_ports"
 local loop = require "luaexec.base.loop"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 local MOST_REFUSALS = 100 -- of each kind
@@ -150,15 +151,14 @@ end
 ---@param bytes string
 ---@return HeldCall
 local function decode(bytes)
-  local call, at = {}, 1 ---@type table, integer
+  local fields, at = {}, 1
   while at <= #bytes do
     local name, value
     name, value, at = string.unpack("=s4s4", bytes, at)
-    call[name] = value
+    fields[name] = value
   end
-  call.caller = split_words(call.caller or "")
-  call.program = (call.caller[1] or ""):match("[^/]*$")
-  return call
+  local caller = split_words(fields.caller or "")
+  return tables.overlay(fields, { caller = caller, program = (caller[1] or ""):match("[^/]*$") })
 end
 
 ---@param channel core.Descriptor
@@ -182,7 +182,9 @@ function Supervisor:serve(channel, first)
     local is_judged, verdict, approved = pcall(self.answer, self, call)
     if not is_judged then
       local reason = "a call could not be judged: " .. tostring(verdict)
-      self:note({ kind = "write", target = call.path, program = call.program, reason = reason })
+      local kind = (call.op == "exec" or call.op == "connect") and call.op or "write"
+      local target = call.path or call.target
+      self:note({ kind = kind, target = target, program = call.program, reason = reason })
       verdict, approved = -core.EIO, nil
     end
     loop.write(channel, string.pack("=i4s4", verdict, approved or ""))

@@ -24,12 +24,13 @@ local FOUND_BY_OTHERS = {
 
 local MAKES = tables.set("write mkdir link move_in")
 
-local MOVED = "what the command made in /tmp, such as %s, is now in $TMPDIR; without user "
-  .. "namespaces only that lasts"
+local MOVED = "without user namespaces only $TMPDIR lasts, so what the command made in /tmp has "
+  .. "moved there; %s is now $TMPDIR/%s"
 
 ---@class TmpClaims
 ---@field box Sandbox
 ---@field inodes table<string, integer|true> by path; true while it is being made
+---@field touched string[] those that the call in hand may change
 local Claims = {}
 Claims.__index = Claims
 
@@ -50,6 +51,14 @@ local function is_found_by_others(top)
   return false
 end
 
+---@param top string
+---@param status core.Stat?
+---@return boolean
+function Claims:owns(top, status)
+  local claim = self.inodes[top]
+  return status ~= nil and (claim == status.inode or claim == true and status.type == "socket")
+end
+
 ---@param call HeldCall
 ---@return boolean
 function Claims:permits(call)
@@ -58,48 +67,60 @@ function Claims:permits(call)
     return call.op == "unnamed" and call.path == "/tmp"
   end
   local status = files.stat(top)
-  if status then
-    return self.inodes[top] == status.inode
+  if not status then
+    self.inodes[top] = MAKES[call.op] and not is_found_by_others(top) or nil
   end
-  self.inodes[top] = MAKES[call.op] and not is_found_by_others(top) or nil
-  return self.inodes[top] == true
+  local is_own = self:owns(top, status) or not status and self.inodes[top] == true
+  self.touched[#self.touched + 1] = is_own and top or nil
+  return is_own
 end
 
----After a change that was permitted. A rename moves two names.
----@param path string
-function Claims:update(path)
-  local top = top_of(path)
-  for claimed, inode in pairs(self.inodes) do
-    local status = (claimed == top or inode == true) and files.stat(claimed)
-    local is_own = status and claimed == top and status.uid == core.identity()
-    if claimed == top or inode == true then
-      self.inodes[claimed] = is_own and assert(status).inode or nil
+---After a change that was permitted.
+function Claims:update()
+  for _, top in ipairs(self.touched) do
+    local status = files.stat(top)
+    if status then
+      self.inodes[top] = status.uid == core.identity() and status.inode or nil
+    elseif self.inodes[top] ~= true then -- a socket may be bound only after this
+      self.inodes[top] = nil
     end
   end
+  self.touched = {}
+end
+
+---Nothing that is there already is replaced.
+---@param path string
+---@param folder string
+---@return string? hint
+local function keep(path, folder)
+  local wanted = path:sub(#"/tmp/" + 1)
+  local name, count = wanted, 1
+  while files.type(folder .. "/" .. name) do
+    name, count = ("%s.%d"):format(wanted, count + 1), count + 1
+  end
+  return pcall(disk.move, path, folder .. "/" .. name) and text.printable(MOVED:format(path, name))
+    or nil
 end
 
 ---@return string? hint
 function Claims:release()
-  local lasts, moved = self.box.view.tmp == "workspace", nil
+  local lasts, hint = self.box.view.tmp == "workspace", nil
   for _, path in ipairs(tables.sorted_keys(self.inodes)) do
     local status = files.stat(path)
-    local is_own = status and status.inode == self.inodes[path]
     local is_empty = status
       and status.type == "directory"
       and not next(files.list(path) or { true })
-    if is_own and lasts and not is_empty then
-      local kept = self.box.tmp .. path:sub(#"/tmp" + 1)
-      pcall(disk.remove_tree, kept)
-      moved = pcall(disk.move, path, kept) and (moved or path) or moved
-    elseif is_own then
+    if self:owns(path, status) and lasts and not is_empty then
+      hint = keep(path, self.box.tmp) or hint
+    elseif self:owns(path, status) then
       pcall(disk.remove_tree, path)
     end
   end
-  return moved and MOVED:format(text.printable(moved))
+  return hint
 end
 
 ---@param box Sandbox
 ---@return TmpClaims
 return function(box)
-  return setmetatable({ box = box, inodes = {} }, Claims)
+  return setmetatable({ box = box, inodes = {}, touched = {} }, Claims)
 end
