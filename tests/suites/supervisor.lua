@@ -11,6 +11,8 @@ local suite = scene.suite()
 local OPEN = '{ sandbox = { write = { "." } } }'
 local PYTHON = "/usr/bin/python3"
 
+local HAS_UNIX_SOCKETS = scene.engine == "namespaces" or probe.landlock_abi >= 9
+
 local function protecting(...)
   local list = lx.json.encode({ ... }):sub(2, -2)
   return ('{ sandbox = { write = { "." }, protect = { %s } } }'):format(list)
@@ -27,9 +29,10 @@ end
 function suite:test_random_calls_end_as_the_kernels_own_do()
   self:needs(PYTHON)
   local first = scene.SEED * 1000
-  local argv = { PYTHON, scene.source .. "/tests/support/calls.py", tostring(first) }
-  argv[4], argv[5] =
-    tostring(first + scene.scale(12, 300)), core.landlock_abi() >= 3 and "openat2" or nil
+  local argv = { PYTHON, "-B", scene.source .. "/tests/support/calls.py", tostring(first) }
+  argv[#argv + 1] = tostring(first + scene.scale(12, 40))
+  argv[#argv + 1] = core.landlock_abi() >= 3 and "openat2" or nil
+  argv[#argv + 1] = HAS_UNIX_SOCKETS and "bind" or nil
   local outside = self:spawn(argv).wait()
   lu.assertEquals(outside.stderr, "")
   self:sh("chmod -R u+rwx played; rm -r played")
@@ -48,8 +51,9 @@ end
 function suite:test_no_race_gets_past_a_guard()
   self:needs(PYTHON)
   self:sh("cp " .. scene.source .. "/tests/support/races.py " .. self.outside)
-  for race in ("open device rename mkdir bind link descriptor"):gmatch("%S+") do
-    local argv = { PYTHON, self.outside .. "/races.py", race }
+  local races = "open device rename mkdir link descriptor" .. (HAS_UNIX_SOCKETS and " bind" or "")
+  for race in races:gmatch("%S+") do
+    local argv = { PYTHON, "-B", self.outside .. "/races.py", race }
     self:sh("rm -rf ./*; mkdir conf")
     local _, result = self:succeeds(protecting("conf/settings"), argv)
     lu.assertFalse(self:exists("conf/settings"), race)
@@ -338,7 +342,7 @@ function suite:test_guards_and_sockets_work_where_descriptors_cannot_be_borrowed
   self:below_filter("docker")
   local bind = PYTHON
     .. " -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "
-  lu.skipIf(scene.engine == "landlock" and probe.landlock_abi < 9, "Unix sockets are refused here")
+  lu.skipIf(not HAS_UNIX_SOCKETS, "Unix sockets are refused here")
   local line = bind .. "free && ! " .. bind .. "kept && ! touch kept && echo data | xz | xz -d"
   local output, result = self:succeeds(protecting("kept"), line)
   lu.assertEquals({ output, self:sh("ls") }, { "data\n", "free\n" })

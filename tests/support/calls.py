@@ -124,7 +124,6 @@ CALLS = [
     lambda: (set_attribute, path(), pick.randbytes(3)),
     lambda: (os.removexattr, path(), "user.x"),
     lambda: (os.umask, pick.choice([0, 0o22, 0o77])),
-    lambda: (bind, relative()),
     lambda: (chmod_held, pick.randrange(4), mode()),
     lambda: (reopen_held, pick.randrange(4), open_flags()),
 ]
@@ -155,7 +154,9 @@ def play(seed, count):
 
 
 drop_capabilities()
-if sys.argv[3:] == ["openat2"]:
+if "bind" in sys.argv:
+    CALLS.append(lambda: (bind, relative()))
+if "openat2" in sys.argv:
     CALLS.append(
         lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16]))
     )

@@ -83,7 +83,7 @@ return function(view)
   local settings, own = view.settings, view.settings.own or {}
   for _, written in ipairs(settings.protect) do
     local absolute = paths.absolute(written, settings.workspace)
-    if tables.contains(own, (paths.resolve(absolute))) then
+    if own[1] and tables.contains(own, (paths.resolve(absolute))) then
       view:mask("protect", absolute).is_own = true
     else
       add_path(view, absolute) -- a real name may have a * too

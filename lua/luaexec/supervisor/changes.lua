@@ -226,9 +226,8 @@ local NEWS = {
       or call.path
         .. ": "
         .. (
-          errno == core.ESTALE and "it changed while the command had it open" or core.strerror(
-            errno
-          )
+          errno == core.ESTALE and "it changed while the command had it open"
+          or core.strerror(errno)
         )
     refuse(self, call, { reason = reason, is_late = true })
   end,
