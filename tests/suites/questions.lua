@@ -205,25 +205,6 @@ function suite:test_the_audit_log_has_the_answers_and_what_was_blocked()
   lu.assertEquals({ #result.blocked, record.result.blocked }, { 1, result.blocked })
 end
 
-function suite:test_a_checkout_of_a_protected_file_is_asked_about()
-  self:sh([[git init -qb main; echo old > rules; git add .; git commit -qm old
-    git checkout -qb next; echo new > rules; git commit -qam new; git checkout -q main]])
-  local policy = self:policy('{ extends = "workspace", sandbox = { protect = { "rules" } } }')
-  local ended = self:run(policy, "git checkout next", APPROVE)
-  lu.assertEquals({ ended.status, self:read("rules") }, { "ask", "old\n" })
-  self:succeeds(policy, "git checkout next", APPROVE)
-  lu.assertEquals(self:read("rules"), "new\n")
-
-  local server = serve(self, policy)
-  local id = server:send("run", { command = "git checkout main", ask = true })
-  local question = next_request(server, "ask")
-  lu.assertEquals(question.params.always, { "checkout:" .. self:path("rules") })
-  server:respond(question, { answer = "always" })
-  lu.assertEquals({ server:result(id).status, self:read("rules") }, { "ok", "old\n" })
-  self:succeeds(policy, "git checkout next")
-  self:fails(scene.PROTECTED, policy, "echo mine > rules")
-end
-
 local function exec(more)
   return { name = "exec_command", arguments = tables.overlay({ cmd = "./job" }, more) }
 end

@@ -112,9 +112,9 @@ shapes.grant = {
 
 ---@type Shape
 shapes.standing_grant = {
-  expected = '"write:PATH", "read:PATH", "exec:COMMAND" or "checkout:PATH"',
+  expected = '"write:PATH", "read:PATH" or "exec:COMMAND"',
   accept = function(value)
-    if shape.text.accept(value) and (value:find("^exec:.") or value:find("^checkout:/")) then
+    if shape.text.accept(value) and value:find("^exec:.") then
       return value
     end
     return shapes.grant.accept(value)

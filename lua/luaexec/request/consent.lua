@@ -13,7 +13,8 @@ local consent = {}
 
 ---@class Question
 ---@field kind "exec"|"write"|"request" the last is about a request that has not started
----@field target string a quoted command line, or a real path
+---@field target string a quoted command line, or quoted real paths
+---@field opens? string[] those paths
 ---@field program? string
 ---@field reason string
 ---@field grants? string[] what an approval of the request would grant
@@ -33,6 +34,7 @@ local consent = {}
 ---@field awaited Remembered[] the questions at which the last run of the same request was ended
 ---@field lasting string[] what "always" would store, as the answer about the whole request
 ---@field known table<string, "yes"|"no"|"unanswered"> by subject
+---@field opened string[] the protected paths that git may change
 ---@field given GivenAnswer[] for the audit log
 ---@field hints string[]
 
@@ -104,6 +106,7 @@ local function state_of(context)
       awaited = request.kind == "exec" and answers.list(request_asker(context)) or {},
       lasting = {},
       known = {},
+      opened = {},
       given = {},
       hints = {},
     }
@@ -300,7 +303,8 @@ local function find_answer(context, question)
   elseif kind == "seed" then
     return "unanswered"
   end
-  question.always = offer(context, { subject })
+  -- Any command can have git write any text, so a checkout that is always allowed protects nothing.
+  question.always = question.kind == "exec" and offer(context, { subject }) or nil
   local answer = put(context, question)
   store(context, answer == "always" and question.always or nil)
   if not answer and not context.scope.cancelled.is_set then
@@ -319,8 +323,26 @@ function consent.ask(context, question)
     local answer, by = find_answer(context, redacted(context, question))
     self.known[subject] = answer == "always" and "yes" or answer --[[@as "yes"|"no"|"unanswered"]]
     note(self, subject, answer, by)
+    tables.append(self.opened, self.known[subject] == "yes" and question.opens or nil)
   end
   return self.known[subject]
+end
+
+---Whether a yes has let git change that protected path.
+---@param context Context
+---@param path string real
+---@return boolean
+function consent.has_opened(context, path)
+  return paths.holder(path, state_of(context).opened) ~= nil
+end
+
+---The message of a command that was ended by a no.
+---@param context Context
+---@param question Question
+---@return string
+function consent.explain_refusal(context, question)
+  return in_full(redacted(context, question))
+    .. ". The user declined, and the command was ended there"
 end
 
 ---The message of a command that was ended at a question.

@@ -1,19 +1,15 @@
 -- An exec as a rule's `when` gets it: a command, with ways to find out what it puts at stake.
-local capture = require "luaexec.process.capture"
 local command_view = require "luaexec.rules.command"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local meter = require "luaexec.base.meter"
 local paths = require "luaexec.base.paths"
-local run = require "luaexec.run"
-local schema = require "luaexec.policy.schema"
+local probe = require "luaexec.request.probe"
 local shape = require "luaexec.base.shape"
 local shapes = require "luaexec.policy.shapes"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
-
-local PROBE_SECONDS, PROBE_BYTES = 60, 8 << 20
 
 ---@param command any
 ---@param path any
@@ -71,43 +67,6 @@ local function stat(context, exec, path)
   return { path = real, type = type, is_old = is_old, is_temporary = is_temporary }
 end
 
----What a probe reads may be a command's work, and may make it run that command's code.
----@param context Context
----@return SandboxSettings one that reads what the command can, and changes nothing
-local function probe_sandbox(context)
-  local own = assert(context.plan).sandbox
-    or schema.complete_sandbox({}, context.eval.request.workspace)
-  return tables.overlay(own, {
-    read = tables.append(tables.copy(own.read), own.write),
-    write = {},
-    granted = {},
-    protect = {},
-    protect_git = false,
-    tmp = "private",
-    cache = false,
-    network = false,
-    loopback = "private",
-    sockets = {},
-    transaction = false,
-    on_unavailable = "error",
-  })
-end
-
----@param context Context
----@param argv string[]
----@param folder string absolute
----@return string? stdout if it succeeded
-local function probe(context, argv, folder)
-  local cwd, type = paths.resolve(folder)
-  local output = capture.new({ limit = PROBE_BYTES, keep = "head" })
-  local spec = { cwd = cwd, env = assert(context.plan).env, stdout = output, limits = {} }
-  spec.argv = shape.check(shapes.argv, argv, "argv", { source = "command:probe" })
-  spec.sandbox, spec.timeout, spec.grace = probe_sandbox(context), PROBE_SECONDS, 0
-  local running <close> = type == "directory" and run.spawn(spec) or nil
-  local succeeded = running and running:wait().exit_code == 0
-  return succeeded and not output:counts().truncated and output:text() or nil
-end
-
 ---@param context Context
 ---@param command rules.Command
 ---@param exec HeldExec
@@ -120,6 +79,7 @@ return function(context, command, exec)
     return stat(context, exec, absolute(self, path, "stat"))
   end)
   view.probe = meter.free(function(self, argv, folder)
+    argv = shape.check(shapes.argv, argv, "argv", { source = "command:probe" })
     return probe(context, argv, absolute(self, folder or ".", "probe"))
   end)
   return view

@@ -185,6 +185,10 @@ end
 ---@param ahead Prepared?
 ---@return Result
 function Execution:run(ahead)
+  local ending = refusals.before_start(self.context, self.plan)
+  if ending then
+    return results.new(refusals.status(self.context, ending))
+  end
   local eval, spec = self.context.eval, tables.overlay(self:spec(), { ahead = ahead })
   local has_pipe = eval.settings.pipe_hints and (eval.request.command or ""):find("|", 1, true)
   local watched <close> = has_pipe and pipes.watch(eval.request.command, spec) or nil

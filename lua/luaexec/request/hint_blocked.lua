@@ -76,7 +76,7 @@ return function(context, box, result)
   for _, refusal in ipairs(supervisor.refusals) do
     local is_mentioned = output:find(refusal.target:match("[^/]*$"), 1, true)
     if refusal.cause ~= "outside" or is_mentioned then
-      local is_in_message = asked and paths.within(refusal.target, asked.target)
+      local is_in_message = asked and paths.holder(refusal.target, asked.opens or {})
       chosen[#chosen + 1] = not is_in_message and refusal or nil
     elseif not result.ok and not is_a_usual_try(refusal) then
       rest[#rest + 1] = refusal

@@ -3,8 +3,10 @@ local capture = require "luaexec.process.capture"
 local lazy = require "luaexec.base.lazy"
 local resolve = require "luaexec.policy.resolve"
 
+local checkout_question = lazy "luaexec.request.checkouts"
 local consent = lazy "luaexec.request.consent"
 local exec_rules = lazy "luaexec.request.exec_rules"
+local views = lazy "luaexec.sandbox.view"
 
 local refusals = {}
 
@@ -19,12 +21,35 @@ end
 function refusals.authority(context)
   return {
     judge_exec = function(exec)
+      if not resolve.rules(context.eval)[1] then
+        return "allow"
+      end
       return exec_rules.judge(context, exec)
+    end,
+    foresee = function(view, exec)
+      return checkout_question(context, view, exec)
+    end,
+    has_opened = function(path)
+      return consent.has_opened(context, path)
     end,
     ask = function(question)
       return consent.ask(context, question)
     end,
   }
+end
+
+---The supervisor does not hold a command's first exec, so a git that is started with no shell is
+---asked about here.
+---@param context Context
+---@param plan Plan
+---@return { question: Question, answer: string }? ending if it may not start
+function refusals.before_start(context, plan)
+  local is_git = plan.sandbox and ("/" .. plan.argv[1]):find("/git$")
+  local view = is_git and (context.seen or views.of(plan.sandbox))
+  local exec = { argv = plan.argv, file = plan.argv[1], cwd = plan.cwd }
+  local question = view and view.is_supervised and checkout_question(context, view, exec)
+  local answer = question and consent.ask(context, question)
+  return question and answer ~= "yes" and { question = question, answer = answer } or nil
 end
 
 ---@param context Context
@@ -35,7 +60,7 @@ function refusals.status(context, ending)
   if ending.answer == "unanswered" then
     return "ask", consent.explain(context, ending.question)
   end
-  return "denied", ending.question.reason .. "; the user declined, and the command was ended there"
+  return "denied", consent.explain_refusal(context, ending.question)
 end
 
 ---@param events Event[]

@@ -116,6 +116,9 @@ function supervision.describe(box, free, options)
   add_trees(trees, "guarded", view.unmade)
   add_trees(trees, "free", free)
   options.trees, options.guards, options.programs = trees, supervision.guards(view), box.programs
+  if options.guards[1] and view.write[1] then -- a checkout is asked about before it begins
+    options.programs = tables.append({ "git" }, box.programs)
+  end
   options.can_borrow = supervision.support().can_borrow
   options.is_offline = view.settings.network ~= true
   options.shows_root = view.settings.transaction

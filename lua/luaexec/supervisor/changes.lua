@@ -4,9 +4,11 @@
 -- the source of a hard link; move_above for a folder that may hold something guarded; or unnamed for
 -- O_TMPFILE. Those in NEWS have happened already.
 local core = require "luaexec.core"
+local git_line = require "luaexec.supervisor.git_line"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
 
 local new_claims = lazy "luaexec.supervisor.tmp"
 
@@ -14,6 +16,9 @@ local changes = {}
 
 -- The guards of git look at the names around a path, which has to leave room for them.
 local LONGEST_JUDGED = 3800
+
+local MIDWAY = "git has to change what is protected there, and may have changed other files "
+  .. "already (see `git status`). A yes lets this command put anything there"
 
 local AS_GIT_HAS_IT = { link_from = "link" }
 
@@ -29,19 +34,21 @@ local function refuse(self, call, why, errno)
 end
 
 ---git passes over a file that it cannot write, and the next `commit -a` would undo the branch's
----change to it. So it goes on only with a yes.
+---change to it. So it goes on only with a yes, which has mostly been given before git started.
 ---@param self Supervisor
 ---@param call HeldCall
 ---@param protected string what a yes opens
 ---@param why table
 ---@return integer verdict
 local function refuse_or_ask(self, call, protected, why)
-  local is_checkout = call.program == "git" and not (call.path .. "/"):find("/%.git/")
-  if not is_checkout or not self.process.spec.authority then
+  local authority = self.process.spec.authority
+  if not authority or not git_line.read(call.caller) or (call.path .. "/"):find("/%.git/") then
     return refuse(self, call, why)
+  elseif authority.has_opened(call.path) then
+    return self.ALLOW
   end
-  local reason = ("git has to change %s, which is protected"):format(protected)
-  local question = { kind = "write", target = protected, program = "git", reason = reason }
+  local question = { kind = "write", program = "git", reason = MIDWAY, opens = { protected } }
+  question.target = text.quote(protected)
   local answer = self:ask(question)
   if answer == "yes" then
     return self.ALLOW

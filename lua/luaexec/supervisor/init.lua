@@ -30,6 +30,8 @@ local MOST_REFUSALS = 100 -- of each kind
 ---What a request lends to the supervisor of its own command.
 ---@class Authority
 ---@field judge_exec fun(exec: HeldExec): Decision, string?
+---@field foresee fun(view: View, exec: HeldExec): Question? the one to ask before git starts
+---@field has_opened fun(path: string): boolean
 ---@field ask fun(question: Question): "yes"|"no"|"unanswered"
 
 ---@class Supervisor
@@ -97,6 +99,21 @@ local function split_words(list)
   return words
 end
 
+---Before a program starts that the rules have let through.
+---@param exec HeldExec
+---@return integer verdict
+function Supervisor:judge_checkout(exec)
+  local question = assert(self.process.spec.authority).foresee(self.box.view, exec)
+  local answer = question and self:ask(question)
+  if not question or answer == "yes" then
+    return self.ALLOW
+  end
+  for _, path in ipairs(question.opens) do
+    self:note({ kind = "write", target = path, program = "git", cause = "protected" })
+  end
+  return self:end_at(question, answer --[[@as "no"]])
+end
+
 ---@param call HeldCall
 ---@return integer verdict
 function Supervisor:judge_exec(call)
@@ -108,13 +125,13 @@ function Supervisor:judge_exec(call)
   exec.parent, exec.is_cut, exec.root = call.caller, call.is_cut ~= nil, self.root
   local decision, reason = authority.judge_exec(exec)
   if decision == "allow" then
-    return self.ALLOW
+    return self:judge_checkout(exec)
   end
   local question = { kind = "exec", target = text.command_line(argv), program = call.program }
   question.reason = reason or "the policy asks about it"
   local answer = decision == "ask" and self:ask(question)
   if answer == "yes" then
-    return self.ALLOW
+    return self:judge_checkout(exec)
   end
   reason = answer == "no" and "the user declined it" or reason
   self:note({ kind = "exec", target = question.target, program = call.program, reason = reason })

@@ -29,7 +29,7 @@ local QUESTION_LIFE = 24 * 3600 * 1000000000
 ---@field request? string for the questions that this request has left open
 
 ---@class Remembered
----@field subject string "read:PATH", "write:PATH", "exec:COMMAND" or "checkout:PATH"
+---@field subject string "read:PATH", "write:PATH", "exec:COMMAND" or "checkout:PATH..."
 ---@field reason string why it was asked about
 ---@field policy string
 ---@field file string
