@@ -309,6 +309,9 @@ static pid_t start_below_supervisor(struct child *child, struct supervisor_ends 
         (ends->proc = open_proc(child->box, child->err)) < 0 ||
         sandbox_enter_outer(child->box, child->err) < 0)
         return -1;
+    /* Or the keeper would not find it in /proc. Landlock keeps the command from looking into it. */
+    if (prctl(PR_SET_DUMPABLE, 1) < 0)
+        return fail(child->err, "show the supervisor to the keeper");
     child->pass = (uint32_t)now_ns() | 1;
     pid_t first = fork_command(child);
     if (first > 0 && receive_message(ends->keeper, &nothing, 1, &received) < 0)

@@ -7,6 +7,7 @@
 #include <linux/kcmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -129,7 +130,10 @@ static long fork_helper(const struct call *call)
 {
     if (has_other_root(call) || !visit_layers(call, false))
         return -EACCES;
+    prctl(PR_SET_DUMPABLE, 0); /* or the supervisor could open the helper's memory for a caller */
     long pid = outcome_of(syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL));
+    if (pid != 0)
+        prctl(PR_SET_DUMPABLE, 1);
     if (pid == 0 && !visit_layers(call, true)) {
         call_answer(call, -EACCES);
         _exit(EACCES);

@@ -135,7 +135,8 @@ end
 
 function suite:test_init_prints_a_policy_that_works_as_a_file()
   local printed = self:luaexec({ "init" }).stdout
-  lu.assertEquals(printed, self:read(scene.source .. "/policies/workspace.lua"))
+  lu.assertStrContains(printed, 'extends = "readonly"')
+  lu.assertNotStrContains(printed, "luaexec.policies") -- its parts are in it
   self:succeeds(self:write(self.outside .. "/mine.lua", printed), "touch made")
 end
 

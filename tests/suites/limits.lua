@@ -341,7 +341,7 @@ function suite:test_the_kernel_is_given_the_amounts_and_no_swap()
     ["memory.limit_in_bytes"] = "268435456",
     ["memory.memsw.limit_in_bytes"] = "268435456",
     ["cpu.cfs_quota_us"] = "100000",
-    ["pids.max"] = "64",
+    ["pids.max"] = "65", -- with the supervisor
   }
   local seen = 0
   for _, path in ipairs((select(2, self:start_waiting(scene.marker())))) do

@@ -69,7 +69,10 @@ function suite:test_namespaces_confine_without_landlock()
   self:write("secret", "key")
   local line = "touch made && ! touch ../outside/made && ! cat secret"
   local outcome = self:under(0, { write = { "." }, hide = { "secret" } }, line)
-  lu.assertEquals({ outcome.ok, outcome.sandbox.degraded }, { true, { "landlock", "sockets" } })
+  lu.assertEquals(
+    { outcome.ok, outcome.sandbox.degraded },
+    { true, { "landlock", "sockets", "supervisor" } }
+  )
 end
 
 function suite:test_namespaces_keep_a_file_as_stdin_from_being_changed()

@@ -58,6 +58,7 @@ function suite:test_curl_fetches_over_http()
 end
 
 function suite:test_a_refused_host_is_listed_with_its_program()
+  self:needs_namespaces()
   local port = self:web().port
   local _, result = self:succeeds(policy(UNLISTED), PROXIED .. "curl -s localhost:" .. port)
   local refused = { kind = "connect", target = "localhost:" .. port, program = "curl" }

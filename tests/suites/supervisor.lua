@@ -265,6 +265,10 @@ function suite:test_a_command_cannot_reach_its_supervisor()
   local line =
     "for f in mem environ fd/0 fd/2 cwd/self/mem; do (exec 5<>/proc/$PPID/$f) && exit 1; done; true"
   self:succeeds('{ sandbox = { write = { "/" }, home = "all" } }', line)
+  self:write("secret", "") -- under landlock, the supervisor then makes every open
+  line = "mkfifo p; echo >p & sleep 0.1; for pid in $PPID $(cat /proc/$PPID/task/*/children); do "
+    .. "[ $pid = $$ ] || ! head -c 1 /proc/$pid/environ || exit 1; done; cat p"
+  self:succeeds('{ sandbox = { write = { "." }, hide = { "secret" } } }', line)
 end
 
 function suite:test_modes_times_and_attributes_outside_cannot_change()

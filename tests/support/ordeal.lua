@@ -35,7 +35,8 @@ sleep 99 &
 
 local POLICY = [[{
   extends = "workspace", timeout = 20,
-  sandbox = { engine = %q, tmp = "private", read = { %s } }, limits = { open_files = 64, pids = %s },
+  sandbox = { engine = %q, tmp = "private", read = { %s }, protect = { ".git/config" } },
+  limits = { open_files = 64, pids = %s },
 }]]
 
 local NARROW = '"/usr", "/bin", "/lib", "/lib64", ".."'

@@ -99,13 +99,14 @@ end
 function stepper.start(test, work, call, fault, nth)
   test:needs("strace")
   lu.skipIf(scene.sanitized, "a sanitized program cannot be traced")
+  test:without_supervisor() -- whose calls for the command would be taken for the commit's
   local self = setmetatable({ test = test, trace = test.outside .. "/trace" }, Run)
   os.remove(self.trace)
   local inject = ("inject=?%s:%s:when=%s"):format(call, fault, nth)
   local program =
     { "strace", "-f", "-b", "execve", "-qq", "-o", self.trace, "-e", "trace=?" .. call }
   tables.append(program, { "-e", inject, scene.program })
-  self.server = serve(test, stepper.POLICY, { program = program })
+  self.server = serve(test, stepper.POLICY, { program = test:launched(program) })
   test:defer(function() -- a test that fails may leave it stopped
     self.server.process:close()
   end)
