@@ -126,8 +126,11 @@ return function(context, view, exec)
   end
   local top = not view.settings.transaction and top_of(line.folder) -- a probe would see the host's
   local whole_of, wholes = top and finder(context, view, top), {}
-  for _, path in ipairs(whole_of and files_changed(context, line, top, whole_of) or {}) do
-    wholes[whole_of(path)] = true
+  if not top or not whole_of then
+    return nil
+  end
+  for _, path in ipairs(files_changed(context, line, top, whole_of)) do
+    wholes[assert(whole_of(path))] = true
   end
   local opens = tables.sorted_keys(wholes)
   local target = text.command_line(opens)

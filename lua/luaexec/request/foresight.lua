@@ -161,9 +161,9 @@ function Foresight:resume(name)
   self:add(self:option("--skip") and self:unlike("HEAD") or nil)
 end
 
----@type table<string, fun(self: Foresight)>
 local VERBS = {}
 
+---@param self Foresight
 function VERBS.switch(self)
   if self:option("--orphan") then
     self:add(self:files({}, { ":/" }))
@@ -172,6 +172,7 @@ function VERBS.switch(self)
   end
 end
 
+---@param self Foresight
 function VERBS.checkout(self)
   local name, has_paths = revision(self.operands[1]), self.paths and self.paths[1]
   if has_paths or self.operands[2] or not self:move_to(name) then
@@ -181,6 +182,7 @@ function VERBS.checkout(self)
   end
 end
 
+---@param self Foresight
 function VERBS.restore(self)
   local is_staged = self:option("-S --staged")
   if not is_staged or self:option("-W --worktree") then
@@ -189,6 +191,7 @@ function VERBS.restore(self)
   end
 end
 
+---@param self Foresight
 function VERBS.reset(self)
   local commit = self.operands[1] or "HEAD"
   self:add(
@@ -198,6 +201,7 @@ function VERBS.reset(self)
   )
 end
 
+---@param self Foresight
 function VERBS.merge(self)
   if self:option("--abort") then
     self:add(self:staged_unlike("HEAD"))
@@ -220,6 +224,7 @@ end
 local REPLAYS = "-i --interactive -x --exec -f --force-rebase --no-ff --signoff --root"
 
 ---A rebase goes to the new base, and there makes each of the branch's changes again.
+---@param self Foresight
 function VERBS.rebase(self)
   if self:option("--continue --skip") then
     return self:resume("rebase-merge/git-rebase-todo")
@@ -243,6 +248,7 @@ function VERBS.rebase(self)
 end
 
 ---To skip or abort, git starts a `git reset`.
+---@param self Foresight
 function VERBS.revert(self)
   if self:option("--continue --skip") then
     self:resume("sequencer/todo")
@@ -254,6 +260,7 @@ function VERBS.revert(self)
 end
 VERBS["cherry-pick"] = VERBS.revert
 
+---@param self Foresight
 function VERBS.stash(self)
   local action = self.operands[1] or "push"
   if action == "push" or action == "save" then
@@ -272,6 +279,7 @@ function VERBS.stash(self)
   end
 end
 
+---@param self Foresight
 function VERBS.clean(self)
   local options = { "-o", self:option("-X") and "-i" or nil }
   options[#options + 1] = not self:option("-x") and "--exclude-standard" or nil
@@ -282,12 +290,14 @@ function VERBS.clean(self)
   self:add(not self:option("-n -i --interactive") and self:files(options, self:rest()) or nil)
 end
 
+---@param self Foresight
 function VERBS.rm(self)
   local removes = self:rest()[1] and not self:option("-n --cached")
   self:add(removes and self:files({}, self:rest()) or nil)
 end
 
 ---No answer lets a folder with protected files move.
+---@param self Foresight
 function VERBS.mv(self)
   local named = {}
   for index, name in ipairs(not self:option("-n") and self:rest() or {}) do
@@ -317,6 +327,7 @@ function Foresight:is_in_cone(path, folders)
   return paths.parent(path) == self.top
 end
 
+---@param self Foresight
 VERBS["sparse-checkout"] = function(self)
   local action, folders = self.operands[1], self:rest(2)
   local is_plain = not self:option("--no-cone --stdin") and not table.concat(folders):find("[*!]")
