@@ -1,5 +1,6 @@
 -- For `agent`: tells the folders that tools make again.
-local NAMES = " build dist out target tmp coverage node_modules venv .venv .tox .next .cache _deps "
+local NAMES = " build _build dist out target tmp coverage node_modules venv .venv .tox .next "
+  .. ".cache _deps "
 
 ---@param name string
 ---@return boolean

@@ -9,6 +9,11 @@ local TAKES_A_VALUE = " -C -c --git-dir --work-tree --namespace --config-env --a
 -- Runners of commit hooks, which put changes aside and bring them back.
 local KEEPERS = { "pre[-_]commit", "lint%-staged", "lefthook" }
 
+local HISTORY = { "/%.git$", "/%.git/objects$", "/%.git/refs$" }
+
+-- Names that say "built", but which a project may also use for sources.
+local BUILT = { "^_*build[-_.]", "[-_.]build$", "^cmake%-build", "^_*gen$", "generated", "^_site$" }
+
 ---@param folder string
 ---@param path string
 ---@return string
@@ -22,6 +27,24 @@ end
 local function below(path, folder)
   local prefix = join(folder, "")
   return (path .. "/"):sub(1, #prefix) == prefix and path:sub(#prefix + 1) or nil
+end
+
+---@param path string absolute
+---@return string
+local function parent_of(path)
+  return path:match("^(.+)/") or "/"
+end
+
+---@param text string
+---@param patterns string[]
+---@return boolean
+local function matches_any(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text:find(pattern) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param path string? relative
@@ -56,7 +79,7 @@ local function find_git_folder(command, folder)
     elseif command:stat(join(top, "objects/info")) and command:stat(join(top, "HEAD")) then
       return top, top
     end
-    top = top ~= "/" and (top:match("^(.+)/") or "/") or nil
+    top = top ~= "/" and parent_of(top) or nil
   end
 end
 
@@ -112,7 +135,7 @@ end
 local function ask_git(target, words, paths)
   local argv = { "git", "-c", "core.fsmonitor=false", "--no-optional-locks" }
   table.move(target.options, 1, #target.options, #argv + 1, argv)
-  for word in (words .. " -z --"):gmatch("%S+") do
+  for word in (words .. " --"):gmatch("%S+") do
     argv[#argv + 1] = word
   end
   return target.command:probe(table.move(paths, 1, #paths, #argv + 1, argv), target.folder)
@@ -124,7 +147,7 @@ end
 ---@param with_submodules boolean
 ---@return boolean
 local function has_changes(target, paths, with_submodules)
-  local status = "status --porcelain -uno --no-renames --ignore-submodules="
+  local status = "status -z --porcelain -uno --no-renames --ignore-submodules="
   local listed = ask_git(target, status .. (with_submodules and "untracked" or "all"), paths)
   for state in (listed or ""):gmatch("(..)[^\0]*\0") do
     if state ~= " D" and state ~= "D " then
@@ -138,7 +161,7 @@ end
 ---@param paths string[]
 ---@return string[]? globs for the kinds of untracked file that are old, and not ignored
 local function untracked_kinds(target, paths)
-  local listed, kinds, seen = ask_git(target, "ls-files -o --exclude-standard", paths), {}, {}
+  local listed, kinds, seen = ask_git(target, "ls-files -z -o --exclude-standard", paths), {}, {}
   for path in (listed or ""):gmatch("[^\0]+") do
     local kind = ":/*" .. (path:match("%.%w+$") or ("/" .. path):match("(/[^/]*)/?$"))
     if not seen[kind] and not is_in_output(path) then
@@ -155,28 +178,68 @@ local function is_started_by_a_keeper(command)
   local parent = command.parent
   local is_script = (parent[1] or ""):find("sh$") -- a hook of the project's own keeps nothing
   local words = is_script and "" or table.concat(parent, " ", 1, math.min(#parent, 4))
-  for _, name in ipairs(KEEPERS) do
-    if words:find(name) then
+  return matches_any(words, KEEPERS)
+end
+
+---make starts a simple recipe itself, and gives any other to a shell.
+---@param command luaexec.Command
+---@param request luaexec.Request
+---@return boolean
+local function is_a_recipe(command, request)
+  local parent = command.parent
+  local starters = { parent }
+  if (parent[1] or ""):find("sh$") and (parent[#parent - 1] or ""):find("^%-%a*c$") then
+    for index, named in ipairs(request.commands) do
+      starters[index] = named.argv
+    end
+  end
+  for _, argv in ipairs(starters) do
+    if ("/" .. (argv[1] or "")):find("/g?make$") then
       return true
     end
   end
   return false
 end
 
+---Whether a repository around this one ignores it. One that ignores the whole workspace, as a
+---repository of dotfiles does, says nothing by that.
+---@param command luaexec.Command
+---@param request luaexec.Request
+---@param git_folder string
+---@return boolean
+local function is_ignored(command, request, git_folder)
+  local found, workspace = command:stat(git_folder), request.workspace
+  local inner = found and found.path:gsub("/%.git$", "")
+  while inner and (below(inner, workspace) or "") ~= "" do
+    local _, top = find_git_folder(command, parent_of(inner))
+    local outer = { command = command, folder = top, options = {}, paths = {} }
+    if top and ask_git(outer, "check-ignore", { inner }) then
+      return below(top, workspace) ~= nil or not ask_git(outer, "check-ignore", { workspace })
+    end
+    inner = top
+  end
+  return false
+end
+
 ---@param test fun(target: agent.Target, command: luaexec.Command): boolean
+---@param is_shared boolean? a linked working tree has that stake in common with its repository
 ---@return fun(command: luaexec.Command, request: luaexec.Request): boolean
-local function in_the_users_repository(test)
+local function in_the_users_repository(test, is_shared)
   return function(command, request)
     local target = target_of(command)
     return is_the_users(command, request, target.git_folder)
       and not is_started_by_a_keeper(command)
       and test(target, command)
+      and (
+        is_shared and not command:stat(target.git_folder .. "/objects")
+        or not is_ignored(command, request, target.git_folder)
+      )
   end
 end
 
 stakes.repository = in_the_users_repository(function()
   return true
-end)
+end, true)
 
 stakes.any_change = in_the_users_repository(function(target, command)
   return has_changes(target, {}, command:has("--recurse-submodules"))
@@ -202,16 +265,65 @@ stakes.untracked = in_the_users_repository(function(target, command)
   return not kinds or kinds[1] ~= nil
 end)
 
----Not every project ignores its output, so an untracked file is work if its kind is tracked.
+---A folder that `rm` is given, or the files in one folder that it is given.
+---@class agent.Removal
+---@field folder string real
+---@field paths string[] real
+---@field is_old? boolean it is a whole folder, which was there before
+
 ---@param command luaexec.Command
----@param top string
----@param folder string in that repository
+---@param request luaexec.Request
+---@return agent.Removal[] without what is surely scratch or output
+local function removals_of(command, request)
+  local removals, by_folder = {}, {}
+  for _, operand in ipairs(command:operands()) do
+    local found = operand ~= "" and command:stat(operand)
+    local path = found and not found.is_temporary and found.path
+    if found and path and not is_in_output(below(path, request.workspace)) then
+      local folder = parent_of(path)
+      if found.type == "directory" then
+        removals[#removals + 1] = { folder = path, paths = { path }, is_old = found.is_old }
+      elseif by_folder[folder] then
+        table.insert(by_folder[folder].paths, path)
+      else
+        by_folder[folder] = { folder = folder, paths = { path } }
+        removals[#removals + 1] = by_folder[folder]
+      end
+    end
+  end
+  return removals
+end
+
+---@param path string relative
 ---@return boolean
-local function holds_work(command, top, folder)
-  local target = { command = command, folder = top, options = {}, paths = {} }
-  local paths = { ":(literal)./" .. below(folder, top) }
+local function seems_built(path)
+  for name in path:gmatch("[^/]+") do
+    if matches_any(name, BUILT) then
+      return true
+    end
+  end
+  return false
+end
+
+---Not every project ignores its output, so an untracked file is work if its kind is tracked, unless
+---it seems to be built and nothing tracked goes with it.
+---@param command luaexec.Command
+---@param request luaexec.Request
+---@param top string
+---@param removal agent.Removal in that repository
+---@return boolean
+local function holds_work(command, request, top, removal)
+  local target, paths = { command = command, folder = top, options = {}, paths = {} }, {}
+  for index, path in ipairs(removal.paths) do
+    paths[index] = ":(literal)./" .. below(path, top)
+  end
   if has_changes(target, paths, true) then
     return true
+  end
+  local may_be_built = is_a_recipe(command, request)
+    or seems_built(below(removal.folder, request.workspace) or "")
+  if may_be_built and ask_git(target, "ls-files", paths) == "" then
+    return false
   end
   local kinds = untracked_kinds(target, paths)
   return not kinds or kinds[1] ~= nil and ask_git(target, "ls-files", kinds) ~= ""
@@ -219,31 +331,29 @@ end
 
 ---@param command luaexec.Command
 ---@param request luaexec.Request
----@param folder luaexec.Found
+---@param removal agent.Removal
 ---@return boolean
-local function is_precious(command, request, folder)
-  if below(request.workspace, folder.path) then
+local function is_precious(command, request, removal)
+  if below(request.workspace, removal.paths[1]) then
     return true
-  elseif folder.is_temporary or is_in_output(below(folder.path, request.workspace)) then
-    return false
   end
-  local git_folder, top = find_git_folder(command, folder.path)
+  local git_folder, top = find_git_folder(command, removal.folder)
   if not git_folder or not top then -- nothing else tells work from output
-    return folder.is_old and folder.path:find("/src$") ~= nil
+    return removal.is_old == true and removal.folder:find("/src$") ~= nil
   elseif not is_the_users(command, request, git_folder) then
     return false
   end
-  return folder.path:find("/%.git$") ~= nil
-    or git_folder ~= top and holds_work(command, top, folder.path)
+  local is_history = matches_any(removal.paths[1], HISTORY)
+  return (is_history or git_folder ~= top and holds_work(command, request, top, removal))
+    and not is_ignored(command, request, git_folder)
 end
 
 ---@param command luaexec.Command an `rm -r`
 ---@param request luaexec.Request
 ---@return boolean
 function stakes.trees(command, request)
-  for _, path in ipairs(command:operands()) do
-    local found = path ~= "" and command:stat(path)
-    if found and found.type == "directory" and is_precious(command, request, found) then
+  for _, removal in ipairs(removals_of(command, request)) do
+    if is_precious(command, request, removal) then
       return true
     end
   end

@@ -201,7 +201,11 @@ function suite:test_agent_asks_before_a_script_destroys_the_users_work()
     git push . main:topic
     rm -rf src
     rm -r docs/../fresh/
+    rm -rf src/*
+    rm -rf docs/a.md src/main.c
+    rm -r fresh/*
     rm -rf .git
+    rm -rf .git/*
     rm -rf "$PWD"
   ]]):gmatch("%S[^\n]*")
   do
@@ -229,6 +233,7 @@ function suite:test_agent_does_not_ask_where_no_work_would_be_lost()
     "agent",
     self:script([[git checkout -q topic; git checkout -q main; git checkout -qb src
     git restore docs; git checkout -- docs; git clean -fn; git clean -fX; git clean -f docs
+    rm -rf docs/*; git restore docs; touch new.c; rm -rf new.c task
     rm -rf docs; git restore docs; git stash -qu; git reset --hard; git stash pop -q
     mkdir made; touch made/a.c; git clean -fd made; mkdir made; touch made/a.c; rm -r made]])
   )
@@ -246,6 +251,39 @@ function suite:test_agent_lets_a_test_suite_do_as_it_likes_with_its_own_reposito
   self:succeeds("agent", "./task $(mktemp -d) && ./task fixture && ./task build/fixture")
   self:succeeds("agent", "./task build/fixture")
   self:stops_at("git reset", "agent", "./task fixture")
+end
+
+function suite:test_agent_takes_no_repository_that_is_ignored_for_the_users()
+  self:dirty_repository()
+  self:script(TEST_SUITE)
+  self:script('rm -rf "$1"; ./task "$1"; ./task "$1"/inner', "again")
+  self:succeeds("agent", "./again ignored && ./again fixture")
+  self:succeeds("agent", "./task ignored/inner && ./task ignored && ./again ignored")
+  self:stops_at("rm -rf fixture", "agent", "./again fixture")
+  self:sh("rm -rf ignored; git worktree add -q ignored")
+  self:stops_at("git branch", "agent", self:script("git -C ignored branch -D topic"))
+end
+
+function suite:test_agent_does_not_heed_a_repository_that_ignores_the_whole_workspace()
+  self:sh("git init -q ..; echo '*' >../.gitignore; git init -q a; touch a/b; git -C a add b")
+  self:stops_at("git -C a reset", "agent", self:script("git -C a reset --hard"))
+end
+
+function suite:test_agent_tells_generated_sources_from_work()
+  self:needs("make")
+  self:dirty_repository()
+  local recipes = "plain:\n\trm -rf $(D)\nshell:\n\trm -rf $(D) *.o; true\n"
+  self:write("Makefile", recipes)
+  self:sh(
+    "for d in one two gen docs/_build; do mkdir $d; touch $d/a.{c,md}; done; touch a.c docs/b.md"
+  )
+  self:succeeds("agent", "make plain D='one a.c' && make shell D=two")
+  self:succeeds("agent", self:script("rm -rf gen docs/_build"))
+  lu.assertEquals(self:sh("echo * docs/*"), "Makefile docs fresh src task docs/a.md docs/b.md\n")
+  for _, line in ipairs({ "make plain D=src", "make plain D=docs", "make shell D='docs/*'" }) do
+    self:stops_at("rm -rf", "agent", line)
+  end
+  self:stops_at("rm -rf", "agent", self:script("sh -c 'rm -rf fresh; true'"))
 end
 
 function suite:test_agent_tells_the_two_apart_in_a_transaction()
