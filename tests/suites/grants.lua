@@ -1,6 +1,7 @@
 -- Grants, the answer "always", and `luaexec grants`. Runs in every test bed.
 local lu = require "luaunit"
 local lx = require "luaexec"
+local probe = require "support.probe"
 local scene = require "support.scene"
 local serve = require "support.server"
 
@@ -95,8 +96,107 @@ function suite:test_a_missing_path_in_a_closed_folder_is_made_once_it_is_approve
     "echo 1 > ~/file; mkdir -p ~/a/b; echo 2 > ~/a/b/c", { "write:~/file", "write:~/a" }
   self:run("workspace", line, asking(table.unpack(wanted)))
   lu.assertEquals(self:sh("ls ~"), "")
-  self:succeeds("workspace", line, approved("write:~/empty/", table.unpack(wanted)))
-  lu.assertEquals(self:sh("cat ~/file ~/a/b/c; ls ~/empty"), "1\n2\n")
+  self:succeeds("workspace", line, approved(table.unpack(wanted)))
+  lu.assertEquals(self:sh("cat ~/file ~/a/b/c"), "1\n2\n")
+end
+
+function suite:test_what_was_made_for_a_grant_stays_only_if_it_is_used()
+  self:fails("lock", "workspace", "git config --global a.b c", approved("write:~/.gitconfig.lock"))
+  self:sh("git config --global a.b c; touch ~/mine")
+  local wanted = {}
+  for name in ("idle idle.d/ deep/er/file touched emptied made mine"):gmatch("%S+") do
+    wanted[#wanted + 1] = "write:~/" .. name
+  end
+  local line = "cat ~/idle && touch ~/touched && : >~/emptied && mkdir -p ~/made"
+  self:succeeds("workspace", line, approved(table.unpack(wanted)))
+  lu.assertEquals(self:sh("ls ~"), "emptied\nmade\nmine\ntouched\n")
+end
+
+function suite:test_it_stays_while_another_request_has_it()
+  local function begin(name, last)
+    local line = ("touch %s.up; until test -e %s.go; do sleep 0.01; done; "):format(name, name)
+    local running = self:start({ "--approve", "--grant", "write:~/x", "workspace", line .. last })
+    self:await(name .. ".up")
+    return function()
+      self:write(name .. ".go", "")
+      lu.assertEquals(running.wait().exit_code, 0)
+    end
+  end
+  for _, case in ipairs({ { "true" }, { "echo late >~/x", "late\n" } }) do
+    local finish_first, finish_second = begin("a", "true"), begin("b", case[1])
+    finish_first()
+    finish_second()
+    lu.assertEquals(self:read("~/x"), case[2])
+    self:sh("rm ?.up ?.go")
+  end
+end
+
+function suite:test_a_stored_grant_of_a_missing_path_can_be_used_later()
+  self:answer("always", "workspace", "true", { "write:~/x" })
+  local hint = self:fails(scene.UNWRITABLE, "workspace", "echo 1 >~/x").hints[1]
+  self:succeeds("workspace", "echo 1 >~/x", asking(hint:match("%-%-grant (%S+)")))
+  lu.assertEquals(self:read("~/x"), "1\n")
+end
+
+function suite:test_following_the_hints_leads_to_success()
+  self:sh("git init -q; git commit -qm a --allow-empty")
+  for line in
+    ([[
+    mkdir -p ~/.foo/bar && echo x >~/.foo/bar/y
+    git worktree add ~/tree
+    echo x >>~/.bashrc
+    chmod 600 ~/.bashrc
+    cp f ~/docs/
+    mv f ~/docs/
+    echo x >~/docs/new
+    rm ~/docs/a
+    sed -i s/a/b/ ~/docs/a
+    ln -s a ~/docs/link
+    git config -f ~/docs/config a.b c
+    rm ../outside/a
+    mv f ../outside/a
+    mv f ../outside/new
+    sed -i s/a/b/ ../outside/a
+  ]]):gmatch("%S[^\n]*")
+  do
+    self:sh("mkdir -p ~/docs; echo a | tee f ~/.bashrc ~/docs/a ../outside/a")
+    self:write("task", line)
+    local given, result = {}, self:run("workspace", "sh task")
+    lu.assertEquals(result.status, "failed", line)
+    while result.status ~= "ok" do
+      local said = line .. ": " .. lx.json.encode(result)
+      lu.assertTrue(#result.hints == 1 and #given < 2, said)
+      -- Only a first hint may be about reading, since a closed path can look missing.
+      local grant = result.hints[1]:match("would allow it, as would %-%-grant (write:%S+)$")
+        or not given[1] and result.hints[1]:match("for reading only, as would %-%-grant (%S+)$")
+      lu.assertTrue(grant and (not given[1] or given[1]:find("^read:")) and true, said)
+      given[#given + 1] = grant
+      result = self:run("workspace", "sh task", approved(table.unpack(given)))
+    end
+  end
+end
+
+function suite:test_no_grant_is_suggested_for_replacing_a_file_in_the_home_folder()
+  self:write("~/.bashrc", "a\n")
+  for _, line in ipairs({ "git config --global a.b c", "sed -i s/a/b/ ~/.bashrc", "rm ~/.bashrc" }) do
+    local given = approved("write:~/.bashrc", "write:~/.gitconfig")
+    local hints = self:fails(scene.UNWRITABLE, "workspace", line, given).hints
+    lu.assertEquals(#hints, 1, line)
+    lu.assertStrContains(hints[1], "in place")
+    lu.assertNotStrContains(hints[1], "--grant")
+  end
+  local named = self:fails(scene.UNWRITABLE, "workspace", "touch ~/my.lock").hints[1]
+  lu.assertStrContains(named, "--grant write:" .. self:path("~/my.lock"))
+end
+
+function suite:test_a_server_of_the_hosts_gets_one_hint()
+  self:needs_loopback()
+  self:needs("curl")
+  local port = probe.listen(self, "AF_INET", '("127.0.0.1", 0)')
+  local resolve = ("--resolve 'here:%d:127.0.0.1,[::1]'"):format(port)
+  local hints = self:fails(7, "workspace", ("curl -sS %s here:%d"):format(resolve, port)).hints
+  lu.assertEquals(#hints, 1, table.concat(hints, "\n"))
+  lu.assertStrContains(hints[1], port .. " is a server of the host's")
 end
 
 function suite:test_a_dry_run_keeps_nothing_that_a_grant_let_it_write()

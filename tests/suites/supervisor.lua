@@ -165,7 +165,7 @@ function suite:test_refusals_are_listed_even_if_the_command_hides_them()
   lu.assertEquals(#result.hints, 1) -- the try outside did the command no harm
   lu.assertStrContains(result.hints[1], "sandbox.protect")
   result = self:fails(1, OPEN, ("touch %s/{1..300} 2>&-"):format(self.outside))
-  lu.assertEquals({ #result.blocked, #result.hints }, { 100, 2 })
+  lu.assertEquals({ #result.blocked, #result.hints }, { 100, 1 })
   lu.assertStrContains(result.hints[1], "--grant write:" .. self.outside)
 end
 

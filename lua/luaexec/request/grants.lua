@@ -1,7 +1,7 @@
 -- Paths that a request may read or write beyond its policy's, because its user has said so.
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local new_placeholders = require "luaexec.request.placeholders"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.request.fields"
 local state = require "luaexec.workspace.state"
@@ -16,7 +16,7 @@ local grants = {}
 ---@field subject string "ACCESS:PATH"
 ---@field links Link[] those that led to it
 ---@field needs_approval? boolean
----@field make? "file"|"folder" what luaexec has to make there first
+---@field written? string as the request has it, unless that does not name it
 ---@field hide? string[] patterns for luaexec's own files, which it would otherwise show
 
 ---@param eval Evaluation
@@ -115,15 +115,16 @@ local function must_be_made(context, grant)
   return context.eval.request.kind == "patch" or not view:granted(paths.existing(grant.path))
 end
 
----Whether a request uses a path that does not exist yet as a folder.
+---How a request uses a path that does not exist yet.
 ---@param request Request
 ---@param path string
----@return boolean
-local function takes_for_folder(request, path)
+---@return boolean is_folder
+---@return boolean is_made by mkdir, which leaves no trace in a folder that is there already
+local function use_of(request, path)
   local name = path:match("[^/]*$"):gsub("%p", "%%%0")
   local said = (" %s %s "):format(requests.line(request), table.concat(request.paths or {}, " "))
-  return said:find("[%s/]" .. name .. "/") ~= nil
-    or said:find("%f[%w]mkdir [^;&|\n]*%f[^%s/]" .. name .. "[%s;&|)'\"]") ~= nil
+  local is_made = said:find("%f[%w]mkdir [^;&|\n]*%f[^%s/]" .. name .. "/?[%s;&|)'\"]") ~= nil
+  return is_made or said:find("[%s/]" .. name .. "/") ~= nil, is_made
 end
 
 ---@param context Context
@@ -141,14 +142,13 @@ end
 ---A grant of a folder opens no login in it, so only the same path counts.
 ---@param list PathGrant[]
 ---@param grant PathGrant
----@return boolean
-local function has(list, grant)
+---@return PathGrant? one that gives as much
+local function find_same(list, grant)
   for _, other in ipairs(list) do
     if other.path == grant.path and (other.access == grant.access or other.access == "write") then
-      return true
+      return other
     end
   end
-  return false
 end
 
 ---A stored path was real, so a link in it has been made since.
@@ -179,15 +179,15 @@ function grants.judge(context, standing)
   local eval, passed, asked = context.eval, standing_grants(context, standing), {}
   for _, written in ipairs(eval.request.grants or {}) do
     local grant = assert(locate(eval, written))
-    local is_new = not has(passed, grant)
-    local why = obstacle(context, grant, passed) or is_new and limit(eval, grant)
+    local same = find_same(passed, grant)
+    local why = obstacle(context, grant, passed) or not same and limit(eval, grant)
     if why then
       return nil, text.printable(("%s cannot be granted: %s"):format(grant.subject, why))
-    elseif is_new then
-      local is_folder = written:find("/$") or takes_for_folder(eval.request, grant.path)
-      grant.make = must_be_made(context, grant) and (is_folder and "folder" or "file") or nil
+    elseif not same then
       grant.needs_approval, passed[#passed + 1], asked[#asked + 1] = true, grant, grant.subject
     end
+    local named = same or grant
+    named.written = named.access == grant.access and written or named.written
   end
   for _, grant in ipairs(passed) do
     grant.hide = own_files_to_hide(context, grant)
@@ -207,26 +207,31 @@ function grants.in_force(context)
   return given
 end
 
+---A standing grant of a path that has to be made counts only for a request that names it.
 ---@param context Context
 ---@param written string
 ---@return string? subject unless it would be refused, or the request has it already
 function grants.askable(context, written)
   local grant, given = locate(context.eval, written), grants.in_force(context)
-  if grant and not has(given, grant) and not limit(context.eval, grant) then
-    return not obstacle(context, grant, given) and grant.subject or nil
+  local same = grant and find_same(given, grant)
+  if not grant or same and (same.written or not must_be_made(context, same)) then
+    return nil
   end
+  local is_refused = limit(context.eval, grant) or obstacle(context, grant, given)
+  return not is_refused and grant.subject .. (written:match("[^:](/)$") or "") or nil
 end
 
----What is made stays: another request may be writing to it by the time that this one ends.
 ---@param context Context
 function grants.prepare(context)
+  local placeholders = new_placeholders(context.scope)
   for _, grant in ipairs(grants.in_force(context)) do
-    if grant.make == "folder" then
-      disk.make_folders(grant.path)
-    elseif grant.make and not core.files.type(grant.path) then
-      disk.make_folders(paths.parent(grant.path))
-      local file <close>, problem = core.files.open(grant.path, "create")
-      assert(file or core.files.type(grant.path), problem)
+    if grant.access == "write" and core.files.type(grant.path) then
+      placeholders:hold(grant.path) -- it may be another request's
+    end
+    if grant.written and must_be_made(context, grant) then
+      local is_folder, is_made = use_of(context.eval.request, grant.path)
+      local type = (is_folder or grant.written:find("/$")) and "folder" or "file"
+      placeholders:make(grant.path, type, is_made)
     end
   end
   context:forget_view()

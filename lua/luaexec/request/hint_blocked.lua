@@ -1,10 +1,8 @@
 -- Hints about the calls that a supervisor has refused.
 local causes = require "luaexec.request.hint_causes"
-local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local text = require "luaexec.base.text"
-
-local consent = lazy "luaexec.request.consent"
+local write_hint = require "luaexec.request.hint_writes"
 
 local TAIL = 16384
 local MOST_UNMENTIONED = 2
@@ -12,11 +10,17 @@ local MOST_UNMENTIONED = 2
 local HOSTS_PORT = "%s is a server of the host's, which this sandbox cannot reach; "
   .. "sandbox.network would allow it"
 
+---@param target string
+---@return boolean
+local function is_hosts_port(target)
+  return (target:find("^127%.") or target:find("^%[::1%]")) ~= nil and not target:find(":53$")
+end
+
 ---@param box Sandbox
 ---@param target string
 ---@return string?
 local function connect_hint(box, target)
-  if (target:find("^127%.") or target:find("^%[::1%]")) and not target:find(":53$") then
+  if is_hosts_port(target) then
     return HOSTS_PORT:format(target)
   end
   return not box.proxy and causes.OFFLINE or not box.proxy.hints[1] and causes.PAST_THE_PROXY or nil
@@ -24,31 +28,14 @@ end
 
 ---@param context Context
 ---@param box Sandbox
----@param refusal BlockedCall
----@return string
-local function write_hint(context, box, refusal)
-  local path, cause = refusal.target, refusal.cause
-  if refusal.reason then
-    local advice = consent.advice(context, "write:" .. path)
-    local hint = text.printable(refusal.reason)
-    return advice and hint .. "; " .. advice or hint
-  elseif cause == "holds" then
-    return text.printable(path) .. " " .. causes.of_pin(assert(refusal.held), refusal.is_hidden)
-  elseif cause == "outside" then
-    cause = paths.holder(path, box.view.hidden) and "hidden" or causes.of_read_only(box, path)
-  end
-  return causes.hint(context, path, cause --[[@as string]])
-end
-
----@param context Context
----@param box Sandbox
----@param refusal BlockedCall
+---@param group BlockedCall[]
 ---@return string?
-local function hint_for(context, box, refusal)
+local function hint_for(context, box, group)
+  local refusal = group[1]
   if refusal.kind == "connect" then
     return connect_hint(box, refusal.target)
   elseif refusal.kind == "write" then
-    return write_hint(context, box, refusal)
+    return write_hint(context, box, refusal, table.move(group, 2, #group, 1, {}))
   end
   local command, reason = text.excerpt(refusal.target), refusal.reason or "the policy denies it"
   return text.printable(("`%s` was not run: %s"):format(command, reason))
@@ -61,6 +48,41 @@ local function is_a_usual_try(refusal)
   local path = refusal.target
   return refusal.kind == "write"
     and (path:find("/__pycache__") or paths.holder(path, { "/proc", "/sys", "/dev" })) ~= nil
+end
+
+---The same for writes with one reason in one folder, and for a port at any address of the loopback.
+---@param box Sandbox
+---@param refusal BlockedCall
+---@return string
+local function key_of(box, refusal)
+  local target, reason = refusal.target, refusal.reason or ""
+  if refusal.kind ~= "write" or refusal.held then
+    return refusal.kind .. (is_hosts_port(target) and target:match(":%d+$") or target)
+  end
+  local _, after_name = reason:find(target:match("[^/]*$") .. " ", 1, true)
+  local is_outside = refusal.cause == "outside"
+  return table.concat({
+    paths.parent(target),
+    is_outside and (paths.holder(target, box.view.hidden) or causes.of_read_only(box, target))
+      or "",
+    is_outside and refusal.op or refusal.cause or reason:sub(after_name or 1),
+  }, "\0")
+end
+
+---@param box Sandbox
+---@param refusals BlockedCall[]
+---@return BlockedCall[][] those that one hint can speak for
+local function in_groups(box, refusals)
+  local groups, by_key = {}, {}
+  for _, refusal in ipairs(refusals) do
+    local key = key_of(box, refusal)
+    if not by_key[key] then
+      by_key[key] = {}
+      groups[#groups + 1] = by_key[key]
+    end
+    table.insert(by_key[key], refusal)
+  end
+  return groups
 end
 
 ---A try outside the sandbox gets a hint if the command complains of it, or else if it is among the
@@ -82,10 +104,11 @@ return function(context, box, result)
       rest[#rest + 1] = refusal
     end
   end
-  table.move(rest, math.max(1, #rest - MOST_UNMENTIONED + 1), #rest, #chosen + 1, chosen)
-  local hints = {}
-  for index = 1, math.min(#chosen, 10) do
-    hints[#hints + 1] = hint_for(context, box, chosen[index])
+  local groups, unmentioned, hints = in_groups(box, chosen), in_groups(box, rest), {}
+  local first = math.max(1, #unmentioned - MOST_UNMENTIONED + 1)
+  table.move(unmentioned, first, #unmentioned, #groups + 1, groups)
+  for index = 1, math.min(#groups, 10) do
+    hints[#hints + 1] = hint_for(context, box, groups[index])
   end
   return hints
 end

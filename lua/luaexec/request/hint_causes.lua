@@ -24,9 +24,12 @@ causes.READ_ONLY = {
 
 causes.OTHERS = {
   hidden = "hidden in this sandbox, by sandbox.hide",
-  home = 'closed in this sandbox, by sandbox.home = "tools"; sandbox.read would open it',
+  home = 'closed in this sandbox, by sandbox.home = "tools"; '
+    .. "sandbox.read would open it for reading only",
   login = "closed in this sandbox, as a credential that sandbox.home and sandbox.hide_logins "
-    .. "keep from commands; sandbox.read would open it",
+    .. "keep from commands; sandbox.read would open it for reading only",
+  in_place = "writable only in place in this sandbox: to remove or replace it, a command needs "
+    .. "to write its folder",
   outside = "probably outside this sandbox; sandbox.read or sandbox.write would allow it",
   socket = "a socket of the host's; sandbox.sockets would allow it",
   behind_tmp = "in the host's /tmp, which this sandbox replaces; sandbox.read or "
@@ -70,22 +73,37 @@ function causes.of_pin(held, is_hidden)
   return reason:format(text.printable(held), is_hidden and "hidden" or "protected")
 end
 
----The whole hint, with the way to ask for that path if there is one.
+---Adds the way to ask for a grant, if there is one.
+---@param context Context
+---@param hint string
+---@param grant string
+---@return string
+function causes.advise(context, hint, grant)
+  local advice = consent.advice(context, grant)
+  local option = advice
+    and hint:find("would %l+ it[%l ]*$")
+    and advice:match("^(.*) would allow it$")
+  return option and hint .. ", as would " .. option or advice and hint .. "; " .. advice or hint
+end
+
+---The whole hint. `more` follows the cause, and comes before the remedy.
 ---@param context Context
 ---@param path string real
 ---@param cause string a key of one of the tables above
----@param is_guess boolean?
+---@param options? { is_guess: boolean?, is_folder: boolean?, more: string? }
 ---@return string
-function causes.hint(context, path, cause, is_guess)
-  local is_write = causes.READ_ONLY[cause] ~= nil
+function causes.hint(context, path, cause, options)
+  options = options or {}
+  local is_write, is_guess = causes.READ_ONLY[cause] ~= nil, options.is_guess
   if is_write and tables.contains(context.eval:real_own_files(), path) then
     cause, is_guess = "own_file", false
   end
-  local words = causes.READ_ONLY[cause] or causes.OTHERS[cause]
-  local access = is_write and "write" or (cause == "home" or cause == "login") and "read"
-  local advice = access and consent.advice(context, access .. ":" .. path)
-  local hint = ("%s is %s%s"):format(text.printable(path), is_guess and "probably " or "", words)
-  return advice and hint .. "; " .. advice or hint
+  local why, remedy = (causes.READ_ONLY[cause] or causes.OTHERS[cause]):match("^([^;]*)(.*)")
+  local words = (is_guess and "probably " or "") .. why .. (options.more or "") .. remedy
+  local hint = ("%s is %s"):format(text.printable(path), words)
+  local access = is_write and "write:" or (cause == "home" or cause == "login") and "read:"
+  local slash = options.is_folder and "/" or ""
+  return access and causes.advise(context, hint, access .. path .. slash) or hint
 end
 
 return causes

@@ -3,6 +3,7 @@ local causes = require "luaexec.request.hint_causes"
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.request.fields"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 local MAX_LINES = 40 -- that are looked into
@@ -13,6 +14,7 @@ local COMPLAINTS = {
   ["read-only file system"] = "read-only",
   ["permission denied"] = "denied",
   ["no such file or directory"] = "missing",
+  ["directory nonexistent"] = "missing",
   ["device or resource busy"] = "busy",
 }
 
@@ -55,6 +57,40 @@ local function real_path(box, name, cwd)
   return (paths.resolve(paths.absolute(name, cwd)))
 end
 
+---@param view View
+---@param path string real
+---@return boolean whether it is writable, and its folder is not
+local function is_a_lone_file(view, path)
+  return tables.contains(view.write, path)
+    and not paths.holder(paths.parent(path), view.write)
+    and core.files.type(path) == "file"
+end
+
+---A change that was refused there, or below, needs no guess beside it.
+---@param box Sandbox
+---@param path string real
+---@return boolean
+local function is_explained(box, path)
+  for _, refusal in ipairs(box.supervisor and box.supervisor.refusals or {}) do
+    if refusal.kind == "write" and paths.within(refusal.target, path) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param box Sandbox
+---@param kind "write"|"connect"
+---@return boolean
+local function has_refused(box, kind)
+  for _, refusal in ipairs(box.supervisor and box.supervisor.refusals or {}) do
+    if refusal.kind == kind then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param box Sandbox
 ---@param path string real
 ---@param complaint string
@@ -67,6 +103,8 @@ local function find_cause(box, path, complaint)
     return closing or nil
   elseif paths.holder(path, view.hidden) then
     return "hidden"
+  elseif complaint ~= "missing" and is_a_lone_file(view, path) then
+    return not has_refused(box, "write") and "in_place" or nil, true
   elseif paths.holder(path, view.write) then
     return paths.holder(path, view.frozen) and complaint ~= "missing" and "protected" or nil
   elseif not view:is_listed(path) then
@@ -101,12 +139,25 @@ end
 ---@return string?
 local function explain(context, box, path, complaint)
   local cause, is_guess = find_cause(box, path, complaint)
-  if box.view.is_supervised and (causes.READ_ONLY[cause] or complaint == "busy") then
+  local is_a_change = causes.READ_ONLY[cause] or complaint == "busy"
+  if box.view.is_supervised and is_a_change or is_explained(box, path) then
     return nil
   end
-  return cause and causes.hint(context, path, cause, is_guess)
+  return cause and causes.hint(context, path, cause, { is_guess = is_guess })
     or complaint == "busy" and pin_hint(box.view, path)
     or nil
+end
+
+---A closed folder can look missing, and then no supervisor sees the try to make a file in it.
+---@param view View
+---@param path string real
+---@param line string
+---@return string?
+local function closed_folder_of(view, path, line)
+  local folder = paths.parent(path)
+  local is_making = line:find("create ") or line:find("cannot touch") or line:find("sh: line %d+: ")
+  local is_closed = is_making and not core.files.type(path) and causes.of_closing(view, folder)
+  return is_closed and view:barrier(folder) ~= folder and folder or nil
 end
 
 ---@param context Context
@@ -118,6 +169,7 @@ end
 local function path_hint(context, box, plan, line, complaint)
   for _, name in ipairs(named_paths(line)) do
     local path = name ~= "" and not name:find("%c") and real_path(box, name, plan.cwd)
+    path = path and complaint == "missing" and closed_folder_of(box.view, path, line) or path
     local is_users = path and not paths.holder(path, { box.view.state, "/proc", "/dev" })
     local hint = path and is_users and explain(context, box, path, complaint)
     if hint then
@@ -198,7 +250,10 @@ local function add_closed_paths(context, box, plan, output, hints)
   for _, word in ipairs(paths.words_in(line .. " " .. output)) do
     local path = word:find("^[~/.]%.?/?[^/]") and real_path(box, word, plan.cwd)
     local cause = path and not is_replaced(box, path) and causes.of_closing(box.view, path)
-    hints[#hints + 1] = path and cause and causes.hint(context, path, cause) or nil
+    if path and cause and not is_explained(box, path) then
+      local is_named = table.concat(hints, "\n"):find(text.printable(path) .. " is ", 1, true)
+      hints[#hints + 1] = not is_named and causes.hint(context, path, cause) or nil
+    end
   end
 end
 
@@ -209,6 +264,7 @@ end
 ---@return string[]
 return function(context, box, plan, result)
   local hints, examined = {}, 0
+  local guesses_network = context.caller.dry_run or not has_refused(box, "connect")
   local output = result.stderr:sub(-TAIL) .. "\n" .. (result.ok and "" or result.stdout:sub(-TAIL))
   for line in output:gmatch("[^\r\n]+") do
     local lowered = #line <= MAX_LINE and line:lower() or ""
@@ -216,7 +272,8 @@ return function(context, box, plan, result)
     examined = examined + (complaint and 1 or 0)
     local hint = transaction_hint(box, lowered)
       or complaint and path_hint(context, box, plan, line, complaint)
-      or network_hint(box, lowered)
+      or guesses_network and network_hint(box, lowered)
+      or nil
     hints[#hints + 1] = hint
   end
   if box.view.home and not box.from_image then
