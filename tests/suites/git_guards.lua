@@ -105,6 +105,42 @@ function suite:test_remotes_branches_and_settings_work()
   )
 end
 
+function suite:test_everyday_preferences_can_be_set()
+  self:repository()
+  self:works([[for setting in blame.ignoreRevsFile=.revs status.short=true format.signoff=true \
+      feature.manyFiles=true http.postBuffer=5000000 pack.threads=1 diff.context=5
+    do git config "${setting%=*}" "${setting#*=}"; done; git add a]])
+  self:refuses("format.outputdirectory", "git config format.outputDirectory ..")
+  self:refuses("http.proxy", "git config http.proxy x")
+end
+
+function suite:test_a_copy_of_a_repository_keeps_the_harmless_part_of_its_config()
+  self:repository()
+  self:sh([[git clone -q . d; cd d; git config user.name $'a "b" \\ #\n[core]pager=x'
+    git config 'branch.a"b.c.remote' origin; echo '[pull] rebase' >>.git/config]])
+  local harmless = self:sh("git config -lf d/.git/config; git -C d config core.editor vim")
+  for copy, line in pairs({ e = "cp -a d e", ["f/d"] = "mkdir f; tar c d | tar x -C f" }) do
+    self:refuses("core.editor, which is not known to be harmless; only its harmless", line)
+    lu.assertEquals(self:sh(("git config -lf %s/.git/config"):format(copy)), harmless)
+  end
+end
+
+function suite:test_removing_the_git_folder_takes_the_history_and_gets_a_hint_for_each_folder()
+  self:repository()
+  local hints = self:fails("Permission denied", "workspace", "rm -rf .git").hints
+  lu.assertEquals(self:sh("ls .git"), "HEAD\nconfig\nhooks\n")
+  lu.assertEquals(#hints, 2, table.concat(hints, "\n"))
+  lu.assertStrMatches(table.concat(hints), ".*%.sample [^;]*; the same goes for %d+ more .*")
+end
+
+function suite:test_a_write_that_is_lost_by_an_error_gets_no_advice()
+  self:repository()
+  local line = "head -c 20000000 /dev/zero >>.git/config"
+  local hints = self:fails("was not kept", "workspace", line).hints
+  lu.assertEquals(hints, { self:path(".git/config") .. ": File too large" })
+  self:refuses("--grant write:", "echo '[core] pager = x' >>.git/config")
+end
+
 function suite:test_new_repositories_work()
   self:repository()
   self:works([[git init -q one; git -C one commit -q --allow-empty -m x; git clone -q . two
@@ -185,6 +221,13 @@ function suite:test_a_rebase_runs_its_steps_inside_and_the_users_outside()
     [[git format-patch -1 --stdout >p; git reset -q --hard HEAD~; git am -q -p1 --whitespace=fix p
     git revert --no-edit --strategy=ort HEAD HEAD~; git rebase -q --apply HEAD~2]]
   )
+end
+
+function suite:test_comments_in_a_to_do_list_stay_comments()
+  self:repository()
+  self:works([[git commit -q --allow-empty -m b; git config core.commentChar x
+    GIT_SEQUENCE_EDITOR=true git rebase -qi -x 'echo ran >>count' HEAD~]])
+  lu.assertEquals(self:read("count"), "ran\n")
 end
 
 function suite:test_files_with_gits_names_are_free_elsewhere()

@@ -14,6 +14,8 @@ local DESTINATION = tables.set("url pushurl push mirror")
 
 local MOST_REMOVED = 100
 
+local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n" }
+
 ---@param case GitCase
 ---@param setting GitSetting
 ---@return boolean
@@ -157,6 +159,33 @@ function config.review(case, old_text, new_text)
     case.guard.indexed[paths.parent(case.path)] = true
   end
   return new_text
+end
+
+---@param setting GitSetting
+---@return string header
+---@return string line
+local function spell(setting)
+  local section, sub, name = git_syntax.split(setting.key)
+  local header = sub and ('[%s "%s"]\n'):format(section, sub:gsub('["\\]', "\\%0"))
+  local value = setting.value ~= true and tostring(setting.value):gsub('["\\\n]', ESCAPES)
+  local line = value and ('\t%s = "%s"\n'):format(name, value) or ("\t%s\n"):format(name)
+  return header or ("[%s]\n"):format(section), line
+end
+
+---A new config with only its harmless settings. Without any config, a copy of a repository would
+---have lost its remotes and its format.
+---@param case GitCase
+---@param new_text string
+---@return string? text
+function config.harmless_part(case, new_text)
+  local lines, last = {}, nil
+  for _, setting in ipairs((git_syntax.parse(new_text))) do
+    if is_harmless(case, setting) then
+      local header, line = spell(setting)
+      lines[#lines + 1], last = (header ~= last and header or "") .. line, header
+    end
+  end
+  return lines[1] and (config.review(case, nil, table.concat(lines)))
 end
 
 return config

@@ -114,6 +114,14 @@ function Guard:review(change, old, new)
   return judge.contents(self, change, old, new)
 end
 
+---What may be kept of a new file that review() has refused.
+---@param change GitChange
+---@param new string
+---@return string? text
+function Guard:harmless_part(change, new)
+  return judge.harmless_part(self, change, new)
+end
+
 ---A guard like this one, that has seen nothing yet.
 ---@return GitGuard
 function Guard:for_command()

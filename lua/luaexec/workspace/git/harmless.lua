@@ -4,29 +4,46 @@ local tables = require "luaexec.base.tables"
 
 local harmless = {}
 
-local SECTIONS = tables.set("advice author branch color column committer index user")
+local SECTIONS = tables.set([[
+  advice author blame branch color column committer feature grep i18n index pack status user
+  versionsort
+]])
 
 -- A `*` stands for any subsection.
 local KEYS = tables.set([[
-  checkout.defaultremote commit.gpgsign commit.verbose
-  core.abbrev core.autocrlf core.bare core.commentchar core.compression core.eol core.filemode
-  core.ignorecase core.logallrefupdates core.longpaths core.precomposeunicode core.preloadindex
-  core.quotepath core.repositoryformatversion core.safecrlf core.sparsecheckout
-  core.sparsecheckoutcone core.symlinks core.untrackedcache core.whitespace
-  diff.algorithm diff.colormoved diff.renames
+  am.keepcr am.threeway apply.ignorewhitespace apply.whitespace
+  checkout.defaultremote checkout.guess checkout.workers
+  commit.cleanup commit.gpgsign commit.status commit.verbose
+  core.abbrev core.autocrlf core.bare core.bigfilethreshold core.checkstat core.commentchar
+  core.commentstring core.commitgraph core.compression core.deltabasecachelimit core.eol
+  core.filemode core.ignorecase core.logallrefupdates core.longpaths core.loosecompression
+  core.multipackindex core.packedgitlimit core.packedgitwindowsize core.precomposeunicode
+  core.preloadindex core.quotepath core.repositoryformatversion core.safecrlf core.sparsecheckout
+  core.sparsecheckoutcone core.splitindex core.symlinks core.trustctime core.untrackedcache
+  core.whitespace
+  diff.algorithm diff.colormoved diff.colormovedws diff.context diff.indentheuristic
+  diff.interhunkcontext diff.mnemonicprefix diff.noprefix diff.renamelimit diff.renames
+  diff.wserrorhighlight
   extensions.objectformat extensions.relativeworktrees extensions.worktreeconfig
-  fetch.prune fetch.recursesubmodules gc.auto gc.autodetach init.defaultbranch
-  lfs.*.access lfs.*.locksverify lfs.repositoryformatversion log.date log.decorate
-  maintenance.auto merge.conflictstyle merge.ff pull.ff pull.rebase
-  push.autosetupremote push.default push.followtags
-  rebase.autosquash rebase.autostash rebase.updaterefs
+  fetch.parallel fetch.prune fetch.recursesubmodules fetch.writecommitgraph
+  format.coverletter format.numbered format.signoff format.subjectprefix format.thread
+  gc.auto gc.autodetach gc.autopacklimit gc.writecommitgraph
+  http.lowspeedlimit http.lowspeedtime http.maxrequests http.postbuffer http.version
+  http.*.lowspeedlimit http.*.lowspeedtime http.*.postbuffer http.*.version init.defaultbranch
+  lfs.*.access lfs.*.locksverify lfs.repositoryformatversion
+  log.abbrevcommit log.date log.decorate log.follow log.mailmap maintenance.auto
+  merge.autostash merge.conflictstyle merge.ff merge.log merge.renamelimit merge.renames merge.stat
+  protocol.version pull.ff pull.rebase push.autosetupremote push.default push.followtags
+  rebase.abbreviatecommands rebase.autosquash rebase.autostash rebase.forkpoint
+  rebase.missingcommitscheck rebase.stat rebase.updaterefs
   receive.denycurrentbranch receive.denynonfastforwards
   remote.*.fetch remote.*.followremotehead remote.*.gh-resolved remote.*.mirror
   remote.*.partialclonefilter remote.*.promisor remote.*.prune remote.*.push
   remote.*.skipdefaultupdate remote.*.tagopt rerere.autoupdate rerere.enabled
+  stash.showincludeuntracked stash.showpatch stash.showstat
   submodule.*.active submodule.*.branch submodule.*.fetchrecursesubmodules submodule.*.ignore
-  submodule.*.shallow submodule.active submodule.recurse
-  tag.forcesignannotated tag.gpgsign tag.sort
+  submodule.*.shallow submodule.active submodule.fetchjobs submodule.recurse
+  tag.forcesignannotated tag.gpgsign tag.sort worktree.guessremote
 ]])
 
 -- Each holds a URL or a path, or the name of a remote.

@@ -1,6 +1,7 @@
 -- Judges one change to a file that git may obey. What it keeps true: no folder in the writable trees
 -- is a git folder with a config, hook, to-do list or pointer that a command wrote unjudged. So a
 -- change inside a git folder is judged, and one that makes a git folder judges all that is there.
+local config = require "luaexec.workspace.git.config"
 local hooks = require "luaexec.workspace.git.hooks"
 local index = require "luaexec.workspace.git.index"
 local new_sight = require "luaexec.workspace.git.sight"
@@ -335,6 +336,18 @@ function judge.contents(guard, change, old, new)
     return review(case, old, new)
   end)
   return answer or not reason and new or nil, reason, is_tracked
+end
+
+---@param guard GitGuard
+---@param change GitChange
+---@param new string
+---@return string? text
+function judge.harmless_part(guard, change, new)
+  return (
+    rule_on(guard, change, function(case, review)
+      return review == config.review and config.harmless_part(case, new) or nil
+    end)
+  )
 end
 
 ---@param guard GitGuard

@@ -33,7 +33,8 @@ function sequencer.todo(_, old, new)
     new:gsub("[^\n]+", function(line)
       local command = command_in(line)
       if command and not known[command] and command:sub(1, #ONLY_INSIDE) ~= ONLY_INSIDE then
-        return "exec " .. ONLY_INSIDE .. command
+        local word = line:match("^%s*x") or "exec" -- core.commentChar can make `x` a comment
+        return word .. " " .. ONLY_INSIDE .. command
       end
     end)
   )
