@@ -207,6 +207,13 @@ local function review(self, call)
   elseif is_tracked then
     return refuse_or_ask(self, call, call.path, { reason = reason }), call.new
   end
+  local is_copy = not call.old and not call.from
+  local part = is_copy and self.git:harmless_part(git_change(self, call), call.new)
+  if part then
+    reason = reason .. "; only its harmless settings were kept"
+    refuse(self, call, { reason = reason, is_late = true })
+    return self.ALLOW, part
+  end
   return refuse(self, call, { reason = reason }, core.EACCES)
 end
 
