@@ -16,11 +16,12 @@ local function is_hosts_port(target)
   return (target:find("^127%.") or target:find("^%[::1%]")) ~= nil and not target:find(":53$")
 end
 
+---@param context Context
 ---@param box Sandbox
 ---@param target string
 ---@return string?
-local function connect_hint(box, target)
-  if is_hosts_port(target) then
+local function connect_hint(context, box, target)
+  if is_hosts_port(target) and not box.proxy and not context.caller.dry_run then
     return HOSTS_PORT:format(target)
   end
   return not box.proxy and causes.OFFLINE or not box.proxy.hints[1] and causes.PAST_THE_PROXY or nil
@@ -33,7 +34,7 @@ end
 local function hint_for(context, box, group)
   local refusal = group[1]
   if refusal.kind == "connect" then
-    return connect_hint(box, refusal.target)
+    return connect_hint(context, box, refusal.target)
   elseif refusal.kind == "write" then
     return write_hint(context, box, refusal, table.move(group, 2, #group, 1, {}))
   end

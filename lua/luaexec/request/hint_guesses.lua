@@ -18,6 +18,8 @@ local COMPLAINTS = {
   ["device or resource busy"] = "busy",
 }
 
+local MAKING = { "create ", "touch ", "not lock ", "not write ", "sh: line %d+: " }
+
 local NETWORK_COMPLAINTS = {
   "network is unreachable",
   "could not resolve",
@@ -155,7 +157,10 @@ end
 ---@return string?
 local function closed_folder_of(view, path, line)
   local folder = paths.parent(path)
-  local is_making = line:find("create ") or line:find("cannot touch") or line:find("sh: line %d+: ")
+  local is_making = false
+  for _, pattern in ipairs(MAKING) do
+    is_making = is_making or line:find(pattern) ~= nil
+  end
   local is_closed = is_making and not core.files.type(path) and causes.of_closing(view, folder)
   return is_closed and view:barrier(folder) ~= folder and folder or nil
 end
@@ -264,7 +269,7 @@ end
 ---@return string[]
 return function(context, box, plan, result)
   local hints, examined = {}, 0
-  local guesses_network = context.caller.dry_run or not has_refused(box, "connect")
+  local guesses_network = not has_refused(box, "connect")
   local output = result.stderr:sub(-TAIL) .. "\n" .. (result.ok and "" or result.stdout:sub(-TAIL))
   for line in output:gmatch("[^\r\n]+") do
     local lowered = #line <= MAX_LINE and line:lower() or ""
