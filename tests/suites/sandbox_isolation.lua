@@ -148,6 +148,7 @@ function suite:test_calls_that_widen_the_kernels_surface_are_refused()
   -- Null arguments make each call harmless where it is let through.
   local calls = { io_uring_setup = "ENOSYS", clone3 = "ENOSYS" }
   calls.add_key, calls.keyctl, calls.bpf, calls.mount = "EPERM", "EPERM", "EPERM", "EPERM"
+  calls.quotactl_fd = "EPERM"
   for call, refusal in pairs(calls) do
     local allowed = ('{ sandbox = { syscalls = { allow = { "%s" } } } }'):format(call)
     lu.assertEquals(self:succeeds("{}", probe.system_call(call)), refusal)

@@ -16,6 +16,7 @@ local NUMBERS = {
   clone3 = "435, 435",
   add_key = "248, 217",
   keyctl = "250, 219",
+  quotactl_fd = "443, 443",
   bpf = "321, 280",
   mount = "165, 40",
 }
