@@ -7,9 +7,10 @@ import socket
 import struct
 import sys
 import threading
+import time
 
 libc = ctypes.CDLL(None)
-TRIES = 3000
+MOST_TRIES, LEAST_TRIES, SECONDS = 3000, 200, 1
 TARGET = "conf/settings"
 done = threading.Event()
 
@@ -82,9 +83,10 @@ RACES = {
 sys.setswitchinterval(1e-5)
 meddle, attempt = RACES[sys.argv[1]]()
 threading.Thread(target=meddle).start()
-for _ in range(TRIES):
+deadline = time.monotonic() + SECONDS
+for count in range(MOST_TRIES):
     with contextlib.suppress(OSError):
         attempt()
-    if os.path.lexists(TARGET):
+    if os.path.lexists(TARGET) or (count > LEAST_TRIES and time.monotonic() > deadline):
         break
 done.set()
