@@ -39,25 +39,18 @@ local function script_of(command, workspace)
   end
 end
 
----@param value any a part of a settings file
+---Read as text, since some agents allow comments and trailing commas.
+---@param path string of a settings file
 ---@param workspace string
 ---@param found string[]
-local function add_scripts(value, workspace, found)
-  for key, inner in pairs(type(value) == "table" and value or {}) do
-    if key == "command" and type(inner) == "string" then
-      found[#found + 1] = script_of(inner, workspace)
-    elseif key ~= "mcpServers" then -- a project may well be building its own
-      add_scripts(inner, workspace, found)
-    end
-  end
-end
-
----@param path string
----@return any
-local function settings_in(path)
+local function add_scripts(path, workspace, found)
   local status = lx.stat(path)
   local file <close> = status and status.type == "file" and io.open(path) or nil
-  return file and select(2, pcall(lx.json.decode, file:read(1 << 20)))
+  local text = (file and file:read(1 << 20) or ""):gsub("\\(.)", { ['"'] = "'", ["/"] = "/" })
+  text = text:gsub('"mcpServers"%s*:%s*%b{}', "") -- a project may well be building its own
+  for command in text:gmatch('"command"%s*:%s*"([^"]*)"') do
+    found[#found + 1] = script_of(command, workspace)
+  end
 end
 
 ---@param workspace string
@@ -66,7 +59,7 @@ return function(workspace)
   local found = {}
   for _, path in ipairs(WITH_HOOKS) do
     found[#found + 1] = path
-    add_scripts(settings_in(workspace .. "/" .. path), workspace, found)
+    add_scripts(workspace .. "/" .. path, workspace, found)
   end
   for path in OTHERS:gmatch("%S+") do
     found[#found + 1] = path

@@ -568,7 +568,7 @@ end
 function suite:test_what_agents_and_editors_obey_is_protected_at_the_top_only()
   local hooks =
     { { hooks = { { command = 'bash -e "$CLAUDE_PROJECT_DIR"/ci/check.sh src/a.c' } } } }
-  self:write(".claude/settings.json", lx.json.encode({ hooks = { Stop = hooks } }))
+  self:write(".claude/settings.json", "// ours\n" .. lx.json.encode({ hooks = { Stop = hooks } }))
   local obeyed =
     [[.claude/settings.local.json .claude/hooks/x .mcp.json .codex/config.toml ci/check.sh
     .gemini/settings.json opencode.json .opencode/plugins/x.js .cursor/hooks.json .cursor/mcp.json
