@@ -160,7 +160,7 @@ static unsigned lookup_of_place(const struct change *change)
     int flags = change->flags;
 
     if (change->action == OPEN && flags & O_CREAT && flags & O_EXCL)
-        return LOOKUP_ENTRY | LOOKUP_CREATE;
+        return LOOKUP_ENTRY;
     if (change->action == OPEN)
         return (flags & O_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW) |
                (flags & O_CREAT ? LOOKUP_CREATE : 0);
@@ -169,7 +169,7 @@ static unsigned lookup_of_place(const struct change *change)
     return flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_FILE : LOOKUP_FOLLOW;
 }
 
-/* The kernel says whether a path breaks what openat2 was told. A missing file breaks nothing. */
+/* The kernel says whether a path breaks what openat2 was told. Other errors are the walk's. */
 static int check_resolve(const struct reading *reading, const char *path, unsigned lookup)
 {
     SCOPED int start = place_open_start(reading->call, reading->place.start);
@@ -179,7 +179,11 @@ static int check_resolve(const struct reading *reading, const char *path, unsign
     };
     SCOPED int found = (int)syscall(SYS_openat2, start, path, &how, sizeof how);
 
-    return found < 0 && errno != ENOENT ? -errno : 0;
+    bool refuses_links = how.resolve & (RESOLVE_NO_SYMLINKS | RESOLVE_NO_MAGICLINKS);
+
+    if (found >= 0 || errno == ENOENT || errno == ENOTDIR || (errno == ELOOP && !refuses_links))
+        return 0;
+    return -errno;
 }
 
 static int find(const struct reading *reading, struct place *place,
@@ -197,8 +201,7 @@ static int find(const struct reading *reading, struct place *place,
         if (length < 0 || (length == 0 && !(takes_empty && change->flags & AT_EMPTY_PATH)))
             return length < 0 ? (int)length : -ENOENT;
     }
-    bool fails_anyway = lookup & LOOKUP_CREATE && path[strlen(path) - 1] == '/';
-    int status = reading->resolve && !fails_anyway ? check_resolve(reading, path, lookup) : 0;
+    int status = reading->resolve ? check_resolve(reading, path, lookup) : 0;
     lookup |= reading->resolve & RESOLVE_IN_ROOT ? LOOKUP_IN_ROOT : 0;
     return status < 0 ? status : place_find(place, reading->call, argument->start, path, lookup);
 }

@@ -127,7 +127,7 @@ function suite:test_abstract_sockets_are_out_of_reach_even_with_the_network()
   local address = ('"\\0luaexec-%s"'):format(scene.marker())
   probe.listen(self, "AF_UNIX", address)
   self:fails(
-    "Operation not permitted",
+    "Operation not permitted|Permission denied",
     "{ sandbox = { network = true } }",
     probe.connect("AF_UNIX", address)
   )

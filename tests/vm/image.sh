@@ -8,7 +8,7 @@ system_packages=(
     libc-bin busybox-static lua5.4 lua-unit python3 git strace e2fsprogs
     liblua5.4-dev libseccomp-dev libjansson-dev
 )
-modules=(virtio_pci virtio_blk ext4 crc32c overlay loop)
+modules=(virtio_pci virtio_blk ext4 crc32c overlay loop tcp_diag)
 
 # cached FOLDER MAKER [ARGUMENT...]  The maker fills a draft, so a broken run leaves no half.
 cached() {

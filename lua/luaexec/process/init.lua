@@ -63,7 +63,7 @@ local LAST_SIGNAL = 64
 local Process = {}
 Process.__index = Process
 
----@param order "signal"|"stop"|"kill"|"stop_clock"|"start_clock"
+---@param order core.Order
 ---@param signal integer?
 function Process:order(order, signal)
   if not self.exited.is_set then

@@ -191,11 +191,13 @@
 ---@field duration_ms? integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 
+---@alias core.Order "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock"
+
 ---@class core.Keeper
 ---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?
 ---@field launch fun(self: core.Keeper, launch: core.Launch): true?, core.Failure?
 ---@field report fun(self: core.Keeper): core.Report?, core.Failure?
----@field order fun(self: core.Keeper, order: "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock", signal?: integer)
+---@field order fun(self: core.Keeper, order: core.Order, signal?: integer)
 ---@field kill fun(self: core.Keeper)
 ---@field pid fun(self: core.Keeper): integer
 ---@field descriptor fun(self: core.Keeper): integer what to wait on
