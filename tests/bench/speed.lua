@@ -98,7 +98,7 @@ function measures.supervisor(self)
         self:policy(('{ extends = "agent", sandbox = { engine = %q } }'):format(engine))
       local inside, outside =
         { PROGRAM, "--approve", policy, work[2] }, { "/bin/bash", "-c", work[2] }
-      self.ratio(("%s, under %s"):format(work[1], engine), self:race(7, inside, outside))
+      self.ratio(("%s, under %s"):format(work[1], engine), self:race(5, inside, outside))
     end
   end
 end

@@ -100,4 +100,21 @@ function suite:test_nothing_outside_is_written_or_cut_whatever_is_listed()
   self:holds_unless_listed("write", probe.python(("os.truncate(%q, 0)"):format(path)))
 end
 
+function suite:test_a_daemon_can_write_though_yama_lets_only_ancestors_look_into_it()
+  lu.skipIf(not DEGRADED[scene.engine], "no engine works in this bed")
+  lu.assertEquals(contents("/proc/sys/kernel/yama/ptrace_scope"), "1")
+  local line = "(setsid sh -c 'sleep 0.2; touch made' &); until test -e made; do sleep 0.1; done"
+  self:succeeds('{ sandbox = { write = { "." } } }', line)
+end
+
+function suite:test_there_is_no_supervisor_where_yama_lets_only_root_look()
+  lu.skipIf(not ROOT or not DEGRADED[scene.engine], "it needs root, and an engine")
+  self:defer(function()
+    self:sh("echo 1 >/proc/sys/kernel/yama/ptrace_scope")
+  end)
+  self:sh("echo 2 >/proc/sys/kernel/yama/ptrace_scope")
+  local _, result = self:succeeds('{ sandbox = { write = { "." } } }', "touch made")
+  lu.assertTableContains(result.sandbox.degraded, "supervisor")
+end
+
 return suite
