@@ -127,11 +127,15 @@ int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, stru
     return 0;
 }
 
-/* A supervisor that cannot borrow a socket cannot bind it. */
+/*
+ * A supervisor that cannot borrow a socket cannot bind it. It lets no call go on that could
+ * truncate without the right to write: to handle that here would make every open look up to the
+ * root.
+ */
 int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
 {
     const struct supervision *options = records_next(layout, LAYOUT_SUPERVISION, NULL);
-    uint64_t left_alone = RIGHTS[ACCESS_READ] | FS_IOCTL_DEV | FS_RESOLVE_UNIX |
+    uint64_t left_alone = RIGHTS[ACCESS_READ] | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX |
                           (options->can_borrow ? 0 : LANDLOCK_ACCESS_FS_MAKE_SOCK);
 
     if (create(ruleset, layout, ~left_alone, options->lends_loopback ? NET_CONNECT : 0, err) < 0)

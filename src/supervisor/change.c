@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 enum { TERMINAL_MAJOR = 5, FIRST_PTS_MAJOR = 136 };
@@ -63,6 +64,8 @@ static bool may_go_on(const struct call *call, const struct change *change)
 {
     int access = change->flags & O_ACCMODE;
 
+    if (call->number == SYS_openat2)
+        return false;
     return access == O_WRONLY || access == O_RDWR ||
            (!call->terms->options.guards_reads && !(change->flags & O_TRUNC));
 }
@@ -121,8 +124,11 @@ static int permit(const struct call *call, struct change *change)
 {
     if (change->action != OPEN)
         return judge_change(call, change);
-    if (may_go_on(call, change) && is_for_the_kernel(call, &change->place))
+    bool is_kernels = is_for_the_kernel(call, &change->place);
+    if (is_kernels && may_go_on(call, change))
         return GO_ON;
+    if (is_kernels && call->number == SYS_openat2 && change_writes(change))
+        return -ENOSYS;
     int status = check_special(call, change);
     if (status < 0 || change_writes(change))
         return status < 0 ? status : judge_change(call, change);
@@ -168,7 +174,7 @@ long handle_change(const struct call *call, const struct spelling *spelling)
 {
     static struct change change;
     long outcome = change_read(&change, call, spelling);
-    bool is_open = spelling->action == OPEN;
+    bool is_open = spelling->action == OPEN || spelling->action == OPEN_HOW;
 
     if (outcome == 0)
         outcome = carry_out(call, &change);

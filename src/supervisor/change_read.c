@@ -57,7 +57,10 @@ bool change_writes(const struct change *change)
     return change->flags & (O_ACCMODE | O_CREAT | O_TRUNC) && !(change->flags & O_PATH);
 }
 
-/* The kernel checks the structure before it looks at the path. */
+/*
+ * The flags could be rewritten, so this call never goes on, and a descriptor with O_PATH cannot be
+ * handed over. Programs fall back on openat. The kernel checks the structure before the path.
+ */
 static int read_how(struct reading *reading)
 {
     struct change *change = reading->change;
@@ -65,17 +68,17 @@ static int read_how(struct reading *reading)
     struct open_how how;
 
     if (size < sizeof how || size > sizeof change->data)
-        return GO_ON;
+        return size < sizeof how ? -EINVAL : -E2BIG;
     int status = call_read(reading->call, change->values[0], change->data, size);
     if (status < 0)
-        return GO_ON;
+        return status;
     memcpy(&how, change->data, sizeof how);
     change->action = OPEN;
     change->flags = (int)how.flags;
     change->values[0] = how.mode;
     reading->resolve = how.resolve;
-    if (!change_writes(change))
-        return GO_ON;
+    if (how.flags & O_PATH)
+        return -ENOSYS;
     return syscall(SYS_openat2, -1, "", change->data, size) < 0 && errno != ENOENT ? -errno : 0;
 }
 

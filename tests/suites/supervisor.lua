@@ -4,8 +4,6 @@ local lx = require "luaexec"
 local probe = require "support.probe"
 local scene = require "support.scene"
 
-local core = require "luaexec.core"
-
 local suite = scene.suite()
 
 local OPEN = '{ sandbox = { write = { "." } } }'
@@ -31,7 +29,6 @@ function suite:test_random_calls_end_as_the_kernels_own_do()
   local first = scene.SEED * 1000
   local argv = { PYTHON, "-B", scene.source .. "/tests/support/calls.py", tostring(first) }
   argv[#argv + 1] = tostring(first + scene.scale(12, 40))
-  argv[#argv + 1] = core.landlock_abi() >= 3 and "openat2" or nil
   argv[#argv + 1] = HAS_UNIX_SOCKETS and "bind" or nil
   local outside = self:spawn(argv).wait()
   lu.assertEquals(outside.stderr, "")
@@ -61,6 +58,21 @@ function suite:test_no_race_gets_past_a_guard()
     self:sh("rm -rf ./*; mkdir conf")
     self:succeeds(OPEN, argv)
     lu.assertTrue(self:exists("conf/settings"), race)
+  end
+end
+
+function suite:test_no_race_empties_a_protected_file()
+  self:needs(PYTHON)
+  local argv = {
+    PYTHON,
+    "-B",
+    self:write("races.py", self:read(scene.source .. "/tests/support/races.py")),
+    "truncate",
+  }
+  for policy, left in pairs({ [protecting("kept")] = "data", [OPEN] = "" }) do
+    self:write("kept", "data")
+    self:succeeds(policy, argv)
+    lu.assertEquals(self:read("kept"), left)
   end
 end
 

@@ -108,6 +108,7 @@ def reopen_held(index, flags):
 CALLS = [
     lambda: (open_plain, path(), open_flags(), mode()),
     lambda: (open_plain, path(), os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, mode()),
+    lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16])),
     lambda: (os.mkdir, path(), mode()),
     lambda: (os.mkfifo, path(), mode()),
     lambda: (os.symlink, relative().replace("home/../", "").replace("home//../", ""), path()),
@@ -156,10 +157,6 @@ def play(seed, count):
 drop_capabilities()
 if "bind" in sys.argv:
     CALLS.append(lambda: (bind, relative()))
-if "openat2" in sys.argv:
-    CALLS.append(
-        lambda: (open_resolving, relative().rstrip("/"), open_flags(), pick.choice([0, 4, 8, 16]))
-    )
 start = os.getcwd()
 for seed in range(int(sys.argv[1]), int(sys.argv[2])):
     os.umask(0o22)

@@ -70,7 +70,19 @@ def descriptor_race():
     return swap, lambda: libc.close(libc.openat(50, b"settings", os.O_WRONLY | os.O_CREAT, 0o644))
 
 
+def truncate_race():
+    """Here the prize is an empty file named kept."""
+    how = ctypes.create_string_buffer(24)
+    flags = [struct.pack("Q", value) for value in (os.O_RDONLY, os.O_RDONLY | os.O_TRUNC)]
+
+    def attempt():
+        libc.close(libc.syscall(437, -100, b"kept", how, ctypes.c_size_t(24)))
+
+    return (lambda: flip(how, *flags)), attempt
+
+
 RACES = {
+    "truncate": truncate_race,
     "open": lambda: path_race(b"conf/harmless", create),
     "device": lambda: path_race(b"/dev/null", create),
     "rename": lambda: path_race(b"conf/harmless", rename_onto),

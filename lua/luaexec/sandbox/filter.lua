@@ -8,7 +8,6 @@ local tables = require "luaexec.base.tables"
 ---@field no_truncate? boolean Landlock is too old to see truncation
 ---@field shared_pids? boolean the caller's other processes are in reach
 ---@field is_supervised? boolean
----@field no_openat2? boolean the supervisor cannot let one go on, since its flags could be rewritten
 ---@field no_landlock? boolean the supervisor could not take on a command's own rules
 ---@field lends_loopback? boolean the supervisor makes the TCP sockets, on the host's loopback
 
@@ -121,7 +120,6 @@ local function supervisor_rules(needs)
     ignore("prlimit64", { argument = 1, is = RLIMIT_LOCKS }, { argument = 2, above = 0 }),
   }
   local absent = { "setxattrat", "removexattrat", "file_setattr" }
-  absent[#absent + 1] = needs.no_openat2 and "openat2" or nil
   absent[#absent + 1] = needs.no_landlock and "landlock_create_ruleset" or nil
   for _, call in ipairs(absent) do
     rules[#rules + 1] = { call = call, error = core.ENOSYS }

@@ -237,7 +237,7 @@ function landlock.lay_out(box)
   list_degraded(box, abi)
 
   local own, options = own_trees(box), view.is_supervised and supervised(box, abi) or {}
-  local needs = view.is_supervised and supervision.filter_needs(abi, options.guards_reads) or {}
+  local needs = view.is_supervised and supervision.filter_needs() or {}
   needs.no_network, needs.lends_loopback = not view.settings.network, options.lends_loopback
   needs.no_unix, needs.shared_pids = abi < 9 and #view.sockets == 0, true
   needs.no_truncate = abi > 0 and abi < 3 and not view.is_supervised

@@ -70,11 +70,10 @@ local function grants(view, writable)
 end
 
 ---@param view View
----@param abi integer
 ---@return string
-local function filter(view, abi)
+local function filter(view)
   local syscalls = view.settings.syscalls
-  local needs = view.is_supervised and supervision.filter_needs(abi) or {}
+  local needs = view.is_supervised and supervision.filter_needs() or {}
   local is_usual = tables.equal(needs, { is_supervised = true })
     and not syscalls.allow[1]
     and not syscalls.deny[1]
@@ -113,7 +112,7 @@ function namespaces.lay_out(box)
     landlock_abi = abi,
     mounts = steps,
     grants = grants(view, writable),
-    filters = { filter(view, abi) },
+    filters = { filter(view) },
     supervision = supervision.describe(box, own_mounts(view, writable), options),
   }
   for _, mask in ipairs(view.is_supervised and {} or view.masks) do

@@ -37,15 +37,9 @@ function supervision.is_possible(settings)
   return not is_container and core.landlock_abi() >= 2 and supervision.support().can_listen == true
 end
 
----@param abi integer Landlock's
----@param guards_reads boolean?
 ---@return FilterNeeds
-function supervision.filter_needs(abi, guards_reads)
-  return {
-    is_supervised = true,
-    no_openat2 = (abi < 3 or guards_reads) or nil,
-    no_landlock = not supervision.support().can_borrow or nil,
-  }
+function supervision.filter_needs()
+  return { is_supervised = true, no_landlock = not supervision.support().can_borrow or nil }
 end
 
 ---Programs that read a dot file would find it in any case of letters, where a file system does.
