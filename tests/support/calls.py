@@ -62,7 +62,10 @@ def open_plain(name, flags, permissions):
 
 def open_resolving(name, flags, resolve):
     how = struct.pack("QQQ", flags, 0o644 if flags & os.O_CREAT else 0, resolve)
-    return use(checked(libc.syscall(OPENAT2, top, name.encode(), how, ctypes.c_size_t(24))))
+    while True:
+        fd = libc.syscall(OPENAT2, top, name.encode(), how, ctypes.c_size_t(24))
+        if fd >= 0 or ctypes.get_errno() != errno.EAGAIN:  # after a rename anywhere on the machine
+            return use(checked(fd))
 
 
 def rename(old, new, flags):
