@@ -1,4 +1,5 @@
 -- A command as a policy's code gets it. Whatever that does to it, the rules see the original.
+local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 
 ---@class rules.CommandView
@@ -32,6 +33,7 @@ local function has_any(argv, options, matches)
     error('name each option as a string, such as "-f"', 3)
   end
   for index = 2, #argv do
+    loop.share()
     for _, option in ipairs(options) do
       if matches(argv[index], option) then
         return true
@@ -64,6 +66,7 @@ end
 function View:operands()
   local operands, ended = {}, false
   for index = 2, #self.argv do
+    loop.share()
     local word = self.argv[index]
     operands[#operands + 1] = (ended or not word:find("^%-.")) and word or nil
     ended = ended or word == "--"
