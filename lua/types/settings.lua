@@ -22,6 +22,7 @@
 ---@field success? function
 ---@field after? function
 ---@field env EnvSettings
+---@field credentials ({ allow?: (function), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), value?: (function) })[]
 ---@field sandbox SandboxSettings|false
 ---@field grants GrantSettings|false
 ---@field limits Limits

@@ -100,6 +100,24 @@ function suite:test_a_tunnel_carries_early_bytes_and_each_side_ends_alone()
   self:await_clients(0)
 end
 
+-- A connection on which the client believes that it has reached `host`.
+function suite:aimed(host)
+  local door = self:keep(wire.listen())
+  local client = self:keep(wire.connect(door.port))
+  self.proxy:admit(door:accept().fd, { host = host, port = self.server.port, program = "psql" })
+  return client
+end
+
+function suite:test_a_connection_with_an_aim_carries_only_its_own_bytes()
+  self:serve(NAMED)
+  local client, server = self:aimed("a.test"), self:keep(self.server:accept())
+  server:send("hello"):finish()
+  lu.assertEquals(client:read(), "hello")
+  lu.assertStrContains(select(2, self:aimed("a.example"):read()), "reset")
+  self.proxy:close()
+  lu.assertEquals(self.proxy.connections[1].program, "psql")
+end
+
 function suite:test_tunnels_keep_their_bytes_apart_while_one_is_stalled()
   self:serve(LOCAL)
   local slow_client, slow_server = self:tunnel()

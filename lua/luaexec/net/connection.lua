@@ -60,7 +60,10 @@ end
 
 ---@return Refusal?
 function Connection:serve()
-  local request, refusal = self:read_request()
+  local request, refusal = self.request, nil
+  if not request then
+    request, refusal = self:read_request()
+  end
   self.request = request
   refusal = refusal or self:connect(assert(request).target)
   if not refusal then
@@ -74,6 +77,9 @@ function Connection:refuse(refusal)
   self.refusal = refusal
   if refusal.hint then
     self.proxy.journal:hint(refusal.reason)
+  end
+  if self.request and self.request.is_direct then
+    return self.client:reset_on_close()
   end
   self.client:say(http.refusal(refusal))
   self.client:finish()
@@ -110,9 +116,14 @@ end
 ---@param proxy Proxy
 ---@param fd core.Descriptor
 ---@param refusal Refusal? what to answer without reading the request
-return function(proxy, fd, refusal)
+---@param aim Aim?
+return function(proxy, fd, refusal, aim)
   local self <close> = setmetatable({ proxy = proxy, client = stream(fd, proxy.pump) }, Connection)
-  self.program = table.remove(proxy.programs, 1)
+  if aim then
+    local wanted = assert(target.parse(target.format(aim.host, aim.port)), "not a host and port")
+    self.request = { method = "CONNECT", version = "1.1", target = wanted, is_direct = true }
+  end
+  self.program = aim and aim.program or not aim and table.remove(proxy.programs, 1) or nil
   refusal = refusal or self:serve()
   if refusal then
     self:refuse(refusal)

@@ -17,6 +17,7 @@ local target = require "luaexec.net.target"
 ---@field method string
 ---@field target Target with a port
 ---@field version string
+---@field is_direct? boolean the client has sent none, and expects no answer
 ---@field path? string absent for CONNECT, as are the rest
 ---@field fields? HttpField[]
 ---@field body? integer|"chunked" its length

@@ -16,6 +16,12 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field head_seconds number for a request's head to arrive
 ---@field half_closed_seconds number of silence, once one side has finished
 
+---Where a command believes that it is connected.
+---@class Aim
+---@field host string a name, or an address without brackets
+---@field port integer
+---@field program? string
+
 ---@class Proxy
 ---@field hints string[]
 ---@field connections ConnectionRecord[] complete once the proxy is closed
@@ -43,8 +49,9 @@ local PAUSE = 0.05 -- seconds, while no client can be taken
 
 ---@param fd core.Descriptor
 ---@param refusal Refusal?
-function Proxy:attach(fd, refusal)
-  local served, problem = pcall(serve_connection, self, fd, refusal)
+---@param aim Aim?
+function Proxy:attach(fd, refusal, aim)
+  local served, problem = pcall(serve_connection, self, fd, refusal, aim)
   if not served then
     self.journal:hint("the proxy dropped a connection: " .. tostring(problem))
   end
@@ -70,15 +77,17 @@ function Proxy:expect(program)
   self.programs[#self.programs + 1] = #self.programs < self.limits.connections and program or nil
 end
 
----@param fd core.Descriptor
-function Proxy:admit(fd)
+---Takes over a connection from the command. A refusal of one with an aim resets it.
+---@param fd core.Descriptor that does not block
+---@param aim Aim? without one, the command speaks to an HTTP proxy
+function Proxy:admit(fd, aim)
   local most = self.limits.connections
   if self.clients.size < most or self:drop_oldest_unclaimed() then
-    self.clients:spawn(self.attach, self, fd)
+    self.clients:spawn(self.attach, self, fd, nil, aim)
   else
     local reason = ("the sandbox's proxy takes only %d connections at once"):format(most)
     self.journal:add({ outcome = "failed", count = 1, sent = 0, received = 0 })
-    self.staff:spawn(self.attach, self, fd, { status = 503, reason = reason, hint = true })
+    self.staff:spawn(self.attach, self, fd, { status = 503, reason = reason, hint = true }, aim)
   end
 end
 

@@ -82,7 +82,7 @@ end
 ---@param proxy Proxy
 return function(client, server, request, proxy)
   local tunnel, patience = request.method == "CONNECT", proxy.limits.half_closed_seconds
-  if tunnel and not client:say(http.TUNNEL_OPEN) then
+  if tunnel and not request.is_direct and not client:say(http.TUNNEL_OPEN) then
     return
   end
   local directions <close> = task_group()

@@ -66,6 +66,9 @@ local SETTINGS = {
   { "env.set", shape.map(shapes.variable_name, or_false(shapes.variable_value)), default = {},
     "values to assign; `false` unsets" },
 
+  { "credentials", list(shapes.credential, APPENDS), default = {},
+    "secrets that a command [can use but never see](credentials.md)" },
+
   { "sandbox", false, class = "Sandbox", "what the command [can reach](sandbox.md); `false` for no sandbox" },
   { "sandbox.read", list(path), default = { "/" }, "trees that may be read" },
   { "sandbox.write", list(path), default = {}, "trees that may be written" },

@@ -158,6 +158,24 @@ shapes.allow_list = shape.record({ allow = ALLOW }, function(network)
   return not network.allow and "needs `allow`, or should be true or false" or nil
 end)
 
+shapes.credential = shape.record({
+  env = shapes.variable_name,
+  file = shapes.path,
+  value = shapes.callback("fun(request: luaexec.Request): string?"),
+  header = shape.matching("^[%w_-]+$", 'the name of a header, such as "Authorization"'),
+  hosts = shape.list(HOST),
+  path = shape.matching("^/", "a path that starts with /"),
+  also_in = shape.list(shape.choice("query", "body")),
+  allow = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?"),
+}, function(entry)
+  return not (entry.hosts and entry.hosts[1]) and "needs `hosts`, to which it may be sent"
+    or entry.file and entry.value and "has both `file` and `value`, but can have only one source"
+    or not (entry.env or entry.file or entry.value) and "needs `env`, `file` or `value`"
+    or not (entry.env or entry.header) and "needs `env` for its stand-in, or `header`"
+    or nil
+end)
+shapes.credential.literal = true
+
 local PLACE = shape.matching("^[/~$][^\0]*$", "a path that starts with /, ~ or a variable")
 local PLACES, TEXTS = shape.list(PLACE), shape.list(shape.name)
 
