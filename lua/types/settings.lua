@@ -56,7 +56,7 @@
 ---@field tmp "private"|"workspace"|"host"
 ---@field tmp_size? integer|false
 ---@field cache boolean|string
----@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any) }|boolean
+---@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean
 ---@field loopback "private"|"shared"
 ---@field sockets string[]
 ---@field user? string|false

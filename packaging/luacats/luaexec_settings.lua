@@ -56,7 +56,7 @@
 ---@field tmp? "private"|"workspace"|"host"|luaexec.Computed # `"private"`: fresh for each command. `"workspace"`: private, but the same for each command in a workspace. `"host"`
 ---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
 ---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`
----@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or an [allow-list](network.md)
+---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
 ---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that one can start a server and the next can call it
 ---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
 ---@field user? string|integer|false|luaexec.Computed # `"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller

@@ -93,8 +93,9 @@ local SETTINGS = {
   { "sandbox.cache", shape.either(boolean, shapes.cache_name), default = false,
     "`true` or a name: a writable folder that lasts, private to the workspace and the name. \z
     `env.set` reaches it as `{{cache}}`" },
-  { "sandbox.network", shape.either(shapes.allow_list, boolean), default = false,
-    "`false`: a loopback of its own and no more. `true`. Or an [allow-list](network.md)" },
+  { "sandbox.network", shape.either(shapes.network, boolean), default = false,
+    "`false`: a loopback of its own and no more. `true`. Or a table of \z
+    [`allow`, `host_ports` and `publish`](network.md)" },
   { "sandbox.loopback", choice("private", "shared"), default = "private",
     '`"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that \z
     one can start a server and the next can call it' },

@@ -154,9 +154,17 @@ local ALLOW = shape.either(shape.list(HOST), shape.callback)
 ALLOW.takes_function = true
 ALLOW.type = "string[]|fun(host: string, port: integer, request: any): any"
 
-shapes.allow_list = shape.record({ allow = ALLOW }, function(network)
-  return not network.allow and "needs `allow`, or should be true or false" or nil
-end)
+local PORTS = shape.list({
+  expected = "a port, from 1 to 65535",
+  type = "integer",
+  accept = function(value)
+    local port = type(value) == "number" and math.tointeger(value)
+    return port and port >= 1 and port <= 65535 and port or nil
+  end,
+})
+
+shapes.network =
+  shape.record({ allow = ALLOW, host_ports = PORTS, publish = shape.either(PORTS, shape.boolean) })
 
 shapes.credential = shape.record({
   env = shapes.variable_name,

@@ -199,13 +199,15 @@ end
 ---@return any network
 function Evaluation:bind_allow(network)
   local allow = type(network) == "table" and network.allow
-  if type(allow) ~= "function" or allow == self.bound_allow then
+  if allow == nil or type(allow) == "table" and not allow[1] then
+    return false
+  elseif type(allow) ~= "function" or allow == self.bound_allow then
     return network
   end
   function self.bound_allow(host, port)
     return self:call(self.policy.name .. ": sandbox.network.allow", allow, host, port, self:shown())
   end
-  return { allow = self.bound_allow }
+  return tables.overlay(network, { allow = self.bound_allow })
 end
 
 ---What every sandbox protects: the policy's files and the audit log.
