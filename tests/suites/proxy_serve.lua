@@ -16,6 +16,7 @@ local NAMED = { "*.test", "127.0.0.1" }
 
 function suite:setUp()
   self.entrance, self.server, self.asked, self.kept = wire.listen(), wire.listen(), {}, {}
+  self.appeal, self.dialled = nil, {}
   self.address = "127.0.0.1:" .. self.server.port
 end
 
@@ -41,7 +42,8 @@ function suite:serve(allow, limits, look_up)
     end
     return LOCAL
   end
-  self.proxy = proxy.serve(self.entrance.fd, allow, { limits = limits, look_up = noted })
+  self.proxy =
+    proxy.serve(self.entrance.fd, allow, { limits = limits, look_up = noted, appeal = self.appeal })
 end
 
 -- Open until the test ends, whatever the collector does.
@@ -104,7 +106,11 @@ end
 function suite:aimed(host)
   local door = self:keep(wire.listen())
   local client = self:keep(wire.connect(door.port))
-  self.proxy:admit(door:accept().fd, { host = host, port = self.server.port, program = "psql" })
+  local aim = { host = host, port = self.server.port, program = "psql" }
+  function aim.on_dialled(is_connected)
+    table.insert(self.dialled, is_connected)
+  end
+  self.proxy:admit(door:accept().fd, aim)
   return client
 end
 
@@ -116,6 +122,23 @@ function suite:test_a_connection_with_an_aim_carries_only_its_own_bytes()
   lu.assertStrContains(select(2, self:aimed("a.example"):read()), "reset")
   self.proxy:close()
   lu.assertEquals(self.proxy.connections[1].program, "psql")
+  lu.assertEquals(self.dialled, { true, false })
+end
+
+function suite:test_a_refusal_can_be_appealed_for_a_name_and_then_for_its_internal_address()
+  local pleas = {}
+  function self.appeal(plea)
+    table.insert(pleas, { plea.host, plea.name, plea.program })
+    return plea.host ~= "b.example" or plea.reason .. ", and so on"
+  end
+  self:serve({})
+  local client, server = self:aimed("a.example"), self:keep(self.server:accept())
+  server:send("hello"):finish()
+  lu.assertEquals(client:read(), "hello")
+  lu.assertEquals(pleas, { { "a.example", nil, "psql" }, { "127.0.0.1", "a.example", "psql" } })
+  lu.assertEquals(self:connect("b.example"):status(), 403)
+  lu.assertStrContains(self.proxy.hints[1], "would allow it, and so on")
+  lu.assertEquals(self.asked, { "a.example" })
 end
 
 function suite:test_tunnels_keep_their_bytes_apart_while_one_is_stalled()

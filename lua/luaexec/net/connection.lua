@@ -15,6 +15,7 @@ local target = require "luaexec.net.target"
 ---@field server? Stream
 ---@field address? Address the server's
 ---@field refusal? Refusal
+---@field on_dialled? fun(is_connected: boolean)
 local Connection = {}
 Connection.__index = Connection
 
@@ -44,7 +45,10 @@ end
 ---@return Refusal?
 function Connection:connect(wanted)
   local proxy = self.proxy
-  local addresses, refusal = gate(proxy.allow, proxy.resolver, wanted)
+  local addresses, refusal = gate(proxy.allow, proxy.resolver, wanted, function(plea)
+    plea.program = self.program
+    return proxy.appeal and proxy.appeal(plea) or plea.reason
+  end)
   if not addresses or proxy.clients.closed then -- a policy's function can wait where no stop reaches
     return refusal or CUT_SHORT
   end
@@ -58,6 +62,15 @@ function Connection:connect(wanted)
   self.server, self.address = stream(fd, proxy.pump), reached --[[@as Address]]
 end
 
+---@param is_connected boolean
+function Connection:tell(is_connected)
+  local listener = self.on_dialled
+  self.on_dialled = nil
+  if listener then
+    listener(is_connected)
+  end
+end
+
 ---@return Refusal?
 function Connection:serve()
   local request, refusal = self.request, nil
@@ -67,6 +80,7 @@ function Connection:serve()
   self.request = request
   refusal = refusal or self:connect(assert(request).target)
   if not refusal then
+    self:tell(true)
     relay(self.client, self.server, self.request, self.proxy)
   end
   return refusal
@@ -105,6 +119,7 @@ end
 ---Also runs when the task is stopped, so a connection that is still open is recorded too.
 function Connection:__close()
   self.client:close()
+  self:tell(false)
   if self.server then
     self.server:close()
   end
@@ -120,6 +135,7 @@ end
 return function(proxy, fd, refusal, aim)
   local self <close> = setmetatable({ proxy = proxy, client = stream(fd, proxy.pump) }, Connection)
   if aim then
+    self.on_dialled = aim.on_dialled
     local wanted = assert(target.parse(target.format(aim.host, aim.port)), "not a host and port")
     self.request = { method = "CONNECT", version = "1.1", target = wanted, is_direct = true }
   end

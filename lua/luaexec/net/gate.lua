@@ -5,6 +5,17 @@ local text = require "luaexec.base.text"
 
 ---@alias Allow fun(host: string, port: integer): any
 
+---A connection that is about to be refused.
+---@class Plea
+---@field host string
+---@field port integer
+---@field name? string the allowed one, if `host` is an internal address that it leads to
+---@field program? string
+---@field reason string
+
+---Returns true if it may be made after all, or else the reason to give. It may wait for a person.
+---@alias Appeal fun(plea: Plea): true|string
+
 local MAX_PROBLEM = 300
 
 local UNLISTED = "is not allowed in this sandbox; sandbox.network.allow would allow it"
@@ -20,6 +31,20 @@ local function forbidden(wanted, why)
     reason = target.format(wanted.host, wanted.port) .. " " .. why,
     hint = true,
   }
+end
+
+---@param appeal Appeal
+---@param wanted Target
+---@param why string
+---@param internal Address?
+---@return Refusal? unless the appeal succeeds
+local function forbid(appeal, wanted, why, internal)
+  local refusal = forbidden(wanted, why)
+  local plea = { host = internal and internal.text or wanted.host, port = wanted.port }
+  plea.name, plea.reason = internal and wanted.host, refusal.reason
+  local ruling = appeal(plea)
+  refusal.reason = ruling ~= true and ruling or refusal.reason
+  return ruling ~= true and refusal or nil
 end
 
 ---Mere truth will not do: mistaken for another setting's function, `allow` returns a list.
@@ -53,11 +78,12 @@ end
 
 ---Whoever owns a name chooses its addresses, so those that are not public need their own consent.
 ---@param allow Allow
+---@param appeal Appeal
 ---@param addresses Address[]
 ---@param wanted Target
 ---@return Address[]?
 ---@return Refusal?
-local function sift(allow, addresses, wanted)
+local function sift(allow, appeal, addresses, wanted)
   local kept = {}
   for _, candidate in ipairs(addresses) do
     local allowed, broken = address.class(candidate.bytes) == "public", nil
@@ -73,19 +99,23 @@ local function sift(allow, addresses, wanted)
     return kept
   end
   local first = addresses[1]
-  return nil, forbidden(wanted, INTERNAL:format(address.class(first.bytes), first.text))
+  local why = INTERNAL:format(address.class(first.bytes), first.text)
+  local refusal = forbid(appeal, wanted, why, first)
+  return not refusal and { first } or nil, refusal
 end
 
 ---A name is judged before it is resolved, since a look-up is itself a message to the outside.
 ---@param allow Allow
 ---@param resolver Resolver
 ---@param wanted Target
+---@param appeal Appeal
 ---@return Address[]?
 ---@return Refusal?
-return function(allow, resolver, wanted)
+return function(allow, resolver, wanted, appeal)
   local allowed, broken = ask(allow, wanted.host, wanted)
-  if not allowed then
-    return nil, broken or forbidden(wanted, UNLISTED)
+  local refusal = not allowed and (broken or forbid(appeal, wanted, UNLISTED))
+  if refusal then
+    return nil, refusal
   elseif wanted.address then
     return { wanted.address }
   end
@@ -94,5 +124,5 @@ return function(allow, resolver, wanted)
     local reason = ("%s is allowed, but does not resolve: %s"):format(wanted.host, problem)
     return nil, { status = 502, reason = reason, hint = true }
   end
-  return sift(allow, addresses, wanted)
+  return sift(allow, appeal, addresses, wanted)
 end

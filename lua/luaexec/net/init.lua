@@ -21,11 +21,13 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field host string a name, or an address without brackets
 ---@field port integer
 ---@field program? string
+---@field on_dialled? fun(is_connected: boolean) called once; the command's `connect` waits for it
 
 ---@class Proxy
 ---@field hints string[]
 ---@field connections ConnectionRecord[] complete once the proxy is closed
 ---@field allow Allow
+---@field appeal? Appeal
 ---@field limits ProxyLimits
 ---@field resolver Resolver
 ---@field programs string[] those that are about to connect
@@ -122,9 +124,9 @@ function proxy.variables()
   return variables
 end
 
----@param listener core.Descriptor that does not block
+---@param listener core.Descriptor? that does not block; without one, clients come by admit()
 ---@param allow string[]|Allow
----@param options { look_up: LookUp?, limits: table? }? for tests
+---@param options { appeal: Appeal?, look_up: LookUp?, limits: table? }? the last two for tests
 ---@return Proxy
 function proxy.serve(listener, allow, options)
   options = options or {}
@@ -133,6 +135,7 @@ function proxy.serve(listener, allow, options)
     hints = log.hints,
     connections = log.connections,
     allow = type(allow) == "table" and pattern.any(allow) or allow,
+    appeal = options.appeal,
     limits = tables.overlay(LIMITS, options.limits),
     resolver = resolver(options.look_up or getent),
     journal = log,
@@ -142,7 +145,9 @@ function proxy.serve(listener, allow, options)
     programs = {},
     staff = task_group(),
   }, Proxy)
-  self.staff:spawn(self.accept_all, self, listener)
+  if listener then
+    self.staff:spawn(self.accept_all, self, listener)
+  end
   return self
 end
 
