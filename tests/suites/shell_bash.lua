@@ -100,6 +100,9 @@ function suite:test_lines_that_hide_a_call_from_a_simple_parser_are_refused()
     "p1 &\\\n>out x",
     "A\\\n=1 p1 x",
     'p2 "$\\\n(p1 x)"',
+    "p2 'a)\\\n\\\n' \"$\\\n(p1 x)\"",
+    "p2 \"'$\\\n(p1 x)'\"",
+    "bash -c 'p2 \"$\\\n(p1 x)\"'",
     "if :; th\\\nen p1 x; fi",
     "p2 <<E\nE\\\n\np1 x\nE",
     "p2 <<'E'\n\\\nE\np1 x",
@@ -144,6 +147,14 @@ function suite:test_lines_that_hide_a_call_from_a_simple_parser_are_refused()
     lu.assertTrue(ran, "bash does not run p1 x in: " .. line)
     lu.assertNotEquals(verdicts.judge(policy, line).decision, "allow", line)
   end
+end
+
+function suite.test_a_quoted_backslash_continues_no_line()
+  verdicts.expect(verdicts.policy { { deny = "p1 x" } }, "allow", {
+    "sed -i '1a call(x)\\\n\\\nnext' file",
+    "x=$(sed '$a cost in $\\\n' file)",
+    "cat <<'E'\n#define F(x) \\\n  g(x)\\\n\\\nE",
+  })
 end
 
 return suite

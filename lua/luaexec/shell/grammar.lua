@@ -187,22 +187,35 @@ function grammar.list(p)
 end
 
 -- Line continuations in the middle of operators whose halves also mean something alone.
-local SPLIT_OPERATORS =
-  { "%$\\\n", "%$[%w_]+\\\n[%w_\\]", "&\\\n[>\\]", "%(\\\n[(\\]", "%)\\\n[)\\]", "<\\\n[\\-]" }
+local SPLIT_OPERATORS = {
+  "%$()\\\n",
+  "%$[%w_]+()\\\n[%w_\\]",
+  "&()\\\n[>\\]",
+  "%(()\\\n[(\\]",
+  "%)()\\\n[)\\]",
+  "<()\\\n[\\-]",
+}
+
+---@param p shell.Parser that has read its text
+local function check_continuations(p)
+  for _, split in ipairs(SPLIT_OPERATORS) do
+    for at in p.text:gmatch(split) do
+      if not p.quoted_breaks[at] then
+        return scanner.doubt(p, "a line continuation splits an operator")
+      end
+    end
+  end
+end
 
 ---Reads all of the parser's text.
 ---@param p shell.Parser
 function grammar.program(p)
-  if find(p.text, "\\\n", 1, true) then
-    for _, split in ipairs(SPLIT_OPERATORS) do
-      if find(p.text, split) then
-        scanner.doubt(p, "a line continuation splits an operator")
-      end
-    end
-  end
+  p.quoted_breaks = find(p.text, "\\\n", 1, true) and {}
   local closer = grammar.list(p)
   if closer ~= "" then
     scanner.unexpected(p, closer)
+  elseif p.quoted_breaks then
+    check_continuations(p)
   end
 end
 

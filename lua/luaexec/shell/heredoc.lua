@@ -103,8 +103,10 @@ function heredoc.read_bodies(p)
   local documents = p.heredocs or {}
   p.heredocs = nil
   for _, document in ipairs(documents) do
+    local start = p.pos
     local body, redirection = read_body(p, document), document.redirection
     if document.quoted then
+      scanner.note_quoted(p, start)
       redirection.target = body
     else
       redirection.target, redirection.shape = special.read_document(scanner.inner(p, body))

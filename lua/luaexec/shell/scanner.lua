@@ -34,6 +34,7 @@ local scanner = {}
 ---@field comment? integer where the latest one begins
 ---@field comment_end? integer
 ---@field heredocs? shell.Heredoc[] those whose bodies begin after the next newline
+---@field quoted_breaks? table<integer, true> where a backslash and a newline continue no line
 ---@field substitution? { has_heredoc?: boolean } the `$(...)` that the cursor is in
 
 scanner.MAX_SIZE = 1 << 20
@@ -132,6 +133,17 @@ end
 function scanner.since(p, start)
   scanner.spend(p, (p.pos - start) // 4)
   return p.text:sub(start, p.pos - 1)
+end
+
+---Notes that the text from `start` up to the cursor stands for itself, backslashes and all.
+---@param p shell.Parser
+---@param start integer
+function scanner.note_quoted(p, start)
+  if p.quoted_breaks then
+    for at in p.text:sub(start, p.pos - 1):gmatch("()\\\n") do
+      p.quoted_breaks[start + at - 1] = true
+    end
+  end
 end
 
 ---@param p shell.Parser

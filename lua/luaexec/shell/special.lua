@@ -99,12 +99,13 @@ end
 local readers = {}
 
 readers["'"] = function(p, pieces)
-  local close = find(p.text, "'", p.pos + 1, true)
+  local start, close = p.pos, find(p.text, "'", p.pos + 1, true)
   if not close then
     return scanner.syntax_error("a single quote is not closed")
   end
-  pieces[#pieces + 1] = p.text:sub(p.pos + 1, close - 1)
+  pieces[#pieces + 1] = p.text:sub(start + 1, close - 1)
   p.pos = close + 1
+  scanner.note_quoted(p, start)
 end
 
 readers['"'] = function(p, pieces)
