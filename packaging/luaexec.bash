@@ -37,13 +37,13 @@ _luaexec_before_policy() {
     *)
         ((COMP_CWORD > 1)) || _luaexec_offer -W "$subcommands"
         [[ $subcommand != grants ]] || _luaexec_offer -W 'list lua remove'
-        [[ $subcommand == @(doctor|grants) ]] || _luaexec_offer_policies
+        [[ $subcommand == @(approve|doctor|grants) ]] || _luaexec_offer_policies
         ;;
     esac
 }
 
 _luaexec() {
-    local current=$2 previous=$3 subcommands='check test serve mcp hook grants init doctor'
+    local current=$2 previous=$3 subcommands='check test serve mcp hook approve grants init doctor'
     local help subcommand='' first=1 operands=0
     help=$("${1/#\~\//$HOME/}" --help 2>/dev/null)
     COMPREPLY=()
@@ -51,7 +51,7 @@ _luaexec() {
         subcommand=${COMP_WORDS[1]} first=2
     fi
     if [[ $subcommand == hook ]] && ((COMP_CWORD == first++)); then
-        _luaexec_offer -W 'claude codex gemini'
+        _luaexec_offer -W 'claude codex gemini opencode'
         return
     fi
     _luaexec_count_operands

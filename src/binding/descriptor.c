@@ -89,7 +89,8 @@ static int descriptor_write(lua_State *L)
 
     /* A socket that is shared with another process cannot be switched to non-blocking. */
     ssize_t count = send(fd, data + skip, size - skip, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count < 0 && errno == ENOTSOCK)
+    /* The filter of a sandbox with no network may refuse the call, whatever the descriptor is. */
+    if (count < 0 && (errno == ENOTSOCK || errno == EPERM))
         count = write_quietly(fd, data + skip, size - skip);
     if (count < 0)
         return errno == EAGAIN || errno == EINTR ? would_block(L)

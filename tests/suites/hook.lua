@@ -66,19 +66,95 @@ function suite:test_a_no_that_the_policy_accepts_is_still_a_no()
   lu.assertEquals(shell(self, rewritten(self, "claude", policy, question)).exit_code, 1)
 end
 
-function suite:test_each_host_gets_its_own_shape()
+function suite:test_each_host_gets_its_own_shape_and_all_of_its_arguments()
   for _, host in ipairs(HOSTS) do
-    local line = rewritten(self, host, "readonly", "ls")
-    lu.assertStrMatches(line, ".*luaexec'? %-C .* readonly %-c ls")
-    local own = { hookEventName = "PreToolUse", permissionDecision = "allow" }
-    own.updatedInput = { command = line, description = "kept" }
+    local input = { command = "ls", description = "kept", is_background = true }
+    local whole = answer(self, host, "readonly", event(self, host, "", { tool_input = input }))
+    input.command = (whole.hookSpecificOutput.updatedInput or whole.hookSpecificOutput.tool_input).command
+    lu.assertStrMatches(input.command, ".*luaexec'? hook run %x+ ls.*")
+    local own = { hookEventName = "PreToolUse", permissionDecision = "allow", updatedInput = input }
     local expected = host ~= "gemini" and { hookSpecificOutput = own }
       or {
         decision = "allow",
-        hookSpecificOutput = { hookEventName = "BeforeTool", tool_input = { command = line } },
+        hookSpecificOutput = { hookEventName = "BeforeTool", tool_input = input },
       }
-    lu.assertEquals(answer(self, host, "readonly", event(self, host, "ls")), expected)
+    lu.assertEquals(whole, expected)
   end
+end
+
+function suite:test_a_line_runs_once_and_only_the_command_that_was_judged()
+  local line = rewritten(self, "codex", POLICY, "echo a >>log")
+  lu.assertEquals({ shell(self, line).exit_code, shell(self, line).exit_code }, { 0, 125 })
+  line = rewritten(self, "codex", POLICY, "echo a >>log"):gsub("echo a", "echo b")
+  lu.assertStrContains(shell(self, line).stderr, "no hook has left this call")
+  lu.assertEquals(self:read("log"), "a\n")
+end
+
+function suite:test_the_users_rules_can_see_each_part_and_none_of_them_runs_outside()
+  local command = "X=1 git push --force=a && (echo 'b c' >../outside/x; ls *.o \"$(id -u)\"); true"
+  for _, host in ipairs({ "claude", "gemini" }) do
+    local line = rewritten(self, host, POLICY, command)
+    lu.assertStrContains(line, "git push --force=a; echo 'b c' > ../outside/x; ls *.o ")
+    lu.assertEquals(shell(self, line).exit_code, 0)
+    lu.assertFalse(self:exists("../outside/x"))
+  end
+  local decision, _, line = verdict(self, "claude", "workspace", "fi; : >../outside/x")
+  lu.assertEquals({ decision, shell(self, line).exit_code }, { nil, 2 })
+  lu.assertFalse(self:exists("../outside/x"))
+end
+
+function suite:test_the_model_cannot_choose_the_workspace_of_codex()
+  local input = event(self, "codex", ": >made", { cwd = self.outside })
+  shell(self, rewritten(self, "codex", POLICY, input), self.outside)
+  lu.assertFalse(self:exists("../outside/made"))
+  shell(self, rewritten(self, "codex", POLICY, input, { cwd = self.outside }), self.outside)
+  lu.assertTrue(self:exists("../outside/made"))
+end
+
+function suite:test_a_monitor_is_a_command_unless_it_is_a_web_socket()
+  local input = event(self, "claude", "rm x", { tool_name = "Monitor" })
+  lu.assertEquals(verdict(self, "claude", POLICY, input), "deny")
+  input.tool_input = { ws = { url = "wss://example.com" } }
+  lu.assertEquals(invoke(self, "claude", POLICY, input).stdout, "")
+end
+
+function suite:test_cd_lasts_in_claude_but_not_out_of_the_workspace()
+  self:write("a b/file", "")
+  for command, folder in pairs({
+    ['cd "$(echo a b)" && ls | cat'] = self.workspace .. "/a b",
+    ["cd /usr"] = self.workspace,
+    ["ln -s /usr link; cd link"] = self.workspace,
+  }) do
+    local line = rewritten(self, "claude", "agent", command)
+    lu.assertEquals(shell(self, line .. " && pwd -P").stdout:match("([^\n]*)\n$"), folder)
+  end
+  lu.assertEquals(shell(self, rewritten(self, "claude", "agent", "cd .; exit 3")).exit_code, 3)
+end
+
+function suite:test_no_match_is_no_error_in_claude()
+  local outcome = shell(self, rewritten(self, "claude", "agent", "grep a /dev/null"))
+  lu.assertEquals(outcome.exit_code, 0)
+  lu.assertStrContains(outcome.stderr, "exit status 1")
+  lu.assertEquals(shell(self, rewritten(self, "codex", "agent", "grep a /dev/null")).exit_code, 1)
+end
+
+function suite:test_a_model_can_lengthen_the_time_up_to_the_policys_most()
+  local function status(policy, more)
+    local input = { tool_input = tables.overlay({ command = "sleep 0.3" }, more) }
+    return shell(self, rewritten(self, "claude", policy, event(self, "claude", "", input))).exit_code
+  end
+  local policy = "{ timeout = 0.05, max_timeout = false }"
+  lu.assertEquals(status(policy), 124)
+  lu.assertEquals(status(policy, { timeout = 60000 }), 0)
+  lu.assertEquals(status(policy, { run_in_background = true }), 0)
+  lu.assertEquals(status("{ timeout = 0.05 }", { run_in_background = true }), 124)
+end
+
+function suite:test_doctor_knows_when_it_is_inside()
+  local said = shell(self, rewritten(self, "claude", "agent", scene.program .. " doctor")).stdout
+  lu.assertStrContains(said, "inside a sandbox")
+  lu.assertNotStrContains(said, "to get it")
+  lu.assertNotStrContains(self:luaexec({ "doctor" }).stdout, "inside a sandbox")
 end
 
 function suite:test_an_allowed_command_runs_confined()
@@ -145,10 +221,8 @@ function suite:test_quoting_survives_any_command_text()
     commands[#commands + 1] = table.concat(command)
   end
   for index, command in ipairs(commands) do
-    local line = rewritten(self, HOSTS[index % 3 + 1], policy, command)
-    for program in
-      self:sh("for s in sh bash zsh fish; do command -v $s || :; done"):gmatch("[^\n]+")
-    do
+    for program in self:sh("for s in sh bash zsh; do command -v $s || :; done"):gmatch("[^\n]+") do
+      local line = rewritten(self, HOSTS[index % 3 + 1], policy, command)
       lu.assertEquals(shell(self, line, nil, program).stdout, command, program .. ": " .. line)
     end
   end
@@ -218,7 +292,7 @@ end
 
 function suite:test_other_tools_and_events_get_no_opinion()
   for _, host in ipairs(HOSTS) do
-    for _, other in ipairs({ { tool_name = "Read" }, { hook_event_name = "SessionStart" } }) do
+    for _, other in ipairs({ { tool_name = "WebSearch" }, { hook_event_name = "SessionStart" } }) do
       local outcome = invoke(self, host, POLICY, event(self, host, "rm x", other))
       lu.assertEquals({ outcome.exit_code, outcome.stdout, outcome.stderr }, { 0, "", "" })
     end

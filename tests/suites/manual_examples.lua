@@ -140,15 +140,12 @@ function suite:test_each_agents_mcp_entry_starts_the_server()
 end
 
 function suite:test_a_hook_rewrites_a_command_as_shown()
-  local shown = hosts.source("docs/agents.md"):match("\n    /usr/bin/luaexec (%-C [^\n]*)")
+  local shown = hosts.source("docs/agents.md"):match("\n    /usr/bin/luaexec hook run %x+([^\n]*)")
   local event = { hook_event_name = "PreToolUse", tool_name = "Bash", cwd = self.workspace }
-  event.tool_input = { command = "make test" }
+  event.tool_input = { command = "make && make test" }
   local answer = self:luaexec({ "hook", "claude", "agent" }, { stdin = lx.json.encode(event) })
-  local before, after = shown:match("^(.*)/home/me/project(.*)$")
-  lu.assertStrContains(
-    lx.json.decode(answer.stdout).hookSpecificOutput.updatedInput.command,
-    before .. self.workspace .. after
-  )
+  local line = lx.json.decode(answer.stdout).hookSpecificOutput.updatedInput.command
+  lu.assertEquals(line:match(" hook run %x+(.*)"), shown)
 end
 
 local function outline(value)

@@ -75,7 +75,7 @@ function suite:test_a_hook_asks_when_the_command_comes_again()
     local answer = lx.json.decode(printed).hookSpecificOutput
     return answer, self:spawn({ "sh", "-c", answer.updatedInput.command }, { tty = true }).wait()
   end
-  lu.assertStrContains(select(2, through("codex")).stdout, "the user would have to run it")
+  lu.assertStrContains(select(2, through("codex")).stdout, "run the same command again")
   local answer, outcome = through("claude")
   lu.assertEquals({ answer.permissionDecision, outcome.exit_code }, { "ask", 0 })
   lu.assertStrContains(answer.permissionDecisionReason, "touch made")

@@ -28,6 +28,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it
 ---@field terminal? { window: Window?, has_stderr: boolean } its own, which it relays
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
+---@field prelude? string what the shell runs before the command, on the same line, if it is bash
+---@field program? string a file that the prelude runs, and so has to be readable
 ---@field no_seeds? boolean
 ---@field dry_run? boolean run in a transaction, and discard it
 

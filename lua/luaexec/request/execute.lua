@@ -182,6 +182,20 @@ function Execution:result()
   return result
 end
 
+---@param argv string[]
+---@param prelude string?
+---@return string[]
+local function with_prelude(argv, prelude)
+  if
+    not prelude
+    or argv[1]:match("[^/]*$") ~= "bash"
+    or not tostring(argv[#argv - 1]):find("^%-%a*c$")
+  then
+    return argv
+  end
+  return tables.overlay(argv, { [#argv] = prelude .. argv[#argv] })
+end
+
 ---@param ahead Prepared?
 ---@return Result
 function Execution:run(ahead)
@@ -192,6 +206,7 @@ function Execution:run(ahead)
   local eval, spec = self.context.eval, tables.overlay(self:spec(), { ahead = ahead })
   local has_pipe = eval.settings.pipe_hints and (eval.request.command or ""):find("|", 1, true)
   local watched <close> = has_pipe and pipes.watch(eval.request.command, spec) or nil
+  spec.argv = with_prelude(spec.argv, eval.request.command and self.context.caller.prelude)
   local running, failure = self.context:spawn(spec)
   if not running then
     self:emit({ type = "unstarted", failure = failure, is_argv = eval.request.argv ~= nil })

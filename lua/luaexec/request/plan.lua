@@ -69,6 +69,9 @@ function plan.sandbox(context)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
     sandbox.own = eval:real_own_files()
+    if context.caller.program then
+      sandbox.read = tables.append(tables.copy(sandbox.read), { context.caller.program })
+    end
     if context.grants then
       grants.widen(context, sandbox)
     end

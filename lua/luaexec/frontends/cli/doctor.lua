@@ -1,6 +1,7 @@
 -- `luaexec doctor`: starts a real command under each engine, and reports what was enforced.
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local is_confined = require "luaexec.frontends.is_confined"
 local output = require "luaexec.frontends.cli.output"
 local run = require "luaexec.run"
 local schema = require "luaexec.policy.schema"
@@ -45,6 +46,10 @@ local OBSTACLES = {
     "give luaexec an AppArmor profile with the `userns` rule",
   },
 }
+
+local CONFINED = "This is running inside a sandbox, as the commands of a confined agent do.\n"
+  .. "No sandbox can be started from in here, which says nothing about this machine.\n"
+  .. "To see what the machine can enforce, run `luaexec doctor` in a terminal of your own."
 
 local HEADING = "luaexec %s on Linux %s, Landlock ABI %d"
 
@@ -133,6 +138,9 @@ local function describe(report)
     HEADING:format(core.version, report.kernel, report.landlock_abi),
     "state folder: " .. report.state,
   }
+  if report.confined then
+    return ("%s\n\n%s\n"):format(lines[1], CONFINED)
+  end
   for _, name in ipairs(ENGINES) do
     local engine = report.engines[name]
     local verdict = not engine.available and "does not work: " .. engine.problem
@@ -156,11 +164,14 @@ return function(parsed)
   end
   local report = { version = core.version, engines = {}, state = state.roots()[1] }
   report.kernel, report.landlock_abi = kernel_setting("kernel/osrelease"), core.landlock_abi()
+  report.confined = is_confined()
   for _, name in ipairs(ENGINES) do
-    report.engines[name] = examine(name)
+    report.engines[name] = report.confined
+        and { available = false, problem = "this is inside a sandbox" }
+      or examine(name)
     report.engine = report.engine or report.engines[name].available and name or nil
   end
-  report.limits = examine_limits()
+  report.limits = report.confined and { available = false, methods = {} } or examine_limits()
   if parsed.json then
     output.json(report)
   else

@@ -13,7 +13,8 @@ usage:
   luaexec test [OPTIONS] POLICY [FILE...]   check the policy's examples, and run luaunit files
   luaexec serve [OPTIONS] POLICY            take requests and tool calls as JSON-RPC on stdio
   luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
-  luaexec hook HOST [OPTIONS] POLICY        be the shell hook of claude, codex or gemini
+  luaexec hook HOST [OPTIONS] POLICY        be the hook of one of those agents
+  luaexec approve [ID]                      answer a question that an agent could not ask
   luaexec grants [-C DIR] [lua | remove GRANT...]
                                             list, print or remove the answers "always"
   luaexec init [NAME]                       print a shipped policy to start from
@@ -36,7 +37,7 @@ options:
   --dry-run           show what would change in the workspace; no write lasts, and
                       there is no network
   --own-exit-code     exit as the command did, even if the policy counts that as ok
-  --ask-by hook|none  set by a hook: how hints tell a model to ask for approval
+  --ask-by hook|none  how hints tell a model to ask for approval
   --json              print one result instead of streaming the output
   --help, --version
 

@@ -6,6 +6,7 @@ local lazy = require "luaexec.base.lazy"
 local options = require "luaexec.frontends.cli.options"
 local output = require "luaexec.frontends.cli.output"
 
+local agents = lazy "luaexec.frontends.hooks.agents"
 local help = lazy "luaexec.frontends.cli.help"
 local hook = lazy "luaexec.frontends.hooks"
 
@@ -14,16 +15,16 @@ local BLOCK = 2
 ---@param words string[] after `hook`
 ---@return integer status
 local function respond(words)
-  local host = hook.HOSTS[words[1]]
+  local host = words[1] and agents[words[1]] and words[1]
   local parsed = options.parse({ table.unpack(words, host and 2 or 1) })
   if parsed.help or parsed.version then
     return help(parsed)
   elseif not host or #parsed.operands ~= 1 then
-    fail("usage: luaexec hook claude|codex|gemini [OPTIONS] POLICY; see --help")
+    fail("usage: luaexec hook claude|codex|gemini|opencode [OPTIONS] POLICY; see --help")
   elseif parsed.request.kind then
     fail("--kind does not apply to a hook")
   end
-  local answer = hook.answer(host, assert(io.stdin:read("a")), parsed.operands[1], parsed.request)
+  local answer = hook(host, assert(io.stdin:read("a")), parsed.operands[1], parsed.request)
   if answer then
     local line = core.json.encode(answer) .. "\n"
     assert(output.write("stdout", line), "the hook's answer could not be written")

@@ -8,6 +8,7 @@ local run = require "luaexec.frontends.cli.run"
 local tables = require "luaexec.base.tables"
 
 local help = lazy "luaexec.frontends.cli.help"
+local hook_run = lazy "luaexec.frontends.cli.hook_run"
 
 local SUBCOMMANDS = {
   check = lazy "luaexec.frontends.cli.check",
@@ -18,6 +19,7 @@ local SUBCOMMANDS = {
   serve = lazy "luaexec.frontends.cli.serve",
   mcp = lazy "luaexec.frontends.cli.mcp",
   hook = lazy "luaexec.frontends.cli.hook",
+  approve = lazy "luaexec.frontends.cli.approve",
   ["file-worker"] = lazy "luaexec.frontends.cli.file_worker",
 }
 
@@ -41,10 +43,13 @@ end
 ---@return integer status
 local function dispatch(words, ahead)
   local name = SUBCOMMANDS[words[1]] and table.remove(words, 1) or "run"
+  local is_hooks_line = name == "hook" and words[1] == "run"
   if ahead then
-    keepers.offer(ahead, name == "run")
+    keepers.offer(ahead, name == "run" or is_hooks_line)
   end
-  if name == "hook" then
+  if is_hooks_line then
+    return hook_run({ table.unpack(words, 2) })
+  elseif name == "hook" then
     return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
   end
   local parsed = read_options(name, words)

@@ -16,6 +16,9 @@ local text = lazy "luaexec.base.text"
 ---@field dry_run? boolean
 ---@field own_exit_code? boolean
 ---@field asks_by? "hook"|"none"
+---@field answers_succeed? boolean set for a hook's command, as are the Caller's next two
+---@field prelude? string
+---@field program? string
 ---@field help? boolean
 ---@field version? boolean
 

@@ -34,7 +34,9 @@ local WAY_FORWARD = {
 ---@param parsed Options
 ---@return integer
 local function exit_status(result, heard, parsed)
-  if result.ok and (parsed.own_exit_code or heard.is_answer) then
+  if result.ok and heard.is_answer and parsed.answers_succeed then
+    return 0
+  elseif result.ok and (parsed.own_exit_code or heard.is_answer) then
     return result.signal and 128 + result.signal or result.exit_code or 0
   elseif result.status == "failed" then
     return result.signal and 128 + result.signal or result.exit_code ~= 0 and result.exit_code or 1
@@ -75,6 +77,7 @@ end
 local function new_caller(parsed, heard)
   local caller = { scope = new_scope(), stdin = STDIN, wants_output = not parsed.json }
   caller.no_seeds, caller.dry_run = parsed.no_seeds, parsed.dry_run
+  caller.prelude, caller.program = parsed.prelude, parsed.program
   local rows, columns = console.window_size(STDIN)
   local has_stderr = console.window_size(STDERR) ~= nil
   caller.asks_by = parsed.asks_by or "command_line"
@@ -130,6 +133,9 @@ local function report(result, heard, parsed)
   end
   if result.status == "ask" and (result.sandbox or not parsed.request.approved) then
     output.say(WAY_FORWARD[parsed.asks_by or "command_line"])
+  end
+  if result.ok and heard.is_answer and parsed.answers_succeed and result.exit_code then
+    output.say(("the command's answer is the exit status %d"):format(result.exit_code))
   end
   if result.redactions > 0 or heard.has_redacted then
     output.say(results.REDACTED)

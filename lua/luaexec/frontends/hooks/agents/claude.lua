@@ -1,0 +1,81 @@
+-- Claude Code's hooks.
+local common = require "luaexec.frontends.hooks.agents.common"
+local core = require "luaexec.core"
+
+---@param name string an argument in milliseconds
+---@param endless string one that lifts the limit
+---@return AgentTool
+local function shell_tool(name, endless)
+  return {
+    timeout = function(input)
+      if input[endless] then
+        return false
+      end
+      return type(input[name]) == "number" and input[name] / 1000 or nil
+    end,
+  }
+end
+
+local claude = {
+  before = "PreToolUse",
+  after = { "PostToolUse", "PostToolUseFailure" },
+  encode = common.pre_tool_use,
+  matches_line = true,
+  provides = "rg",
+  keeps_folder = true,
+  fails_on_answers = true,
+  tools = {
+    Bash = shell_tool("timeout", "run_in_background"),
+    Monitor = shell_tool("timeout_ms", "persistent"),
+    Read = common.file_tool("read", "file_path"),
+    LSP = common.file_tool("read", "filePath"),
+    Write = common.file_tool("write", "file_path"),
+    Edit = common.file_tool("write", "file_path"),
+    MultiEdit = common.file_tool("write", "file_path"),
+    NotebookEdit = common.file_tool("write", "notebook_path"),
+    Grep = common.search_tool("path"),
+    Glob = common.search_tool("path", "pattern"),
+  },
+}
+
+---@return string
+function claude.home()
+  return common.folder("CLAUDE_CONFIG_DIR", "~/.claude")
+end
+
+function claude.workspace()
+  return common.variable("CLAUDE_PROJECT_DIR")
+end
+
+---No mode answers a hook's question. Where nobody can be asked, the model is shown the reason.
+function claude.prompt(event)
+  local is_alone = os.getenv("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+  return (is_alone or event.permission_mode == "dontAsk") and "maybe" or "sure"
+end
+
+function claude.own_files()
+  local temporary = common.folder("CLAUDE_CODE_TMPDIR", common.folder("TMPDIR", "/tmp"))
+  return {
+    {
+      folder = claude.home(),
+      read = {
+        "^projects/[^/]+/[^/]+/tool%-results/",
+        "^skills/",
+        "^plugins/",
+        "^agents/",
+        "^commands/",
+        "^rules/",
+        "^image%-cache/",
+        "^CLAUDE%.md/",
+      },
+      write = { "^plans/", "^projects/[^/]+/memory/" },
+    },
+    {
+      folder = ("%s/claude-%d"):format(temporary, (core.identity())),
+      read = { "" },
+      write = { "^[^/]+/[^/]+/scratchpad/" },
+    },
+  }
+end
+
+return claude

@@ -1,0 +1,46 @@
+-- The agents that have hooks. Each module describes one's dialect.
+local lazy = require "luaexec.base.lazy"
+
+---An event, as an agent writes it.
+---@class HookEvent
+---@field hook_event_name string
+---@field tool_name string
+---@field tool_input table
+---@field cwd string
+---@field [string] any
+
+---@class HookAnswer
+---@field decision? Decision none leaves it to the agent
+---@field reason? string
+---@field input? table the tool's arguments, rewritten
+
+---What an agent's tool does. One with no `access` runs `tool_input.command`.
+---@class AgentTool
+---@field access? "read"|"search"|"write" a search reads all that is below a folder
+---@field paths? fun(input: table): any[] as the model wrote them
+---@field folder? string the argument that says where its command starts
+---@field timeout? fun(input: table): number|false|nil how long its command may need
+
+---@class Agent
+---@field before string the event before a tool's call
+---@field after string[] those after it
+---@field tools table<string, AgentTool>
+---@field workspace fun(event: HookEvent): string?
+---@field prompt fun(event: HookEvent, commands: SimpleCommand[]): "sure"|"maybe"|"none" whether its
+---answer `ask` reaches a person
+---@field encode fun(answer: HookAnswer): table
+---@field own_files fun(): { folder: string, read: string[], write: string[] }[] what its file tools
+---need for the agent itself, as patterns of paths in a folder
+---@field matches_line? boolean its user's rules are matched against the rewritten line
+---@field judge? fun(commands: SimpleCommand[], workspace: string): Decision?, string? by those rules
+---@field provides? string a program that its shell has, and that its own file can act as
+---@field keeps_folder? boolean a `cd` lasts to the next command
+---@field fails_on_answers? boolean it takes grep's 1 for an error, once the line is rewritten
+
+---@type table<string, Agent>
+return {
+  claude = lazy "luaexec.frontends.hooks.agents.claude",
+  codex = lazy "luaexec.frontends.hooks.agents.codex",
+  gemini = lazy "luaexec.frontends.hooks.agents.gemini",
+  opencode = lazy "luaexec.frontends.hooks.agents.opencode",
+}

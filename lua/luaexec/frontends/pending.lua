@@ -1,0 +1,89 @@
+-- Questions that an agent has no way to put to its user. Each waits until the user runs
+-- `luaexec approve ID`, and the approval then waits for the very same call to be made again.
+local ancestors = require "luaexec.base.ancestors"
+local handover = require "luaexec.frontends.handover"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+
+---All that tells one call from another.
+---@class AskedCall
+---@field workspace string
+---@field policy string
+---@field tool string
+---@field arguments table
+
+---@class PendingQuestion
+---@field call AskedCall
+---@field reason string
+---@field agent? string the identity of the process that made the call
+
+local pending = {}
+
+local ADVICE = "Ask the user to run `luaexec approve %s` in a terminal of their own, and then make "
+  .. "exactly this call again."
+
+local SHELLS = tables.set("sh dash bash zsh fish busybox")
+
+---@param engine Engine
+---@param tool string
+---@param arguments table
+---@return AskedCall
+function pending.call(engine, tool, arguments)
+  local file = engine.policy.files[1]
+  local policy = file and paths.resolve(paths.absolute(file)) or engine.policy.name
+  return {
+    workspace = engine.defaults.workspace,
+    policy = policy,
+    tool = tool,
+    arguments = arguments,
+  }
+end
+
+---The process that has started this hook or server, through a shell or not.
+---@return Ancestor?
+function pending.agent()
+  for _, process in ipairs(ancestors()) do
+    if not SHELLS[process.program:match("[^/]*$")] then
+      return process
+    end
+  end
+end
+
+---Leaves a question for the user.
+---@param call AskedCall
+---@param reason string
+---@return string advice for the model
+function pending.ask(call, reason)
+  local agent, questions = pending.agent(), handover.list("questions")
+  local question = { call = call, reason = reason, agent = agent and agent.identity }
+  for id, known in pairs(questions) do
+    if tables.equal(known, question) then
+      return ADVICE:format(id)
+    end
+  end
+  local id
+  repeat
+    id = ("%06x"):format(math.random(0, 0xffffff))
+  until not questions[id]
+  handover.write("questions", id, question)
+  return ADVICE:format(id)
+end
+
+---@param call AskedCall
+---@return string? id of an approval that is waiting for it
+function pending.approval_of(call)
+  for id, approved in pairs(handover.list("approvals")) do
+    if tables.equal(approved.call, call) then
+      return id
+    end
+  end
+end
+
+---An approval counts once.
+---@param id string?
+---@return boolean
+function pending.redeem(id)
+  return id ~= nil and handover.take("approvals", id) ~= nil
+end
+
+return pending
