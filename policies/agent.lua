@@ -19,6 +19,7 @@ return {
   rules = rules,
 
   sandbox = {
+    keys = { sign = true },
     network = function(request)
       return request.approved and request.state.needs_network == true
     end,

@@ -8,6 +8,7 @@
 ---| "started" `process`
 ---| "output" `stream` and `text`, redacted; only to a caller that asks for them
 ---| "connect" `connection`: what went through the proxy to one host, once the run is over
+---| "key" `use`: what git did with one of the user's keys, once the run is over
 ---| "blocked" `refusal`: a call that the supervisor refused, once the run is over
 ---| "hint" `text`
 ---| "tampered" `tampering`
@@ -28,6 +29,7 @@
 ---@field status? Status the result's, when its output was withheld
 ---@field text? string
 ---@field connection? ConnectionRecord
+---@field use? KeyUse
 ---@field refusal? BlockedCall
 ---@field tampering? Tampering
 ---@field outcome? Outcome

@@ -59,6 +59,7 @@
 ---@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean
 ---@field loopback "private"|"shared"
 ---@field sockets string[]
+---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false
 ---@field user? string|false
 ---@field transaction? boolean
 ---@field engine "auto"|"namespaces"|"landlock"|"docker"|"podman"

@@ -59,6 +59,7 @@
 ---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
 ---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that one can start a server and the next can call it
 ---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
+---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false|luaexec.Computed # what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh remotes to `fetch` and to `push`
 ---@field user? string|integer|false|luaexec.Computed # `"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller
 ---@field transaction? boolean|luaexec.Computed # [holds writes back](transactions.md) until the policy has judged them
 ---@field engine? "auto"|"namespaces"|"landlock"|"docker"|"podman"|luaexec.Computed # `"auto"`, `"namespaces"` or `"landlock"`; or a [container engine](containers.md)

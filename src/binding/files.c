@@ -232,6 +232,21 @@ static int file_make_link(lua_State *L)
     return push_outcome(L, make_at(path, check_text(L, 2)), "make", path);
 }
 
+static int make_pipe_at(const char *path)
+{
+    const char *name;
+    SCOPED int parent = open_parent(path, &name);
+
+    return parent < 0 ? -1 : mkfifoat(parent, name, 0600);
+}
+
+static int file_make_pipe(lua_State *L)
+{
+    const char *path = check_path_to_change(L);
+
+    return push_outcome(L, make_pipe_at(path), "make", path);
+}
+
 static int remove_at(const char *path)
 {
     const char *name;
@@ -317,6 +332,7 @@ void bind_files(lua_State *L)
         {"read_link", file_read_link},
         {"make_folder", file_make_folder},
         {"make_link", file_make_link},
+        {"make_pipe", file_make_pipe},
         {"remove", file_remove},
         {"rename", file_rename},
         {"set_mode", file_set_mode},

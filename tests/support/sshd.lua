@@ -1,9 +1,8 @@
 -- A real sshd on loopback, with keys made for one test.
-local hosts = require "support.hosts"
 local lu = require "luaunit"
 local scene = require "support.scene"
 
-local SSHD = "/usr/sbin/sshd"
+local SSHD, PYTHON = "/usr/sbin/sshd", "/usr/bin/python3"
 
 local SERVER = [[
 ListenAddress 127.0.0.1:@PORT@
@@ -42,11 +41,13 @@ exec unshare -m sh -ec 'mount -t tmpfs -o mode=755 none /run; mkdir /run/sshd; e
 
 -- Starts it until the test ends, and returns the launcher that reaches it.
 return function(self)
-  for _, program in ipairs({ SSHD, "ssh", hosts.python }) do
+  for _, program in ipairs({ SSHD, "ssh", PYTHON }) do
     self:needs(program)
   end
+  local is_powerless_root = scene.engine ~= "namespaces" and self:sh("id -u") == "0\n"
+  lu.skipIf(is_powerless_root, "as root, sshd needs capabilities that this test bed lacks")
   local values = { FOLDER = self.outside, HOME = self.home }
-  values.PORT = hosts.succeeds(self, { hosts.python, "-c", FREE_PORT })
+  values.PORT = self:spawn({ PYTHON, "-c", FREE_PORT }).wait().stdout
   self:sh(
     [[
     for key in host user; do ssh-keygen -q -t ed25519 -N "" -f $key; done

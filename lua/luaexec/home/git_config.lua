@@ -21,6 +21,14 @@ local function included(key, text, file)
   return value and value:find("^[^\0]+$") and paths.absolute(value, paths.parent(file)) or nil
 end
 
+---@param key string
+---@param value string
+---@return any
+local function names_a_file(key, value)
+  local is_public_key = key == "signingkey" and value:find("%.pub$")
+  return (NAMES_A_FILE[key] or is_public_key) and value:find("^[~/][^\0]*$")
+end
+
 ---@param config string
 ---@param file string
 ---@return string[] includes
@@ -32,7 +40,7 @@ function git_config.files(config, file)
     local key, text = line:gsub("^%s*%b[]", ""):match("^%s*" .. ASSIGNMENT)
     if key and section:lower():find("^include") then
       includes[#includes + 1] = included(key, text, file)
-    elseif key and NAMES_A_FILE[key:lower()] and (unquoted(text) or ""):find("^[~/][^\0]*$") then
+    elseif key and names_a_file(key:lower(), unquoted(text) or "") then
       others[#others + 1] = paths.absolute(assert(unquoted(text)))
     end
   end

@@ -101,6 +101,9 @@ local SETTINGS = {
     one can start a server and the next can call it' },
   { "sandbox.sockets", list(path), default = {},
     "the host's Unix sockets that may be reached. The command's own always work" },
+  { "sandbox.keys", or_false(shapes.keys), unset = "`false`",
+    "what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh \z
+    remotes to `fetch` and to `push`" },
   { "sandbox.user", or_false(shapes.user), unset = "the caller",
     '`"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller' },
   { "sandbox.transaction", boolean, unset = "`false`",

@@ -6,6 +6,7 @@ local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
 
 local host_pattern = lazy "luaexec.net.pattern"
+local url = lazy "luaexec.logins.url"
 local rules = lazy "luaexec.rules"
 
 local shapes = {}
@@ -183,6 +184,21 @@ shapes.credential = shape.record({
     or nil
 end)
 shapes.credential.literal = true
+
+---@type Shape
+local SSH_REMOTE = {
+  expected = 'an ssh remote, such as "git@example.com:team/app.git" or "git@example.com:"',
+  accept = function(value)
+    local remote = shape.name.accept(value) and url.of_remote(value)
+    return remote and remote.scheme == "ssh" and value or nil
+  end,
+}
+
+shapes.keys = shape.record({
+  sign = shape.boolean,
+  fetch = shape.list(SSH_REMOTE),
+  push = shape.list(SSH_REMOTE),
+})
 
 local PLACE = shape.matching("^[/~$][^\0]*$", "a path that starts with /, ~ or a variable")
 local PLACES, TEXTS = shape.list(PLACE), shape.list(shape.name)

@@ -82,6 +82,7 @@ function Context:restrict(sandbox)
       self:emit({ type = "cut_off" })
     end
     sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}
+    sandbox.keys = sandbox.keys and { sign = sandbox.keys.sign }
   end
   return sandbox
 end

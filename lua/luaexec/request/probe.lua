@@ -20,6 +20,7 @@ local function sandbox_for(context, may_write)
     network = false,
     loopback = "private",
     sockets = {},
+    keys = false,
     transaction = false,
     on_unavailable = "error",
   })

@@ -40,6 +40,16 @@ local function connections(context)
 end
 
 ---@param context Context
+---@return KeyUse[]?
+local function keys_used(context)
+  local uses = {}
+  for index, event in ipairs(context:events_of("key")) do
+    uses[index] = event.use
+  end
+  return uses[1] and uses
+end
+
+---@param context Context
 ---@return string[]? the grants that were in force, by their real paths
 local function granted(context)
   local subjects = {}
@@ -74,6 +84,7 @@ local function record_of(context, result)
     sandbox = result.sandbox,
     result = pick(result, outcome),
     connections = connections(context),
+    keys = keys_used(context),
     granted = granted(context),
     answers = context.consent and context.consent.given[1] and context.consent.given,
   }

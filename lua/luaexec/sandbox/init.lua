@@ -14,8 +14,10 @@ local baselines = lazy "luaexec.sandbox.baseline"
 local caches = lazy "luaexec.home.caches"
 local container = lazy "luaexec.sandbox.container"
 local host_sockets = lazy "luaexec.sandbox.host_sockets"
+local keys_wanted = lazy "luaexec.logins.keys.wanted"
 local landlock = lazy "luaexec.sandbox.landlock"
 local net = lazy "luaexec.net"
+local new_keys = lazy "luaexec.logins.keys"
 local new_supervisor = lazy "luaexec.supervisor"
 local put_back = lazy "luaexec.sandbox.put_back"
 local stand_ins = lazy "luaexec.sandbox.stand_ins"
@@ -40,6 +42,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field transaction? Transaction
 ---@field tampering? Tampering
 ---@field proxy? Proxy
+---@field keys? Keys
 ---@field programs? string[] globs for those that rules are applied to at each exec
 ---@field shares_tmp? boolean the supervisor lets the command make names in the host's /tmp
 ---@field supervisor? Supervisor once it has asked anything
@@ -187,11 +190,15 @@ end
 ---@param emit Emit
 function Sandbox:announce(emit)
   local hints = tables.append(tables.copy(self.warnings), self.proxy and self.proxy.hints)
+  hints[#hints + 1] = self.keys and self.keys.hint
   for _, hint in ipairs(tables.append(hints, self.hints)) do
     emit({ type = "hint", text = hint })
   end
   for _, connection in ipairs(self.proxy and self.proxy.connections or {}) do
     emit({ type = "connect", connection = connection })
+  end
+  for _, use in ipairs(self.keys and self.keys.uses or {}) do
+    emit({ type = "key", use = use })
   end
   for _, refusal in ipairs(self.supervisor and self.supervisor.refusals or {}) do
     emit({ type = "blocked", refusal = refusal })
@@ -245,6 +252,9 @@ function Sandbox:environment(env)
   if self.view.home and not self.from_image then
     stand_ins.add_variables(self, env, changes)
   end
+  if self.keys then
+    self.keys:add_variables(env, changes)
+  end
   return next(changes) and tables.overlay(env, changes) or env
 end
 
@@ -259,11 +269,11 @@ function Sandbox:close()
   end
 end
 
----Whether another command could have the same layout. A transaction or a proxy is one request's.
+---Whether another command could have the same layout. A transaction, a proxy or keys are one's own.
 ---@return boolean
 function Sandbox:is_repeatable()
   local settings = self.view.settings
-  return not settings.transaction and type(settings.network) ~= "table"
+  return not settings.transaction and not self.keys and type(settings.network) ~= "table"
 end
 
 ---Whether what the layout rests on, other than files, is still the same.
@@ -312,6 +322,15 @@ local function prepare_caches(box, named)
 end
 
 ---@param box Sandbox
+local function offer_keys(box)
+  box.keys = new_keys(box.view)
+  box:defer(function()
+    box.keys:close()
+  end)
+  box.keys:open()
+end
+
+---@param box Sandbox
 ---@param needs SandboxSpec
 local function build(box, needs)
   local settings = box.view.settings
@@ -335,6 +354,9 @@ local function build(box, needs)
   end
   if box.view.cache then
     prepare_caches(box, needs.caches or {})
+  end
+  if settings.keys and sandbox.engine(box.engine) ~= container and keys_wanted(box.view) then
+    offer_keys(box)
   end
   sandbox.engine(box.engine).lay_out(box)
   box:remember(needs.logs or {})

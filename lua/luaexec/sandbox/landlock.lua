@@ -98,6 +98,7 @@ end
 ---@return string[] the writable trees that the policy does not list
 local function own_trees(box)
   local view, trees = box.view, { box.view.cache }
+  trees[#trees + 1] = box.keys and box.keys.folder
   trees[#trees + 1] = view.tmp ~= "host" and box.tmp or nil
   local shared = view.write[1] and paths.resolve("/dev/shm") -- real work needs semaphores
   local guarded = tables.append({ view.settings.workspace }, view.frozen)

@@ -10,6 +10,7 @@ local within = paths.within
 ---@field own? boolean it shows a folder of luaexec's, not the host's
 ---@field forced? boolean it is there even inside a hidden folder
 ---@field is_worktree? boolean it stands for the `.git` of one that is out of sight
+---@field is_channel? boolean luaexec reads what is written there, even in a dry run
 ---@field closes? boolean it hides a folder but for what is granted inside
 
 -- Of several steps at one path, the first in this order stands.

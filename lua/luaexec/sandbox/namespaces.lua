@@ -100,6 +100,9 @@ function namespaces.lay_out(box)
   local extra = abi < 9 and host_sockets.steps(view) or {}
   tables.append(extra, view.home and stand_ins.steps(box))
   tables.append(extra, core.identity() ~= 0 and ssh_copies(box) or nil)
+  local keys = box.keys and box.keys.folder
+  extra[#extra + 1] = keys
+    and { kind = "write", path = keys, source = keys, forced = true, is_channel = true }
   local transaction = view.settings.transaction and box.transaction
   local overlays = transaction and transaction:overlays(view) or {}
   local steps = mounts(view, tables.append(extra, overlays))

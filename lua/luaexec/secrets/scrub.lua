@@ -33,18 +33,25 @@ local function is_random(value)
     or #value >= 32 and value:find("^%x+$") ~= nil
 end
 
+---git's user.signingKey is an id, an owner, a path or a public key. Gradle's is the private key.
+---@param value string
+---@return any
+local function names_a_key(value)
+  return #value <= 41
+    or value:find("^0x%x+!?$") and #value <= 43
+    or value:find("<%S+@%S+>$")
+    or value:find("^[~/]%S*[._-]%S*$")
+    or value:find("^[%w:@.-]+ AAAA")
+end
+
 ---@param key string
 ---@param value string
 ---@return boolean
 local function is_secret(key, value)
   local name = key:match("^.*[:/](.*)") or key -- npm's keys start with an address
   local is_elsewhere = value:find("^%$%b{}$") or value:find("^{{.*}}$")
-  if
-    value == ""
-    or is_elsewhere
-    or SWITCHES[value:lower()]
-    or name:lower() == "signingkey" and #value <= 41
-  then
+  local is_public = name:lower() == "signingkey" and names_a_key(value)
+  if value == "" or is_elsewhere or SWITCHES[value:lower()] or is_public then
     return false
   end
   return secrets.is_setting(name, value) or is_random(value)

@@ -37,6 +37,7 @@
 ---@field read_link fun(path: string): string?, string?, integer?
 ---@field make_folder fun(path: string): true?, string?, integer?
 ---@field make_link fun(path: string, source: string): true?, string?, integer?
+---@field make_pipe fun(path: string): true?, string?, integer?
 ---@field remove fun(path: string): true?, string?, integer?
 ---@field rename fun(from: string, to: string, how?: "replace"|"new"|"exchange"): true?, string?, integer?
 ---@field set_mode fun(path: string, mode: integer): true?, string?, integer?

@@ -138,9 +138,10 @@ end
 function Transaction:hold_back_the_rest(steps)
   for _, step in ipairs(self.is_dry_run and steps or {}) do
     local source = step.source --[[@as string]]
-    if step.kind == "write" and files.type(source) == "directory" then
+    local is_held = step.kind == "write" and not step.is_channel
+    if is_held and files.type(source) == "directory" then
       step.kind, step.layer, step.or_read_only = "overlay", self:make_layer(source), true
-    elseif step.kind == "write" then
+    elseif is_held then
       step.kind = "read"
     end
   end
