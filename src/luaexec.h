@@ -50,7 +50,10 @@ luaexec_request *luaexec_request_argv(const char *const *argv);
 /* "workspace", "cwd", "stdin", "kind", "shell", or "timeout" as in "30s" and "250ms". */
 void luaexec_request_set(luaexec_request *request, const char *field, const char *text);
 
-/* "approved", "required", "restart", "tty" or "login". A "timeout" of false asks for none. */
+/*
+ * "approved", "required", "restart", "tty", "login" or "dry_run". A "timeout" of false asks for
+ * none.
+ */
 void luaexec_request_set_flag(luaexec_request *request, const char *field, bool value);
 
 void luaexec_request_set_env(luaexec_request *request, const char *name, const char *text);
@@ -120,6 +123,12 @@ int luaexec_result_signal(const luaexec_result *result);
 /* Output ends in a NUL and may hold others. `size` may be NULL. */
 const char *luaexec_result_stdout(const luaexec_result *result, size_t *size);
 const char *luaexec_result_stderr(const luaexec_result *result, size_t *size);
+
+/* The request's, for the methods "diff" and "undo"; or "" if it never reached the server. */
+const char *luaexec_result_id(const luaexec_result *result);
+
+/* What a dry run would have changed, or "". */
+const char *luaexec_result_diff(const luaexec_result *result);
 
 /* Every field, for luaexec_free(). NULL if memory ran out. */
 char *luaexec_result_json(const luaexec_result *result);

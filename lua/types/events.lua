@@ -18,7 +18,8 @@
 ---| "cut_off" a dry run goes without a network or sockets
 ---| "answered" a `success` hook has had its say; `is_answer` if the exit code is to stand
 ---| "withheld" `text`: a failed seed's message, before its output is added
----| "reviewed" `review`, and the `secrets` to keep out of it: a transaction has ended
+---| "committed" `changes` and `ending`: a patch has gone to the writer
+---| "reviewed" `review`, and the request's `context`: a transaction has ended
 
 ---@class Event
 ---@field type EventType
@@ -40,5 +41,7 @@
 ---@field is_streamed? boolean
 ---@field is_argv? boolean
 ---@field is_answer? boolean
+---@field changes? Change[]
+---@field ending? Ending
 ---@field review? Review
----@field secrets? core.Secrets
+---@field context? Context

@@ -29,6 +29,7 @@
 ---@field required? boolean
 ---@field restart? boolean
 ---@field meta? table
+---@field dry_run? boolean for `policy:run`: discard the changes, and give their diff
 
 ---@class luaexec.Request: luaexec.RequestFields
 ---@field workspace string
@@ -97,4 +98,7 @@
 ---@field blocked { kind: "write"|"exec"|"connect", target: string, program: string? }[]
 ---@field hints string[]
 ---@field changes? table
+---@field more_changes? integer how many `changes` leaves out
+---@field diff? string of a dry run
+---@field diff_truncated? boolean
 ---@field data? any

@@ -151,6 +151,14 @@ static int descriptor_gathers_lines(lua_State *L)
     return 1;
 }
 
+static int descriptor_echoes(lua_State *L)
+{
+    struct termios modes;
+
+    lua_pushboolean(L, tcgetattr(check_descriptor(L, 1), &modes) == 0 && modes.c_lflag & ECHO);
+    return 1;
+}
+
 static int duplicate(lua_State *L)
 {
     int fd = check_descriptor(L, 1);
@@ -249,6 +257,7 @@ void bind_descriptors(lua_State *L)
         {"advance", descriptor_advance},
         {"number", descriptor_number},
         {"unread", descriptor_unread},
+        {"echoes", descriptor_echoes},
         {"gathers_lines", descriptor_gathers_lines},
         {"lock", descriptor_lock},
         {"close", descriptor_close},

@@ -87,6 +87,16 @@ const char *luaexec_result_stderr(const luaexec_result *result, size_t *size)
     return text_field(result, "stderr", size);
 }
 
+const char *luaexec_result_id(const luaexec_result *result)
+{
+    return text_field(result, "id", NULL);
+}
+
+const char *luaexec_result_diff(const luaexec_result *result)
+{
+    return text_field(result, "diff", NULL);
+}
+
 char *luaexec_result_json(const luaexec_result *result)
 {
     return wire_text((const json_t *)result);

@@ -8,6 +8,7 @@ local tables = require "luaexec.base.tables"
 local with_context = require "luaexec.api.with_context"
 
 local handles = lazy "luaexec.api.handles"
+local preview = lazy "luaexec.request.preview"
 
 local policies = {}
 
@@ -36,18 +37,32 @@ local function caller_within(parent)
   return caller
 end
 
+---`dry_run` is the caller's word, which no hook can take back.
+---@param policy Policy
+---@param request any
+---@param caller Caller
+---@return Result
+local function run(policy, request, caller)
+  if type(request) ~= "table" or type(request.dry_run) ~= "boolean" then
+    return pipeline.run(policy, request, caller)
+  end
+  local fields = tables.copy(request)
+  fields.dry_run = nil
+  return (request.dry_run and preview or pipeline).run(policy, fields, caller)
+end
+
 ---@param policy Policy
 ---@param defaults table? fields of its requests
 ---@return table handle
 function policies.handle(policy, defaults)
-  local function method(name)
+  local function method(work)
     return with_context(function(parent, _, request)
       request = defaults and type(request) == "table" and tables.overlay(defaults, request)
         or request
-      return pipeline[name](policy, request, caller_within(parent))
+      return work(policy, request, caller_within(parent))
     end)
   end
-  return handles.policy({ run = method("run"), check = method("check") })
+  return handles.policy({ run = method(run), check = method(pipeline.check) })
 end
 
 return policies

@@ -26,6 +26,13 @@ function text.command_line(argv)
   return table.concat(words, " ")
 end
 
+---@param count integer
+---@param noun string
+---@return string such as "1 file" and "2 files"
+function text.count(count, noun)
+  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
 ---@param bytes string
 ---@return string
 local function escape(bytes)

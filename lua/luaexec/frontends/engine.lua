@@ -38,9 +38,10 @@ end
 
 ---@param scope Scope
 ---@param approved boolean? the host's word on this call, if it has one
+---@param meta table?
 ---@return ToolHost
-function Engine:tool_host(scope, approved)
-  local all = self:request({ approved = approved })
+function Engine:tool_host(scope, approved, meta)
+  local all = self:request({ approved = approved, meta = meta })
   local request = { workspace = all.workspace, cwd = all.cwd, approved = all.approved }
   request.env, request.meta = all.env, all.meta
   request.grants = all.grants

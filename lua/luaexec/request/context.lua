@@ -25,6 +25,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field asks_by? "command_line"|"tool"|"hook"|"none" how to ask for a grant, if not by the field
 ---@field action? fun(context: Context): Result what to do in place of running a command
 ---@field input? string what that action writes
+---@field transcript? Transcript what may be recorded of the `chars` of an input
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it
 ---@field terminal? { window: Window?, has_stderr: boolean } its own, which it relays
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds

@@ -131,7 +131,7 @@ local function end_transaction(context, result, review)
     results.settle(result, "cancelled", "the request was cancelled before its changes landed")
   end
   review:conclude(result, context.scope.cancelled)
-  context:emit({ type = "reviewed", review = review, secrets = context:secrets() })
+  context:emit({ type = "reviewed", review = review, context = context })
 end
 
 ---@param context Context
@@ -187,7 +187,7 @@ local function write_log(context, result)
     pcall(open_log, context)
   end
   if context.log then
-    context.log:write(record(context, result))
+    context.log:write(record(context, result, true))
   end
 end
 

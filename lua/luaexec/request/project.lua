@@ -5,13 +5,10 @@ local notable = require "luaexec.workspace.notable"
 local paths = require "luaexec.base.paths"
 local repository = require "luaexec.workspace.repository"
 local requests = require "luaexec.request.fields"
-local secrets = require "luaexec.secrets"
 local tables = require "luaexec.base.tables"
 
-local add_dotenv = lazy "luaexec.secrets.dotenv"
-local forms = lazy "luaexec.secrets.forms"
 local path_cache = lazy "luaexec.path_cache"
-local scrub = lazy "luaexec.secrets.scrub"
+local secrets_in = lazy "luaexec.secrets.in_file"
 
 local LARGEST_FILE, MOST_BYTES = 128 << 10, 512 << 10
 
@@ -42,35 +39,6 @@ local function search(eval)
   local has_cwd, cwd = pcall(eval.cwd, eval)
   local line = table.concat(request.paths or { requests.line(request) }, " ")
   return notable.for_command(last.found, workspace, has_cwd and cwd or workspace, line)
-end
-
----Remotes' URLs, and the headers that CI systems leave in a checkout.
----@param text string
----@param found core.Secret[]
-local function add_remotes(text, found)
-  for line in text:gmatch("[^\r\n]+") do
-    local parts = secrets.inside((line:gsub('"', " ")))
-    if parts then
-      forms.add(found, "password", line, parts, true)
-    end
-  end
-end
-
----@param text string
----@param name string the file's
----@return core.Secret[]
-local function secrets_in(text, name)
-  local found = {}
-  if name == "config" or name == ".gitmodules" then
-    add_remotes(text, found)
-  elseif name == ".npmrc" or name == ".yarnrc.yml" then
-    for _, secret in ipairs(select(3, scrub(text, name))) do
-      forms.add(found, "password", secret, { secret }, true)
-    end
-  else
-    add_dotenv(text, found)
-  end
-  return found
 end
 
 ---A file that the command cannot read is left out: redaction would confirm guesses at it.

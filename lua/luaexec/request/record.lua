@@ -1,11 +1,15 @@
 -- A request's record for the audit log, with no secret in it.
+local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local redact = require "luaexec.request.redact"
 
+local abridge = lazy "luaexec.diff.abridge"
 local grants = lazy "luaexec.request.grants"
 local new_journal = lazy "luaexec.net.journal"
 
 local FORMAT_VERSION = 1
+
+local MOST_PATHS = 100
 
 ---@param source table?
 ---@param fields string
@@ -59,6 +63,53 @@ local function granted(context)
   return subjects[1] and subjects
 end
 
+---The network of the request's own command, or the host's if any of its runs had that.
+---@param context Context
+---@return table|boolean|nil
+local function network(context)
+  local had
+  for _, event in ipairs(context:events_of("started")) do
+    local sandbox = assert(event.process).spec.sandbox
+    if event.is_command and had ~= true then
+      had = not sandbox or sandbox.network or had or false
+    end
+  end
+  return type(had) == "table" and pick(had, "allow host_ports publish") or had
+end
+
+---@param context Context
+---@param result Result
+---@return Change[]? changes
+---@return Ending|{ status: string }? ending none if they were discarded
+local function all_changes(context, result)
+  local reviewed, patched =
+    context:events_of("reviewed")[1], table.remove(context:events_of("committed"))
+  if context.transaction then
+    return result.changes, reviewed and assert(reviewed.review).ending
+  elseif patched then
+    return patched.changes, patched.ending
+  end
+  return result.changes, { status = "done" }
+end
+
+---@param context Context
+---@param result Result
+---@return table?
+local function changes(context, result)
+  local all, ending = all_changes(context, result)
+  if not all then
+    return nil
+  end
+  local listed, more = abridge(all, MOST_PATHS)
+  local record = { paths = core.json.list(), more = more, undoable = result.undoable }
+  record.landed = ending ~= nil and ending.status == "done"
+  record.in_part = ending and ending.is_partial or nil
+  for index, change in ipairs(listed) do
+    record.paths[index] = pick(change, "path change summed lost")
+  end
+  return record
+end
+
 ---@param nanoseconds integer
 ---@return string
 local function timestamp(nanoseconds)
@@ -86,8 +137,11 @@ local function record_of(context, result)
     connections = connections(context),
     keys = keys_used(context),
     granted = granted(context),
+    network = network(context),
+    changes = changes(context, result),
     answers = context.consent and context.consent.given[1] and context.consent.given,
   }
+  record.request.dry_run = context.caller.dry_run or nil
   record.result.blocked = result.blocked[1] and result.blocked
   local withheld = context:events_of("withheld")[1] -- the log holds no output
   record.result.message = withheld and withheld.status == result.status and withheld.text
@@ -109,7 +163,10 @@ end
 
 ---@param context Context
 ---@param result Result
+---@param is_over boolean? the request is. Only then can a password be told from other input
 ---@return table
-return function(context, result)
-  return redacted(context, record_of(context, result))
+return function(context, result, is_over)
+  local record, transcript = record_of(context, result), is_over and context.caller.transcript
+  record.request.chars = transcript and transcript:settled(context.eval.request.chars or "") or nil
+  return redacted(context, record)
 end

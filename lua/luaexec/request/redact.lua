@@ -9,7 +9,7 @@ local tables = require "luaexec.base.tables"
 local redact = {}
 
 -- These quote the command, which has to stay legible around a secret.
-local PROSE = tables.set("command reason message")
+local PROSE = tables.set("command chars reason message")
 
 local SHORTEST_SECRET = 8 -- the redactor ignores anything shorter
 local SHORTEST_KEY_LINE = 16
@@ -113,7 +113,7 @@ end
 ---@return core.Secrets?
 function redact.secrets_of(context)
   local request = context.eval.request
-  local text, found = requests.line(request), {}
+  local text, found = request.chars or requests.line(request), {}
   add_named_values(text, found)
   add_tokens(text, found)
   add_private_keys(text, found)

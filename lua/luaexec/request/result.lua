@@ -34,6 +34,9 @@ local text = lazy "luaexec.base.text"
 ---@field blocked Blocked[]
 ---@field hints string[]
 ---@field changes? Change[]
+---@field more_changes? integer how many `changes` leaves out
+---@field diff? string of a host's dry run
+---@field diff_truncated? boolean
 ---@field data? any
 
 local result = {}

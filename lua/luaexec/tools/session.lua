@@ -30,6 +30,7 @@ local AFTER_ANSWER = 1
 ---@field is_held_back? boolean it runs in a transaction
 ---@field scope Scope
 ---@field unread Unread
+---@field transcript? Transcript of the last input
 ---@field process? Process
 ---@field max_sessions integer as the policy has it for this request, once there is a process
 ---@field result? Result
@@ -55,6 +56,9 @@ end
 function Session:hear(event)
   if event.type == "output" then
     self.unread:add(event.text)
+    if self.transcript then
+      self.transcript:hear(event.text)
+    end
   elseif event.type == "collected" then
     self.is_streamed = event.is_streamed
   elseif event.type == "started" and event.is_command then
@@ -181,14 +185,23 @@ function Session:type(chars, caller)
   end
 end
 
+---@return core.Descriptor? terminal if there is one to type at
+function Session:terminal()
+  local process = assert(self.process)
+  return process.spec.tty and not process.exited.is_set and process.streams.input or nil
+end
+
 ---Raises if the command cannot be given this input.
 ---@param chars string
 ---@param caller Scope
-function Session:send(chars, caller)
+---@param transcript Transcript
+function Session:send(chars, caller, transcript)
   local spec = self.process.spec
   if chars == "" or self.result then
     return
   elseif spec.tty and spec.stdin == true then
+    self.transcript, transcript.is_sent = transcript, true
+    transcript:look_at(self:terminal())
     self:type(chars, caller)
   elseif chars == INTERRUPT then
     self.scope:signal(core.SIGINT)

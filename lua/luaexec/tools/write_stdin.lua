@@ -3,6 +3,7 @@ local caller_for = require "luaexec.tools.caller"
 local chunk = require "luaexec.tools.chunk"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local new_transcript = require "luaexec.tools.transcript"
 local pipeline = require "luaexec.request"
 local replies = require "luaexec.tools.replies"
 local results = require "luaexec.request.result"
@@ -39,18 +40,21 @@ end
 ---@return ToolReply|Pause
 function tool.call(arguments, host)
   local since, scope = core.now(), host.scope
+  local transcript, intended = new_transcript(), host.sessions.open[arguments.session_id]
+  transcript:look_at(intended and intended:terminal()) -- a refused input is recorded too
   local session
   local function action(context)
     local id = context.eval.request.session or arguments.session_id
     local found = host.sessions:use(id)
       or fail("unknown session ID %s: it has ended, or never existed", id)
-    found:send(context.eval.request.chars or "", scope)
+    found:send(context.eval.request.chars or "", scope, transcript)
     session = found
     return tables.overlay(results.new("ok"), { exit_code = 0 })
   end
   local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }
   request = tables.overlay(host.request, request)
-  local result = pipeline.run(host.policy, request, caller_for(host, { action = action }))
+  local caller = caller_for(host, { action = action, transcript = transcript })
+  local result = pipeline.run(host.policy, request, caller)
   if session and not result.ok and (arguments.chars or "") ~= "" then
     return replies.failure(result.status, "the input was sent, but " .. tostring(result.message))
   elseif not session or not result.ok then

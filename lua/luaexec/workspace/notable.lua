@@ -35,6 +35,12 @@ local function is_dotenv(name)
     or false
 end
 
+---@param name string a file's
+---@return boolean?
+function notable.holds_secrets(name)
+  return WITH_SECRETS[name] or name:find(".env", 1, true) and is_dotenv(name)
+end
+
 ---@param folder string
 ---@return table<string, FileType>
 local function entries_of(folder)
@@ -56,7 +62,7 @@ local function add_folder(found, folder)
   local below, count = {}, 0
   for name, type in pairs(entries_of(folder)) do
     if type ~= "directory" then
-      local has_secrets = WITH_SECRETS[name] or name:find(".env", 1, true) and is_dotenv(name)
+      local has_secrets = notable.holds_secrets(name)
       found.secret_files[#found.secret_files + 1] = has_secrets and paths.join(folder, name) or nil
     elseif INSTALLED[name] then
       found.installed[#found.installed + 1] = paths.join(folder, name)

@@ -12,6 +12,7 @@
 ---@field advance fun(self: core.Descriptor, count: integer): integer?, string? the new position
 ---@field number fun(self: core.Descriptor): integer
 ---@field unread fun(self: core.Descriptor): integer the bytes that wait in a pipe
+---@field echoes fun(self: core.Descriptor): boolean it is a terminal that shows what is typed
 ---@field gathers_lines fun(self: core.Descriptor): boolean it is a terminal in canonical mode
 ---@field lock fun(self: core.Descriptor, how: "shared"|"exclusive"): boolean?, string? never waits
 

@@ -42,8 +42,8 @@ function clientOf(connection) {
   return {
     run: (request, how) => connection.call("run", requestParams(request), how),
     check: (request) => connection.call("check", requestParams(request)),
-    tool: (name, args, { approved, signal, onQuestion } = {}) =>
-      connection.call("tool", { name, arguments: args, approved }, { signal, onQuestion }),
+    tool: (name, args, { approved, meta, signal, onQuestion } = {}) =>
+      connection.call("tool", { name, arguments: args, approved, meta }, { signal, onQuestion }),
     cancel: async () => void (await connection.call("cancel", {})),
     reload: async () => void (await connection.call("reload", {})),
     close: () => connection.close(),

@@ -36,6 +36,7 @@ export interface RunOptions {
 
 export interface ToolOptions {
   approved?: boolean;
+  meta?: Record<string, unknown>;
   onQuestion?: OnQuestion;
   signal?: AbortSignal;
 }
@@ -96,6 +97,17 @@ export interface Request {
   required?: boolean;
   restart?: boolean;
   meta?: Record<string, unknown>;
+  /** Discards what the command changes, and gives the result a `diff`. */
+  dry_run?: boolean;
+}
+
+export interface Change {
+  path: string;
+  change: "added" | "modified" | "deleted";
+  type: string;
+  size: number;
+  summed?: boolean;
+  lost?: boolean;
 }
 
 export interface Result {
@@ -117,7 +129,10 @@ export interface Result {
   tampered?: string[];
   blocked: Blocked[];
   hints: string[];
-  changes?: unknown;
+  changes?: Change[];
+  more_changes?: number;
+  diff?: string;
+  diff_truncated?: boolean;
   data?: unknown;
 }
 

@@ -9,9 +9,12 @@ local pipeline = require "luaexec.request"
 local results = require "luaexec.request.result"
 local signals = require "luaexec.frontends.cli.signals"
 
+local diff = lazy "luaexec.diff"
+local on_screen = lazy "luaexec.frontends.cli.screen"
+local preview = lazy "luaexec.request.preview"
 local prompt = lazy "luaexec.frontends.cli.prompt"
 local relay_terminal = lazy "luaexec.frontends.cli.terminal"
-local show_diff = lazy "luaexec.frontends.cli.diff"
+local text = lazy "luaexec.base.text"
 
 local STDIN, STDOUT, STDERR = 0, 1, 2
 local CANNOT_EXECUTE, NOT_FOUND = 126, 127
@@ -47,6 +50,14 @@ local function exit_status(result, heard, parsed)
 end
 
 ---@param event Event
+local function show_dry_run(event)
+  output.say(("dry run: %s discarded"):format(text.count(#assert(event.review).changed, "change")))
+  on_screen({}, function(show)
+    diff.show(preview.change_set(event), show)
+  end)
+end
+
+---@param event Event
 ---@param caller Caller
 ---@param heard Heard
 ---@return boolean?
@@ -67,7 +78,7 @@ local function hear(event, caller, heard)
   elseif event.type == "answered" then
     heard.is_answer = event.is_answer
   elseif event.type == "reviewed" and caller.dry_run and caller.wants_output then
-    show_diff(event.review, event.secrets)
+    show_dry_run(event)
   end
 end
 

@@ -1,11 +1,14 @@
 -- The methods of `luaexec serve`.
 local characters = require "luaexec.tools.characters"
 local core = require "luaexec.core"
+local lazy = require "luaexec.base.lazy"
 local message = require "luaexec.frontends.rpc.message"
 local pipeline = require "luaexec.request"
 local shape = require "luaexec.base.shape"
 local tables = require "luaexec.base.tables"
 local tools = require "luaexec.tools"
+
+local preview = lazy "luaexec.request.preview"
 
 local ANSWERS = tables.set("yes always no")
 
@@ -17,6 +20,7 @@ local TOOL = shape.record({
   name = shape.bytes,
   arguments = shape.anything,
   approved = shape.boolean,
+  meta = shape.table,
   ask = shape.boolean,
 })
 function TOOL.refine(params)
@@ -86,6 +90,7 @@ end
 local function request_of(engine, params, call)
   local caller = { scope = call.scope, no_seeds = engine.no_seeds }
   caller.wants_output = take_switch(params, "stream")
+  caller.dry_run = take_switch(params, "dry_run")
   caller.ask = take_switch(params, "ask") and ask_client(call) or nil
   return engine:request(params), caller
 end
@@ -101,7 +106,7 @@ return function(engine)
     if caller.wants_output then
       caller.on_event, finish = stream_output(call)
     end
-    local result = pipeline.run(engine.policy, request, caller)
+    local result = (caller.dry_run and preview or pipeline).run(engine.policy, request, caller)
     if finish then
       finish()
     end
@@ -109,13 +114,14 @@ return function(engine)
   end
 
   function methods.check(params, call)
-    local request = request_of(engine, params, call)
-    return message.attempt(message.POLICY_ERROR, pipeline.check, engine.policy, request)
+    local request, caller = request_of(engine, params, call)
+    local dry = { dry_run = caller.dry_run }
+    return message.attempt(message.POLICY_ERROR, pipeline.check, engine.policy, request, dry)
   end
 
   function methods.tool(params, call)
     params = checked(TOOL, params, "tool")
-    local host = engine:tool_host(call.scope, params.approved)
+    local host = engine:tool_host(call.scope, params.approved, params.meta)
     host.ask = params.ask and ask_client(call) or nil
     local outcome = tools.call(params.name, params.arguments or {}, host)
     return tools.see_through(outcome, call.scope, host.ask or function() end)

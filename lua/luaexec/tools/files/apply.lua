@@ -3,6 +3,7 @@ local confine = require "luaexec.tools.files.confine"
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local notes = require "luaexec.workspace.writer.notes"
+local paths = require "luaexec.base.paths"
 local plans = require "luaexec.request.plan"
 local results = require "luaexec.request.result"
 local tables = require "luaexec.base.tables"
@@ -28,18 +29,37 @@ local function open_writer(context, hints)
   })
 end
 
----@param context Context
 ---@param answer table the worker's
 ---@param attached fun(): string
----@param engine string
----@return Batch
-local function batch_of(context, answer, attached, engine)
+---@return FileChange[]
+local function drafted(answer, attached)
   local bytes, at = attached(), answer.listing + 1
   local changes = core.json.decode(bytes:sub(1, answer.listing))
   for _, change in ipairs(changes) do
     change.contents = change.size and bytes:sub(at, at + change.size - 1)
     at = at + (change.size or 0)
   end
+  return changes
+end
+
+---@param changes FileChange[]
+---@param workspace string
+---@return Change[]
+local function listed(changes, workspace)
+  local list = {}
+  for _, change in ipairs(changes) do
+    local how = not change.old and "added" or change.size and "modified" or "deleted"
+    local path = paths.relative(change.path, workspace)
+    list[#list + 1] = (change.old or change.size) and { path = path, change = how } or nil
+  end
+  return list
+end
+
+---@param context Context
+---@param changes FileChange[]
+---@param engine string
+---@return Batch
+local function batch_of(context, changes, engine)
   local sandbox = plans.sandbox(context)
   local view = sandbox and views.of(sandbox) or nil
   return new_batch(changes, view, engine)
@@ -72,12 +92,15 @@ local function try(context, order, writer, hints)
     return result
   end
   local own <close> = not writer and open_writer(context, hints) or nil
+  local changes = drafted(answer, assert(attached))
   local ending = assert(writer or own):commit(function()
-    return batch_of(context, answer, assert(attached), assert(result.sandbox).engine)
+    return batch_of(context, changes, assert(result.sandbox).engine)
   end)
+  local workspace = context.eval.request.workspace
+  context:emit({ type = "committed", changes = listed(changes, workspace), ending = ending })
   if ending.status ~= "done" then
     result.exit_code = 1
-    results.settle(result, refusal(ending, context.eval.request.workspace))
+    results.settle(result, refusal(ending, workspace))
   end
   if order.held and result.status == "failed" then
     result.status = "error" -- so that no `success` hook lets the other part land

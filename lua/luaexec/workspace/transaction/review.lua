@@ -12,6 +12,8 @@ local tables = require "luaexec.base.tables"
 local batch_of = lazy "luaexec.workspace.transaction.batch"
 local writers = lazy "luaexec.workspace.writer"
 
+local LARGEST_MOVED, MOST_COMPARED = 8 << 20, 8
+
 ---@class Change
 ---@field path string relative to the workspace
 ---@field change "added"|"modified"|"deleted"
@@ -85,6 +87,46 @@ function Review:changes()
       setmetatable({ path = path, change = entry.change, type = status.type, size = size }, class)
   end
   return changes
+end
+
+---An overlay knows of no renames, so a file has moved if its contents have.
+---@param changes KeptChange[]
+---@param read fun(version: Version): string?
+local function find_moves(changes, read)
+  local gone = {}
+  for _, change in ipairs(changes) do
+    local size = change.change == "deleted" and change.type == "file" and change.size
+    if size and size > 0 and size <= LARGEST_MOVED then
+      gone[size] = tables.append(gone[size] or {}, { change })
+    end
+  end
+  for _, change in ipairs(changes) do
+    local alike = change.change == "added" and change.type == "file" and gone[change.size] or {}
+    local added = alike[1] and read(change.new)
+    for index = 1, added and math.min(#alike, MOST_COMPARED) or 0 do
+      loop.share()
+      if read(alike[index].old) == added then
+        change.from = table.remove(alike, index).path
+        break
+      end
+    end
+  end
+end
+
+---For a diff, while the changes are still held back.
+---@return ChangeSet
+function Review:change_set()
+  local changes, places = self:changes(), {} ---@type table[], table<Version, string>
+  for index, entry in ipairs(self.changed) do
+    changes[index] = tables.overlay(changes[index], { old = entry.old, new = entry.new })
+    places[entry.old or entry], places[entry.new or entry] = entry.path, entry.held
+  end
+  local function read(version)
+    local is_read, found = pcall(contents, places[version], version)
+    return is_read and found or nil
+  end
+  find_moves(changes, read)
+  return { changes = changes, read = read }
 end
 
 ---@param result Result

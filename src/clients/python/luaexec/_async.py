@@ -152,10 +152,11 @@ class AsyncClient:
         arguments: Mapping[str, Any],
         *,
         approved: bool | None = None,
+        meta: Mapping[str, Any] | None = None,
         on_question: OnQuestionAsync | None = None,
     ) -> ToolResult:
         """Calls a workspace tool with the arguments that a model gave."""
-        params = {"name": name, "arguments": arguments, "approved": approved}
+        params = {"name": name, "arguments": arguments, "approved": approved, "meta": meta}
         return cast(ToolResult, await self._call("tool", params, None, on_question))
 
     async def cancel(self) -> None:

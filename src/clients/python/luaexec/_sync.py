@@ -134,10 +134,11 @@ class Client:
         arguments: Mapping[str, Any],
         *,
         approved: bool | None = None,
+        meta: Mapping[str, Any] | None = None,
         on_question: OnQuestion | None = None,
     ) -> ToolResult:
         """Calls a workspace tool with the arguments that a model gave."""
-        params = {"name": name, "arguments": arguments, "approved": approved}
+        params = {"name": name, "arguments": arguments, "approved": approved, "meta": meta}
         return cast(ToolResult, self._call("tool", params, None, on_question).wait())
 
     def cancel(self) -> None:

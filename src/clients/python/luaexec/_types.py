@@ -39,6 +39,7 @@ class Request(TypedDict, total=False):
     required: bool
     restart: bool
     meta: Mapping[str, Any]
+    dry_run: bool
 
 
 class _QuestionExtras(TypedDict, total=False):
@@ -79,6 +80,18 @@ class Sandbox(TypedDict):
     degraded: list[str]
 
 
+class _ChangeExtras(TypedDict, total=False):
+    summed: bool
+    lost: bool
+
+
+class Change(_ChangeExtras):
+    path: str
+    change: Literal["added", "modified", "deleted"]
+    type: str
+    size: int
+
+
 class _ResultExtras(TypedDict, total=False):
     message: str
     exit_code: int
@@ -87,7 +100,10 @@ class _ResultExtras(TypedDict, total=False):
     limit: str
     sandbox: Sandbox
     tampered: list[str]
-    changes: Any
+    changes: list[Change]
+    more_changes: int
+    diff: str
+    diff_truncated: bool
     data: Any
 
 
