@@ -82,7 +82,7 @@ const scenarios = {
     const actions = ["decline", "cancel", "accept", "decline"];
     const answer = ({ params }) => {
       const action = actions[questions.push(params.message) - 1];
-      return action === "accept" ? { action, content: {} } : { action };
+      return action === "accept" ? { action, content: { allow: true } } : { action };
     };
     await connected(async (call) => {
       await call("exec_command", { cmd: "true" });
@@ -105,7 +105,7 @@ const scenarios = {
     const questions = [];
     const answer = ({ params }) => {
       questions.push(params.message);
-      return { action: "accept", content: { always: true } };
+      return { action: "accept", content: { allow: true, always: true } };
     };
     fs.writeFileSync("job", "echo run >> runs; touch ../outside/made");
     await connected(async (call) => {

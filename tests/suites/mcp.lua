@@ -10,7 +10,7 @@ local suite = scene.suite()
 
 local ASKING = '{ sandbox = { write = { "." } }, rules = { { ask = "touch" } } }'
 local FORMS = { elicitation = {} }
-local ACCEPTED = { approval = { action = "accept", content = {} } }
+local ACCEPTED = { approval = { action = "accept", content = { allow = true } } }
 
 local function start(self, policy, flags)
   return serve(self, policy, { frontend = "mcp", flags = flags })
@@ -181,6 +181,39 @@ function suite:test_a_question_shows_the_call_with_nothing_hidden_and_an_error_i
   )
   lu.assertStrContains(server:result(id).content[1].text, "did not approve")
   lu.assertFalse(self:exists("made"))
+end
+
+function suite:test_a_form_that_nobody_has_filled_in_is_no_approval()
+  local server = initialized(self, ASKING, FORMS)
+  local id = server:send("tools/call", exec("touch made"))
+  local question = server:receive()
+  lu.assertEquals(question.params.requestedSchema.required, { "allow" })
+  server:respond(question, { action = "accept", content = {} })
+  lu.assertStrMatches(server:result(id).content[1].text, ".*did not approve.*luaexec approve %x+.*")
+  lu.assertFalse(self:exists("made"))
+end
+
+function suite:test_the_structured_content_has_what_a_policy_answers()
+  local policy = '{ before = function() return { status = "ok", message = "in its place" } end }'
+  local result = initialized(self, policy):call("tools/call", exec("true"))
+  lu.assertEquals(result.structuredContent.message, "in its place")
+end
+
+function suite:test_a_batch_is_answered_in_one_list()
+  local server = self:start({ "mcp", "readonly" }, {
+    stdin = table.concat({
+      '[{"jsonrpc":"2.0","method":"notifications/initialized"}]',
+      '[{"jsonrpc":"2.0","id":1,"method":"ping"},5,{"jsonrpc":"2.0","method":"ping"}]',
+      "[]\n",
+    }, "\n"),
+  })
+  local seen = {}
+  for line in server.wait().stdout:gmatch("[^\n]+") do
+    local reply = json.decode(line)
+    seen[reply.error and "alone" or "list"] = reply
+  end
+  lu.assertEquals({ #seen.list, seen.list[1].error.code, seen.list[2].id }, { 2, -32600, 1 })
+  lu.assertEquals(seen.alone.error.code, -32600)
 end
 
 function suite:test_a_client_without_forms_is_not_asked()

@@ -222,7 +222,7 @@ function suite:test_mcp_asks_within_the_call_and_offers_always()
   local question = next_request(server, "elicitation/create")
   lu.assertStrContains(question.params.message, "\nexec:\n    touch made\ncmd:\n    ./job")
   lu.assertEquals(question.params.requestedSchema.properties.always.type, "boolean")
-  server:respond(question, { action = "accept", content = { always = true } })
+  server:respond(question, { action = "accept", content = { allow = true, always = true } })
   lu.assertEquals(server:result(id).structuredContent.output, "done\n")
   lu.assertEquals(self:read("runs"), "run\n")
   self:succeeds(policy, "./job")
@@ -258,7 +258,8 @@ function suite:test_a_stateless_client_resumes_the_held_command()
   local server = serve(self, self:job("touch one; touch two"), { frontend = "mcp" })
   local function call(state)
     local params = exec()
-    params.requestState, params.inputResponses = state, { approval = { action = "accept" } }
+    params.requestState, params.inputResponses =
+      state, { approval = { action = "accept", content = { allow = true } } }
     params._meta = {
       ["io.modelcontextprotocol/protocolVersion"] = "2026-07-28",
       ["io.modelcontextprotocol/clientCapabilities"] = { elicitation = {} },

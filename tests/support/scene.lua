@@ -150,6 +150,14 @@ function Scene:on_terminal(script)
   return running
 end
 
+-- Answers `luaexec approve ID` as its user would, and returns all that was shown.
+function Scene:approve(id, answer)
+  local session = self:on_terminal('"$0" approve ' .. id)
+  session.expect("[y/N]")
+  session.type((answer or "y") .. "\n")
+  return session.wait().stdout
+end
+
 -- Runs a script unconfined, and returns its output. It has to succeed.
 function Scene:sh(script, options)
   local outcome = self:spawn({ "bash", "-ec", script }, options).wait()

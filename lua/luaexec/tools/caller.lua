@@ -4,6 +4,6 @@
 ---@return Caller
 return function(host, caller)
   caller.scope, caller.ask, caller.answer = host.scope, host.ask, host.answer
-  caller.asks_by = host.asks_by or "tool"
+  caller.asks_by = "tool"
   return caller
 end

@@ -20,7 +20,6 @@ local with_grants = require "luaexec.tools.with_grants"
 ---@field ask? fun(question: Question): UserAnswer? about a call that has not started. With it, a question
 ---in mid-run pauses the call
 ---@field answer? UserAnswer as a Caller's
----@field asks_by? "none" if no grant could ever be approved
 ---@field scope Scope
 ---@field sessions Sessions
 ---@field longest_wait? number seconds, if the host gives up on a slow call

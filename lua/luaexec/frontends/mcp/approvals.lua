@@ -3,6 +3,7 @@
 -- at a question is resumed.
 local core = require "luaexec.core"
 local message = require "luaexec.frontends.rpc.message"
+local pending = require "luaexec.frontends.pending"
 local replies = require "luaexec.tools.replies"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
@@ -12,6 +13,8 @@ local unless = require "luaexec.base.unless"
 -- A stateless client need never come back, so only the latest questions are remembered.
 local MAX_OPEN = 64
 
+-- A client that bypasses approvals accepts a form by itself, unless it has to fill something in.
+local APPROVE = { type = "boolean", title = "Allow it" }
 local ALWAYS = { type = "boolean", title = "Always, in this workspace", default = false }
 
 local OPENINGS = {
@@ -23,12 +26,18 @@ local OPENINGS = {
 ---@class OpenQuestion
 ---@field state string
 ---@field subject string exactly the call that it is about
+---@field reason string
 ---@field pause? Pause if that call has started
 
 ---@alias Attempt fun(ask: function?, answer: UserAnswer?): ToolReply|Pause
 
+---@class ToolReply
+---@field declined? string the reason of the question that got a no. A client may say that by itself
+
 ---@class Approvals
+---@field engine Engine
 ---@field open OpenQuestion[]
+---@field origins table<integer, AskedCall> the calls that started the live sessions
 local Approvals = {}
 Approvals.__index = Approvals
 
@@ -66,7 +75,11 @@ local function form(params, question)
   end
   return {
     message = table.concat(lines, "\n"),
-    requestedSchema = { type = "object", properties = { always = question.always and ALWAYS } },
+    requestedSchema = {
+      type = "object",
+      properties = { allow = APPROVE, always = question.always and ALWAYS },
+      required = { "allow" },
+    },
   }
 end
 
@@ -75,11 +88,12 @@ end
 local function answer_in(response)
   if not message.is_object(response) then
     return nil
-  elseif response.action ~= "accept" then
+  end
+  local content = message.is_object(response.content) and response.content or {}
+  if response.action ~= "accept" or content.allow ~= true then
     return "no"
   end
-  return message.is_object(response.content) and response.content.always == true and "always"
-    or "yes"
+  return content.always == true and "always" or "yes"
 end
 
 ---@param id MessageId
@@ -109,7 +123,11 @@ end
 ---@return table result that has the client ask, and then call again
 function Approvals:defer(params, question, pause)
   local state = ("%016x%016x"):format(math.random(0), math.random(0))
-  table.insert(self.open, 1, { state = state, subject = subject_of(params), pause = pause })
+  table.insert(
+    self.open,
+    1,
+    { state = state, subject = subject_of(params), reason = question.reason, pause = pause }
+  )
   self.open[MAX_OPEN + 1] = nil
   local request = { method = "elicitation/create", params = form(params, question) }
   return {
@@ -122,23 +140,25 @@ end
 ---An answer counts once, and only for the very call that was asked about.
 ---@param params table
 ---@return UserAnswer?
----@return Pause?
+---@return OpenQuestion?
 function Approvals:redeem(params)
   for index, question in ipairs(self.open) do
     if question.state == params.requestState and question.subject == subject_of(params) then
       table.remove(self.open, index)
       local responses = message.is_object(params.inputResponses) and params.inputResponses or {}
-      return answer_in(responses.approval), question.pause
+      return answer_in(responses.approval), question
     end
   end
 end
 
 ---@param attempt Attempt
 ---@param answer UserAnswer?
+---@param reason string why it was asked about
 ---@return ToolReply|Pause
-local function attempt_after(attempt, answer)
+local function attempt_after(attempt, answer, reason)
   if answer == nil or answer == "no" then
-    return replies.failure("cancelled", "the user did not approve this call")
+    local reply = replies.failure("cancelled", "the user did not approve this call")
+    return tables.overlay(reply, { declined = reason })
   end
   return attempt(function() end, answer)
 end
@@ -165,7 +185,11 @@ end
 local function guide_connected(call, attempt)
   local outcome, question = first_attempt(attempt)
   if question then
-    outcome = attempt_after(attempt, unless({ call.scope.cancelled }, elicit, call, question))
+    outcome = attempt_after(
+      attempt,
+      unless({ call.scope.cancelled }, elicit, call, question),
+      question.reason
+    )
   end
   return tools.see_through(outcome, call.scope, function(held)
     return elicit(call, held)
@@ -177,12 +201,12 @@ end
 ---@return ToolReply? reply
 ---@return table? question
 function Approvals:guide_stateless(call, attempt)
-  local answer, pause = self:redeem(call.params)
+  local answer, open = self:redeem(call.params)
   local outcome, question
-  if pause then
-    outcome = pause.resume(answer, call.scope)
-  elseif answer then
-    outcome = attempt_after(attempt, answer)
+  if open and open.pause then
+    outcome = open.pause.resume(answer, call.scope)
+  elseif open and answer then
+    outcome = attempt_after(attempt, answer, open.reason)
   else
     outcome, question = first_attempt(attempt)
   end
@@ -194,6 +218,30 @@ function Approvals:guide_stateless(call, attempt)
   return outcome --[[@as ToolReply]]
 end
 
+---Has the model send the user to `luaexec approve`, if the call has ended at a question.
+---@param asked AskedCall
+---@param reply ToolReply
+function Approvals:leave_open(asked, reply)
+  local data, session = reply.data, asked.arguments.session_id
+  local origin = data.chunk_id and self.origins[session]
+  if data.session_id then
+    self.origins[data.session_id] = origin or asked
+  elseif origin then
+    self.origins[session] = nil
+  end
+  if data.status == "ask" or reply.declined then
+    local advice = pending.ask(origin or asked, reply.declined or data.message or "")
+    advice = (
+      reply.declined and "Only if the user says that no question was shown: "
+      or "This client cannot ask. "
+    )
+      .. (origin and "This is about the exec_command call that started the session. " or "")
+      .. advice
+    data.hints, reply.text =
+      tables.append(data.hints or {}, { advice }), replies.with_hints(reply.text, { advice })
+  end
+end
+
 ---Makes a call, with approval if it needs and gets that.
 ---@param call Call
 ---@param client Client
@@ -201,18 +249,25 @@ end
 ---@return ToolReply? reply
 ---@return table? question in its place, for a stateless client
 function Approvals:guide(call, client, attempt)
-  if not shows_forms(client) then
-    local reply = tools.see_through(attempt(), call.scope, function() end)
-    local remark = "\nThis client cannot ask for it; the user would have to do this."
-    reply.text = reply.text .. (reply.data.status == "ask" and remark or "")
-    return reply
+  local asked = pending.call(self.engine, call.params.name, call.params.arguments or {})
+  local reply, question
+  if pending.redeem(pending.approval_of(asked)) then
+    reply = tools.see_through(attempt(nil, "yes"), call.scope, function() end)
+  elseif not shows_forms(client) then
+    reply = tools.see_through(attempt(), call.scope, function() end)
   elseif client.stateless then
-    return self:guide_stateless(call, attempt)
+    reply, question = self:guide_stateless(call, attempt)
+  else
+    reply = guide_connected(call, attempt)
   end
-  return guide_connected(call, attempt)
+  if reply and not call.scope.cancelled.is_set then
+    self:leave_open(asked, reply)
+  end
+  return reply, question
 end
 
+---@param engine Engine
 ---@return Approvals
-return function()
-  return setmetatable({ open = {} }, Approvals)
+return function(engine)
+  return setmetatable({ engine = engine, open = {}, origins = {} }, Approvals)
 end

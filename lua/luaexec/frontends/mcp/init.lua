@@ -47,6 +47,7 @@ local function uncached(result)
   return tables.overlay(result, { ttlMs = 0, cacheScope = "private" })
 end
 
+---Some clients show a model only `structuredContent` where there is any, so that has all of the text.
 ---@param reply ToolReply
 ---@return table
 local function tool_result(reply)
@@ -57,17 +58,18 @@ local function tool_result(reply)
     return { content = { image }, isError = false }
   end
   local content = { { type = "text", text = reply.text } }
+  local data = reply.data.status == "ok" and { status = "ok", message = reply.text } or reply.data
   return {
     content = content,
     isError = not reply.ok,
-    structuredContent = (reply.ok or reply.data.blocked) and reply.data or nil,
+    structuredContent = (reply.ok or data.blocked) and data or nil,
   }
 end
 
 ---@param engine Engine
 ---@return table<string, fun(params: table, call: Call, client: Client): table>
 local function client_methods(engine)
-  local methods, approvals = {}, new_approvals()
+  local methods, approvals = {}, new_approvals(engine)
 
   methods["server/discover"] = function()
     local instructions = catalog.instructions(engine)
@@ -90,7 +92,7 @@ local function client_methods(engine)
     end
     local reply, question = approvals:guide(call, client, function(ask, answer)
       local host = tables.overlay(engine:tool_host(call.scope, answer and true), CLIENT_LIMITS)
-      host.ask, host.answer, host.asks_by = ask, answer, not ask and "none" or nil
+      host.ask, host.answer = ask, answer
       return tools.call(name, arguments, host)
     end)
     return question or tool_result(assert(reply))
@@ -141,5 +143,6 @@ return function(engine)
     methods = methods,
     urgent = tables.set("ping notifications/cancelled"),
     sessions = engine.sessions,
+    takes_batches = true, -- 2025-03-26 requires it, and no other version is harmed
   }
 end

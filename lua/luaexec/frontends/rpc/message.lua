@@ -17,6 +17,7 @@ local json = core.json
 ---@field params? table
 ---@field result? any
 ---@field error? any
+---@field batch? any[] the values of a list, in place of all else
 
 ---@class Fault
 ---@field code integer
@@ -119,10 +120,25 @@ local function decode_short(line)
   return value
 end
 
----@param line Line
+---@param value any decoded
 ---@return Message message only its id, if there is a fault
 ---@return Fault?
-function message.parse(line)
+function message.check(value)
+  local problem
+  if not message.is_object(value) then
+    value, problem = {}, "a message is one JSON object; there are no batches"
+  elseif value.id ~= nil and type(value.id) ~= "string" and type(value.id) ~= "number" then
+    value, problem = {}, "an id is a string or a number"
+  end
+  value.batch, problem = nil, problem or flaw(value)
+  return value, problem and { code = message.INVALID_REQUEST, message = problem }
+end
+
+---@param line Line
+---@param takes_batches boolean?
+---@return Message message only its id, if there is a fault
+---@return Fault?
+function message.parse(line, takes_batches)
   local decoded, value, problem = true, nil, line.problem
   if not problem then
     decoded, value, problem =
@@ -132,13 +148,10 @@ function message.parse(line)
     return { id = visible_id(line.pieces) }, { code = message.INVALID_REQUEST, message = problem }
   elseif not decoded then
     return { id = visible_id(line.pieces) }, { code = message.PARSE_ERROR, message = value }
-  elseif not message.is_object(value) then
-    value, problem = {}, "a message is one JSON object; there are no batches"
-  elseif value.id ~= nil and type(value.id) ~= "string" and type(value.id) ~= "number" then
-    value, problem = {}, "an id is a string or a number"
+  elseif takes_batches and getmetatable(value) == LIST and value[1] ~= nil then
+    return { batch = value }
   end
-  problem = problem or flaw(value)
-  return value, problem and { code = message.INVALID_REQUEST, message = problem }
+  return message.check(value)
 end
 
 ---@param fields table

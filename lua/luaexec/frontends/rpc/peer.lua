@@ -7,6 +7,7 @@ local new_outbox = require "luaexec.frontends.rpc.outbox"
 local new_queue = require "luaexec.base.queue"
 local new_scope = require "luaexec.process.scope"
 local new_tidier = require "luaexec.frontends.rpc.idle"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 -- More calls than this wait their turn.
@@ -34,12 +35,19 @@ local BREATH = 0.001
 ---@field size integer
 ---@field started? boolean
 ---@field silent? boolean no reply is wanted
+---@field batch? MessageBatch that it came in
 ---@field done Latch
+
+---Messages that came in one list, and are answered in one.
+---@class MessageBatch
+---@field open integer how many are yet to be answered
+---@field pieces string[] of the replies so far
 
 ---@class Service
 ---@field methods table<string, fun(params: table, call: Call): any>
 ---@field urgent table<string, true> methods that never wait their turn
 ---@field sessions Sessions which outlive their calls
+---@field takes_batches? boolean
 
 ---@class Peer
 ---@field inbox Inbox
@@ -139,12 +147,30 @@ function Peer:perform(call)
   return message.encode({ id = call.id, result = method(call.params, call) or {} })
 end
 
+---@param batch MessageBatch?
+---@param reply string[]? none if this message needs none
+function Peer:send(batch, reply)
+  if batch then
+    if reply then
+      table.insert(batch.pieces, batch.pieces[1] and "," or "[")
+      tables.append(batch.pieces, reply)
+    end
+    batch.open = batch.open - 1
+    reply = batch.open == 0 and batch.pieces[1] and tables.append(batch.pieces, { "]" }) or nil
+  end
+  if reply then
+    self.outbox:post(reply)
+  end
+end
+
 ---@param call Call
 function Peer:answer(call)
   local done, reply = pcall(self.perform, self, call)
-  if call.id and not call.silent then
-    self.outbox:post(done and reply or message.error_reply(call.id, reply))
-  end
+  local is_wanted = call.id and not call.silent
+  self:send(
+    call.batch,
+    is_wanted and (done and reply or message.error_reply(call.id, reply)) or nil
+  )
 end
 
 ---@param call Call
@@ -187,12 +213,14 @@ end
 
 ---@param request Message
 ---@param size integer
-function Peer:accept(request, size)
+---@param batch MessageBatch?
+function Peer:accept(request, size, batch)
   local call = {
     id = request.id,
     method = request.method,
     params = request.params or {},
     peer = self,
+    batch = batch,
     scope = new_scope(),
     size = size + CALL_OVERHEAD,
     done = loop.latch(),
@@ -211,14 +239,24 @@ end
 ---@param size integer its line's
 ---@param received Message
 ---@param fault Fault?
-function Peer:dispatch(size, received, fault)
+---@param batch MessageBatch?
+function Peer:dispatch(size, received, fault, batch)
   if fault then
-    self.outbox:post(message.error_reply(received.id, fault))
+    self:send(batch, message.error_reply(received.id, fault))
     self:note_progress()
+  elseif received.batch then
+    local own = { open = #received.batch, pieces = {} }
+    for _, value in ipairs(received.batch) do
+      local member, flaw = message.check(value)
+      self:dispatch(size // #received.batch, member, flaw, own)
+    end
   elseif received.method then
-    self:accept(received, size)
-  elseif self.questions[received.id] then
-    self.questions[received.id](received)
+    self:accept(received, size, batch)
+  else
+    self:send(batch, nil)
+    if self.questions[received.id] then
+      self.questions[received.id](received)
+    end
   end
 end
 
@@ -245,11 +283,11 @@ function Peer:receive()
   elseif line.size > message.LONG_LINE then
     self:await_decoder()
     self.decoder = loop.spawn(function()
-      self:dispatch(line.size, message.parse(line))
+      self:dispatch(line.size, message.parse(line, self.service.takes_batches))
       line.pieces = {}
     end)
   elseif table.concat(line.pieces):find("%S") then
-    local received, fault = message.parse(line)
+    local received, fault = message.parse(line, self.service.takes_batches)
     if not stands_alone(received) then
       self:await_decoder()
     end

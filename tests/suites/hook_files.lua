@@ -1,0 +1,134 @@
+-- An agent's own file tools under the hook: what they may read, search and write.
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local lx = require "luaexec"
+
+local suite = scene.suite()
+
+local HIDING = '{ extends = "agent", sandbox = { hide = { "private" }, protect = { "**/*.lock" } } }'
+
+-- The decision, with "none" for no opinion, and its reason.
+local function judge(self, policy, host, tool, input)
+  local event = { tool_name = tool, tool_input = input, cwd = self.workspace }
+  event.hook_event_name = host == "gemini" and "BeforeTool" or "PreToolUse"
+  local outcome = self:luaexec({ "hook", host, policy }, { stdin = lx.json.encode(event) })
+  lu.assertEquals({ outcome.exit_code, outcome.stderr }, { 0, "" })
+  local answer = outcome.stdout ~= "" and lx.json.decode(outcome.stdout) or { decision = "none" }
+  local own = answer.hookSpecificOutput or {}
+  return answer.decision or own.permissionDecision, answer.reason or own.permissionDecisionReason
+end
+
+local function expect(self, policy, tool, argument, decisions)
+  policy = self:policy(policy)
+  for path, wanted in pairs(decisions) do
+    local decision, reason = judge(self, policy, "claude", tool, { [argument] = path })
+    lu.assertEquals(decision, wanted, ("%s %s: %s"):format(tool, path, reason))
+  end
+end
+
+function suite:test_reading_obeys_hide_and_home()
+  self:sh(
+    "mkdir -p private ~/.ssh a/b; touch private/x ~/.ssh/id_rsa ~/notes file; ln -s ~/.ssh keys"
+  )
+  self:sh("ln -s a/b deep")
+  expect(self, HIDING, "Read", "file_path", {
+    file = "none",
+    ["/etc/passwd"] = "none",
+    ["~/.gitconfig"] = "none",
+    ["~/notes"] = "ask",
+    ["keys/id_rsa"] = "ask",
+    ["private/x"] = "deny",
+    ["@private/x"] = "deny",
+    ["deep/../private/x"] = "deny",
+    ["/proc/self/environ"] = "deny",
+    ["/proc/self/cwd/file"] = "deny",
+    ["~/.local/state/luaexec/calls"] = "deny",
+  })
+  expect(self, "{ sandbox = false }", "Read", "file_path", { ["private/x"] = "none" })
+  expect(self, "{ grants = false }", "Read", "file_path", { ["~/notes"] = "deny" })
+end
+
+function suite:test_writing_obeys_write_and_protect()
+  self:sh("git init -q; mkdir private; ln -s ../outside/new link")
+  expect(self, HIDING, "Write", "file_path", {
+    ["src/new.c"] = "none",
+    [".gitignore"] = "none",
+    ["sub/a.lock"] = "ask",
+    [".git/hooks/pre-commit"] = "ask",
+    [".git/config"] = "ask",
+    [".claude/settings.local.json"] = "ask",
+    ["~/.claude/settings.json"] = "ask",
+    link = "ask",
+    ["private/new"] = "deny",
+    ["/tmp/new"] = "deny",
+  })
+  expect(self, "readonly", "Edit", "file_path", { ["src/new.c"] = "ask" })
+  local given = ('{ grants = { given = { "write:%s" } } }'):format(self.outside)
+  expect(self, given, "Write", "file_path", { link = "none" })
+end
+
+function suite:test_a_search_cannot_reach_what_is_closed()
+  self:sh("mkdir -p private src ~/.ssh")
+  expect(
+    self,
+    HIDING,
+    "Grep",
+    "path",
+    { src = "none", ["."] = "deny", ["~"] = "deny", ["/"] = "deny" }
+  )
+  expect(self, "agent", "Glob", "pattern", {
+    ["**/*.c"] = "none",
+    ["src/{a,b}/*"] = "none",
+    ["*/../../home/*"] = "deny",
+    [self.home .. "/**"] = "deny",
+  })
+end
+
+function suite:test_a_projects_secrets_are_left_to_the_shell_which_redacts_them()
+  self:write(".env", "API_KEY=sk-live-4f9a8b7c6d5e4f3a2b1c\n")
+  expect(self, "agent", "Read", "file_path", { [".env"] = "deny" })
+  expect(self, "{ capture = { redact = false } }", "Read", "file_path", { [".env"] = "none" })
+end
+
+function suite:test_an_agent_keeps_its_own_notes()
+  expect(self, "agent", "Write", "file_path", {
+    ["~/.claude/plans/plan.md"] = "none",
+    ["~/.claude/projects/-a/memory/MEMORY.md"] = "none",
+    ["~/.claude/plans/../settings.json"] = "ask",
+    ["~/.claude/skills/a/SKILL.md"] = "ask",
+  })
+  expect(self, "agent", "Read", "file_path", { ["~/.claude/skills/a/SKILL.md"] = "none" })
+end
+
+function suite:test_every_path_of_a_patch_counts()
+  local policy = self:policy(HIDING)
+  for header, wanted in pairs({
+    ["*** Add File: new\n+*** Add File: private/x"] = "none",
+    ["*** Add File: new\n+a\n  *** Delete File: private/x "] = "deny",
+    ["*** Update File: a\n*** Move to: private/x\r"] = "deny",
+  }) do
+    local patch = ("*** Begin Patch\n%s\n*** End Patch"):format(header)
+    lu.assertEquals(judge(self, policy, "codex", "apply_patch", { command = patch }), wanted)
+    lu.assertEquals(judge(self, policy, "opencode", "apply_patch", { patchText = patch }), wanted)
+  end
+end
+
+function suite:test_an_approval_lets_one_edit_through()
+  local input = { filePath = "../outside/note", content = "a" }
+  local decision, reason = judge(self, "agent", "opencode", "write", input)
+  lu.assertEquals(decision, "deny")
+  self:approve(reason:match("luaexec approve (%x+)"))
+  local other = { filePath = input.filePath, content = "b" }
+  lu.assertEquals(judge(self, "agent", "opencode", "write", other), "deny")
+  lu.assertEquals(judge(self, "agent", "opencode", "write", input), "none")
+  lu.assertEquals(judge(self, "agent", "opencode", "write", input), "deny")
+end
+
+function suite:test_the_policys_own_code_is_consulted()
+  local policy =
+    '{ extends = "agent", decide = function(r) return r.paths[1] == "a" and "deny" or nil end }'
+  expect(self, policy, "Write", "file_path", { a = "deny", b = "none" })
+end
+
+return suite
