@@ -39,9 +39,15 @@ file(GLOB core_sources CONFIGURE_DEPENDS
      src/base/*.c src/capture/*.c src/keeper/*.c src/sandbox/*.c src/supervisor/*.c)
 add_library(luaexec_core OBJECT ${core_sources})
 
-# The binding, with the Lua modules and the shipped policies inside.
+file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)
+add_library(luaexec_binding OBJECT ${binding_sources})
+target_link_libraries(luaexec_binding PUBLIC Threads::Threads)
+
+# What the binding carries inside: the Lua modules, the shipped policies and the relay.
 file(GLOB_RECURSE lua_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
      lua/luaexec/*.lua policies/*)
+include(cmake/static.cmake)
+include(cmake/relay.cmake)
 if(NOT CMAKE_CROSSCOMPILING AND NOT LUAEXEC_SANITIZE)
   add_library(luaexec_precompile MODULE cmake/precompile.c src/binding/binding.c
               src/binding/filter.c src/binding/meter.c src/binding/system.c src/binding/tables.c)
@@ -52,22 +58,22 @@ add_custom_command(
   OUTPUT embedded.c
   COMMAND ${LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua embedded.c
           $<IF:$<CONFIG:Release>,strip,keep> ${PROJECT_SOURCE_DIR} ${precompile} ${lua_sources}
-  DEPENDS cmake/embed.lua ${precompile} ${lua_sources}
+          $<TARGET_FILE:luaexec_relay>
+  DEPENDS cmake/embed.lua luaexec_relay ${precompile} ${lua_sources}
   VERBATIM)
-file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)
-add_library(luaexec_binding OBJECT ${binding_sources} embedded.c)
-target_link_libraries(luaexec_binding PUBLIC Threads::Threads)
+add_library(luaexec_embedded OBJECT embedded.c)
 
 # luaexec.so, for a stock lua5.4, which brings its own Lua.
 add_library(luaexec_module MODULE)
 set_target_properties(luaexec_module PROPERTIES PREFIX "" OUTPUT_NAME luaexec)
-target_link_libraries(luaexec_module PRIVATE luaexec_binding luaexec_core ${SYSTEM_LIBRARIES})
+target_link_libraries(luaexec_module PRIVATE luaexec_embedded luaexec_binding luaexec_core
+                      ${SYSTEM_LIBRARIES})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(luaexec ${cli_sources})
-target_link_libraries(luaexec PRIVATE luaexec_binding luaexec_core
+target_link_libraries(luaexec PRIVATE luaexec_embedded luaexec_binding luaexec_core
                       ${LUA_LIBRARIES} ${SYSTEM_LIBRARIES} m)
-include(cmake/static.cmake)
+link_statically(luaexec)
 include(cmake/library.cmake)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)

@@ -2,7 +2,7 @@
 -- A module is embedded as bytecode. A policy keeps its line numbers, and its text for `init`.
 local output, strip, root = arg[1], arg[2] == "strip", arg[3]
 
----@type { name: string, data: string }[]
+---@type { name: string, data: string, path: string? }[]
 local files = {}
 local policies = {}
 
@@ -58,9 +58,34 @@ local function add_filter(library)
   files[#files + 1] = { name = "filter", data = program }
 end
 
+---It is too large to be spelled out in C, so the assembler reads it.
+---@param path string
+local function add_relay(path)
+  local file <close> = assert(io.open(path, "rb"))
+  files[#files + 1] = { name = "relay", data = file:read("a"), path = path }
+end
+
+---@param symbol string
+---@param file { data: string, path: string? }
+---@return string
+local function definition(symbol, file)
+  if file.path then
+    local source = (".pushsection .rodata; .globl @; .hidden @; @: .incbin %q; .popsection")
+      :gsub("@", symbol)
+      :format(file.path)
+    return ("__asm__(%q);\nextern const unsigned char %s[];\n"):format(source, symbol)
+  end
+  local bytes = file.data:gsub(".", function(byte)
+    return byte:byte() .. ","
+  end)
+  return ("static const unsigned char %s[] = {%s};\n"):format(symbol, bytes)
+end
+
 for index = 4, #arg do
   if arg[index]:find("%.so$") then
     add_filter(arg[index])
+  elseif arg[index]:find("%.program$") then
+    add_relay(arg[index])
   else
     add(arg[index])
   end
@@ -70,10 +95,7 @@ files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
 local out <close> = assert(io.open(output, "w"))
 out:write('#include "binding/embedded.h"\n')
 for index, file in ipairs(files) do
-  local bytes = file.data:gsub(".", function(byte)
-    return byte:byte() .. ","
-  end)
-  out:write(("static const unsigned char file%d[] = {%s};\n"):format(index, bytes))
+  out:write(definition("file" .. index, file))
 end
 out:write("const struct embedded EMBEDDED[] = {\n")
 for index, file in ipairs(files) do

@@ -4,7 +4,7 @@ pkg_check_modules(JANSSON REQUIRED jansson)
 
 file(GLOB library_sources CONFIGURE_DEPENDS src/library/*.c)
 add_library(luaexec_library OBJECT
-            ${library_sources} src/base/error.c src/base/fd.c src/capture/utf8.c)
+            ${library_sources} src/base/error.c src/base/fd.c src/base/program.c src/capture/utf8.c)
 # Bytecode for link-time optimisation could neither find the program nor have its symbols hidden.
 target_compile_options(luaexec_library PRIVATE -fno-lto)
 

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${LUAEXEC_BUILD:-$root/build}
 
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(cmake make gcc libc6-dev pkg-config lua5.4 liblua5.4-dev libseccomp-dev libjansson-dev)
+build_packages=(cmake make gcc libc6-dev pkg-config lua5.4 liblua5.4-dev libseccomp-dev libjansson-dev libssl-dev zlib1g-dev)
 test_packages=(
     lua-unit bubblewrap util-linux bsdutils procps file strace git curl jq openssl
     python3 python3-venv python3-pip python3-setuptools python3-wheel g++ dpkg-dev groff-base lowdown

@@ -9,6 +9,7 @@
 ---| "output" `stream` and `text`, redacted; only to a caller that asks for them
 ---| "connect" `connection`: what went through the proxy to one host, once the run is over
 ---| "key" `use`: what git did with one of the user's keys, once the run is over
+---| "lent" `loan`: requests that got a credential or were refused it, once the run is over
 ---| "blocked" `refusal`: a call that the supervisor refused, once the run is over
 ---| "hint" `text`
 ---| "tampered" `tampering`
@@ -31,6 +32,7 @@
 ---@field text? string
 ---@field connection? ConnectionRecord
 ---@field use? KeyUse
+---@field loan? CredentialUse
 ---@field refusal? BlockedCall
 ---@field tampering? Tampering
 ---@field outcome? Outcome

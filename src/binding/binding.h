@@ -29,6 +29,7 @@ void bind_json_writer(lua_State *L);
 void bind_keeper(lua_State *L);
 void bind_meter(lua_State *L);
 void bind_paths(lua_State *L);
+void bind_relay(lua_State *L);
 void bind_system(lua_State *L);
 void bind_tables(lua_State *L);
 void bind_worker(lua_State *L);

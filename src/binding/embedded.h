@@ -13,4 +13,6 @@ struct embedded {
 /* Modules and policies as bytecode, and each policy's text. The last entry has no name. */
 extern const struct embedded EMBEDDED[];
 
+const struct embedded *find_embedded(const char *name);
+
 #endif

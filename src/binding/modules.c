@@ -5,7 +5,7 @@
 #include <lualib.h>
 #include <string.h>
 
-static const struct embedded *find_embedded(const char *name)
+const struct embedded *find_embedded(const char *name)
 {
     for (const struct embedded *file = EMBEDDED; file->name; file++) {
         if (strcmp(file->name, name) == 0)
@@ -34,6 +34,7 @@ static int open_core(lua_State *L)
     bind_keeper(L);
     bind_meter(L);
     bind_paths(L);
+    bind_relay(L);
     bind_system(L);
     bind_tables(L);
     bind_worker(L);

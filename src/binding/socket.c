@@ -1,36 +1,21 @@
 /* TCP for the proxy, as the module "luaexec.socket". Nothing here blocks or resolves a name. */
 #include "base/fd.h"
-#include "base/util.h"
 #include "binding/binding.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define PUMP "luaexec.pump"
-
-enum {
-    SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
-    STROKE_SIZE = 512 << 10, /* the most that one turn of the loop moves */
-};
+enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK };
 
 union endpoint {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
-};
-
-/* A pipe for splice() that is empty between calls, so that any number of connections share it. */
-struct pump {
-    int outlet;
-    int inlet;
-    size_t held; /* between calls, nonzero only after a failure */
 };
 
 /* From an address's 4 or 16 bytes and a port, the first two arguments. */
@@ -134,109 +119,70 @@ static int socket_finish(lua_State *L)
 
 static int socket_reset_on_close(lua_State *L)
 {
-    const struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+    const struct linger at_once = {.l_onoff = lua_isnone(L, 2) || lua_toboolean(L, 2),
+                                   .l_linger = 0};
 
     (void)setsockopt(check_descriptor(L, 1), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
     return 0;
 }
 
-static void pump_release(struct pump *pump)
+static int socket_pair(lua_State *L)
 {
-    fd_close(&pump->outlet);
-    fd_close(&pump->inlet);
-    pump->held = 0;
-}
-
-/* A pipe that a failure left bytes in is replaced: they must not reach another connection. */
-static int pump_prime(struct pump *pump)
-{
+    int *one = push_descriptor(L);
+    int *other = push_descriptor(L);
     int ends[2];
 
-    if (pump->inlet >= 0 && pump->held == 0)
-        return 0;
-    pump_release(pump);
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -1;
-    pump->outlet = ends[0];
-    pump->inlet = ends[1];
-    (void)fcntl(pump->inlet, F_SETPIPE_SZ, STROKE_SIZE); /* a smaller pipe is only slower */
-    return 0;
-}
-
-/* splice() has no MSG_NOSIGNAL, and a host may have left SIGPIPE alone. */
-static int pump_deliver(struct pump *pump, int to)
-{
-    sigset_t broken_pipe;
-    sigset_t before;
-
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    ssize_t count = splice(pump->outlet, NULL, to, NULL, pump->held, SPLICE_F_NONBLOCK);
-    int reason = errno;
-    pump->held -= count > 0 ? (size_t)count : 0;
-    if (pump->held > 0 && !sigismember(&before, SIGPIPE))
-        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = reason;
-    return count < 0 && reason != EAGAIN ? -1 : 0;
-}
-
-/* Empties the pipe into a string. */
-static int push_remainder(lua_State *L, struct pump *pump)
-{
-    luaL_Buffer buffer;
-    size_t size = pump->held;
-    char *data = luaL_buffinitsize(L, &buffer, size);
-
-    if (size > 0 && read(pump->outlet, data, size) != (ssize_t)size)
-        return -1;
-    pump->held = 0;
-    luaL_pushresultsize(&buffer, size);
-    return 0;
-}
-
-static int pump_move(lua_State *L)
-{
-    struct pump *pump = luaL_checkudata(L, 1, PUMP);
-    int from = check_descriptor(L, 2);
-    int to = check_descriptor(L, 3);
-    size_t wanted = min_size((size_t)luaL_checkinteger(L, 4), STROKE_SIZE);
-
-    if (pump_prime(pump) < 0)
-        return would_block(L); /* the caller can still read and write */
-    ssize_t count = splice(from, NULL, pump->inlet, NULL, wanted, SPLICE_F_NONBLOCK);
-    if (count < 0)
-        return errno == EAGAIN ? would_block(L) : push_errno(L, "read from", "a connection");
-    pump->held = (size_t)count;
-    lua_pushinteger(L, count);
-    if ((count > 0 && pump_deliver(pump, to) < 0) || push_remainder(L, pump) < 0)
-        return push_errno(L, "write to", "a connection");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0, ends) < 0)
+        return push_errno(L, "make", "a socket pair");
+    *one = ends[0];
+    *other = ends[1];
     return 2;
 }
 
-static int pump_close(lua_State *L)
+union one_right {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
+
+/* A descriptor travels with one byte, which says nothing. */
+static int send_descriptor(lua_State *L)
 {
-    pump_release(luaL_checkudata(L, 1, PUMP));
-    return 0;
+    int fd = check_descriptor(L, 2);
+    union one_right right = {
+        .header = {.cmsg_len = CMSG_LEN(sizeof fd),
+                   .cmsg_level = SOL_SOCKET,
+                   .cmsg_type = SCM_RIGHTS},
+    };
+    struct iovec byte = {"", 1};
+    const struct msghdr message = {
+        .msg_iov = &byte, .msg_iovlen = 1, .msg_control = &right, .msg_controllen = sizeof right};
+
+    memcpy(CMSG_DATA(&right.header), &fd, sizeof fd);
+    ssize_t count = sendmsg(check_descriptor(L, 1), &message, MSG_NOSIGNAL);
+    return count < 0 && errno == EAGAIN ? would_block(L)
+                                        : push_outcome(L, count, "send", "a descriptor");
 }
 
-static int make_pump(lua_State *L)
+static int receive_descriptor(lua_State *L)
 {
-    struct pump *pump = push_object(L, PUMP, sizeof *pump);
+    int socket = check_descriptor(L, 1);
+    int *fd = push_descriptor(L);
+    struct fd_list received = {0};
+    char byte;
 
-    pump->outlet = pump->inlet = -1;
-    return 1;
+    if (receive_message(socket, &byte, 1, &received) < 0)
+        return errno == EAGAIN ? would_block(L) : push_errno(L, "receive", "a descriptor");
+    if (received.count == 1) {
+        *fd = received.fds[0];
+        return 1;
+    }
+    fd_list_close(&received);
+    errno = EBADMSG;
+    return push_errno(L, "receive", "a descriptor");
 }
 
 int open_socket(lua_State *L)
 {
-    static const luaL_Reg methods[] = {
-        {"move", pump_move},
-        {"close", pump_close},
-        {"__gc", pump_close},
-        {NULL, NULL},
-    };
     static const luaL_Reg functions[] = {
         {"accept", socket_accept},
         {"connect", socket_connect},
@@ -245,14 +191,15 @@ int open_socket(lua_State *L)
         {"format_address", format_address},
         {"parse_address", parse_address},
         {"reset_on_close", socket_reset_on_close},
-        {"pump", make_pump},
+        {"pair", socket_pair},
+        {"send_descriptor", send_descriptor},
+        {"receive_descriptor", receive_descriptor},
         {NULL, NULL},
     };
 
     lua_getglobal(L, "require"); /* the core defines the type of descriptors */
     lua_pushliteral(L, "luaexec.core");
     lua_call(L, 1, 0);
-    define_class(L, PUMP, methods);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -1,14 +1,12 @@
 #include "library/program.h"
 
-#include "base/fd.h"
+#include "base/program.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
@@ -22,29 +20,9 @@ __asm__(".pushsection .rodata\n"
 __attribute__((visibility("hidden"))) extern const char PROGRAM[];
 __attribute__((visibility("hidden"))) extern const size_t PROGRAM_SIZE;
 
-/* Writing past the host's limit would send it SIGXFSZ. */
-static int check_file_size_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur >= PROGRAM_SIZE)
-        return 0;
-    errno = EFBIG;
-    return -1;
-}
-
 int program_open_embedded(struct error *err)
 {
-    const int seals = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
-    SCOPED int fd = open_program_in_memory();
-
-    if (fd < 0)
-        return fail(err, "make an executable memfd%s",
-                    errno == EACCES ? " (see vm.memfd_noexec)" : "");
-    if (check_file_size_limit() < 0 || write_all(fd, PROGRAM, PROGRAM_SIZE) < 0 ||
-        fcntl(fd, F_ADD_SEALS, seals) < 0)
-        return fail(err, "copy the luaexec program to a memfd");
-    return fd_take(&fd);
+    return program_in_memory(PROGRAM, PROGRAM_SIZE, "the luaexec program", err);
 }
 
 static int open_near(const char *library, const char *folder)

@@ -14,9 +14,12 @@
 #define FS_TRUNCATE     (1ULL << 14) /* ABI 3 */
 #define FS_IOCTL_DEV    (1ULL << 15) /* ABI 5 */
 #define FS_RESOLVE_UNIX (1ULL << 16) /* ABI 9 */
+#define NET_BIND        (1ULL << 0)  /* ABI 4 */
 #define NET_CONNECT     (1ULL << 1)  /* ABI 4 */
 #define SCOPE_ABSTRACT  (1ULL << 0)
 #define SCOPE_SIGNAL    (1ULL << 1)
+
+#define RULE_NET_PORT 2
 
 #define FS_FIRST_ABI (FS_REFER - 1)
 #define FS_READ      (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
@@ -145,6 +148,26 @@ int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout
             return -1;
     }
     return 0;
+}
+
+int landlock_keep_to(const char *const readable[], uint16_t port, struct error *err)
+{
+    int abi = landlock_abi();
+    const uint64_t port_rule[] = {NET_CONNECT, port};
+    const struct ruleset_attributes attributes = {
+        .files = handled_rights(abi),
+        .network = abi >= 4 ? NET_BIND | NET_CONNECT : 0,
+        .scopes = abi >= LANDLOCK_ABI_SCOPES ? SCOPE_ABSTRACT | SCOPE_SIGNAL : 0,
+    };
+    SCOPED int fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+
+    if (fd < 0 || (abi >= 4 && syscall(SYS_landlock_add_rule, fd, RULE_NET_PORT, port_rule, 0) < 0))
+        return fail(err, "make a Landlock ruleset");
+    for (const char *const *path = readable; *path; path++) {
+        if (allow_path(&(struct ruleset){fd, attributes.files}, *path, FS_READ, err) < 0)
+            return -1;
+    }
+    return landlock_restrict(fd, err);
 }
 
 int landlock_restrict(int ruleset, struct error *err)

@@ -29,6 +29,9 @@ void landlock_allow_mount(struct ruleset ruleset, int mount);
 /* Also allows what `fd` is open for. */
 void landlock_allow_stream(struct ruleset ruleset, int fd);
 
+/* Leaves this process only these paths to read, up to a NULL, and one TCP port to connect to. */
+int landlock_keep_to(const char *const readable[], uint16_t port, struct error *err);
+
 int landlock_restrict(int ruleset, struct error *err);
 
 #endif

@@ -4,7 +4,7 @@ require "luaexec"
 
 local address = require "luaexec.net.address"
 local gate = require "luaexec.net.gate"
-local http = require "luaexec.net.http"
+local http = require "luaexec.relay.http"
 local pattern = require "luaexec.net.pattern"
 local target = require "luaexec.net.target"
 
@@ -116,14 +116,8 @@ function suite.test_a_request_is_written_anew_for_the_checked_host()
     )
   )
   lu.assertEquals(
-    http.forwarded_request(request),
-    head(
-      "POST /?q HTTP/1.1",
-      "Host: example.com:81",
-      "Content-Length: 7",
-      "Accept: */*",
-      "Connection: close"
-    )
+    http.format_request(request, "http"),
+    head("POST /?q HTTP/1.1", "Host: example.com:81", "Accept: */*", "Content-Length: 7")
   )
 end
 
@@ -166,7 +160,7 @@ function suite.test_a_user_and_password_are_dropped_from_the_url()
   local request = http.parse_request(head("GET http://example.com:p@ss@other.example/@ HTTP/1.1"))
   lu.assertEquals(request.target.host, "other.example")
   lu.assertStrContains(
-    http.forwarded_request(request),
+    http.format_request(request, "http"),
     "GET /@ HTTP/1.1\r\nHost: other.example\r\n"
   )
 end
@@ -187,7 +181,14 @@ local function admitted(allow, texts)
     end
     return found
   end
-  local kept, refusal = gate(pattern.any(allow), resolver, target.parse("example.com:443"))
+  local kept, refusal = gate(
+    pattern.any(allow),
+    resolver,
+    target.parse("example.com:443"),
+    function(plea)
+      return plea.reason
+    end
+  )
   for index, each in ipairs(kept or {}) do
     kept[index] = each.text
   end

@@ -35,10 +35,10 @@ function suite:serve(allow, limits, look_up)
   if self.proxy then
     self.proxy:close()
   end
-  local function noted(name, on_close)
+  local function noted(name)
     table.insert(self.asked, name)
     if look_up then
-      return look_up(name, on_close)
+      return look_up(name)
     end
     return LOCAL
   end
@@ -204,7 +204,7 @@ end
 function suite:test_a_broken_chunk_cuts_the_request_short()
   self:serve(LOCAL)
   local _, server = self:post("Transfer-Encoding: chunked\r\n", "2\r\nhi there\r\n0\r\n\r\n")
-  lu.assertEquals(server:read(), "2\r\nhi")
+  lu.assertEquals(server:read(), "2\r\nhi\r\n")
 end
 
 function suite:test_an_interim_answer_comes_before_the_body()
@@ -343,27 +343,9 @@ function suite:test_look_ups_are_shared_remembered_and_few_at_a_time()
   lu.assertEquals({ self:connect("n1.test"):status(), #self.asked }, { 200, 6 })
 end
 
-function suite:test_a_name_is_looked_up_by_getent()
+function suite:test_a_name_is_looked_up_by_the_relay()
   self.proxy = proxy.serve(self.entrance.fd, { "localhost", "127.0.0.1" })
   self:tunnel("localhost")
-end
-
-function suite:test_a_getent_that_is_still_starting_ends_with_the_proxy()
-  local closing
-  self:serve({ "localhost", "127.0.0.1" }, nil, function(name, on_close)
-    closing = loop.spawn(function()
-      loop.sleep(0)
-      self.proxy:close()
-    end)
-    return require("luaexec.net.getent")(name, on_close)
-  end)
-  lu.assertEquals(self:connect("localhost"):read(), "")
-  closing:join()
-  scene.eventually("the look-up has ended", function()
-    return next(self.proxy.resolver.pending) == nil
-  end)
-  lu.assertFalse(self.server:was_called())
-  lu.assertEquals(self.proxy.connections[1].reason, "the command ended first")
 end
 
 function suite:test_an_oversized_head_is_refused()
@@ -410,6 +392,9 @@ function suite:test_a_full_proxy_drops_the_connection_that_was_left_first()
     clients[index], servers[index] = self:tunnel()
     clients[index]:finish()
     lu.assertEquals(servers[index]:read(), "")
+    scene.eventually("the proxy knows", function()
+      return next(self.proxy.unclaimed, index > 1 and next(self.proxy.unclaimed) or nil)
+    end)
   end
   self:await_clients(2)
   lu.assertStrContains(select(2, clients[2]:read()), "reset")
@@ -462,11 +447,13 @@ end
 
 function suite:test_close_ends_everything_but_the_listener_without_waiting()
   local stopped = loop.latch()
-  self:serve(NAMED, nil, function(_, on_close)
-    on_close(function()
-      stopped:set()
-    end)
-    stopped:wait()
+  self:serve(NAMED, nil, function()
+    local _ <close> = setmetatable({}, {
+      __close = function()
+        stopped:set()
+      end,
+    })
+    loop.latch():wait()
   end)
   collectgarbage()
   collectgarbage("stop")

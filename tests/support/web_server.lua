@@ -3,7 +3,7 @@ local lx = require "luaexec"
 
 local loop = require "luaexec.base.loop"
 
-local SCRIPT = debug.getinfo(1, "S").source:match("^@(.*)%.lua$") .. ".py"
+local HERE = debug.getinfo(1, "S").source:match("^@(.*/)")
 
 local Server = {}
 Server.__index = Server
@@ -36,10 +36,11 @@ local web_server = {}
 function web_server.start(options)
   options = options or {}
   local folder = options.folder or "/usr/share"
+  local script = HERE .. (options.script or "web_server.py")
   local output, errors = lx.capture({ limit = "1M" }), lx.capture({ limit = "64k" })
   local process = assert(lx.spawn({
-    argv = { "/usr/bin/python3", "-I", SCRIPT, folder, options.certificate, options.key },
-    env = { PATH = "/usr/bin:/bin" },
+    argv = { "/usr/bin/python3", "-I", script, folder, options.certificate, options.key },
+    env = { PATH = "/usr/bin:/bin", SECRET = options.secret },
     stdout = output,
     stderr = errors,
     timeout = "30m",

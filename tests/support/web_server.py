@@ -77,10 +77,10 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     do_POST = do_GET
 
 
-def main(folder, *identity):
+def serve(handler, folder, *identity):
     os.chdir(folder)
     http.server.ThreadingHTTPServer.request_queue_size = 128
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
     if identity:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(*identity)
@@ -89,4 +89,5 @@ def main(folder, *identity):
     server.serve_forever()
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    serve(Handler, *sys.argv[1:])

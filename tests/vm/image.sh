@@ -6,7 +6,7 @@
 system_packages=(
     base-files bash dash coreutils diffutils findutils grep sed mawk procps util-linux mount
     libc-bin busybox-static lua5.4 lua-unit python3 git strace e2fsprogs
-    liblua5.4-dev libseccomp-dev libjansson-dev
+    liblua5.4-dev libseccomp-dev libjansson-dev libssl-dev zlib1g-dev
 )
 modules=(virtio_pci virtio_blk ext4 crc32c overlay loop tcp_diag)
 

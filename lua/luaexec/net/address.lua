@@ -62,9 +62,10 @@ local RANGES = {
 ---@param prefix string
 ---@param bits integer
 ---@return boolean
-local function within(bytes, prefix, bits)
+function address.within(bytes, prefix, bits)
   local whole, spare = bits // 8, 8 - bits % 8
   return #bytes == #prefix
+    and bits <= 8 * #bytes
     and bytes:sub(1, whole) == prefix:sub(1, whole)
     and (spare == 8 or bytes:byte(whole + 1) >> spare == prefix:byte(whole + 1) >> spare)
 end
@@ -74,7 +75,7 @@ end
 function address.class(bytes)
   for _, range in ipairs(RANGES) do
     range.bytes = range.bytes or assert(address.parse(range[1])).bytes
-    if within(bytes, range.bytes, range[2]) then
+    if address.within(bytes, range.bytes, range[2]) then
       local class = range[3]
       if type(class) == "string" then
         return class

@@ -109,9 +109,10 @@ end
 ---@param resolver Resolver
 ---@param wanted Target
 ---@param appeal Appeal
+---@param patience number? seconds for the look-up, if not as many as it takes
 ---@return Address[]?
 ---@return Refusal?
-return function(allow, resolver, wanted, appeal)
+return function(allow, resolver, wanted, appeal, patience)
   local allowed, broken = ask(allow, wanted.host, wanted)
   local refusal = not allowed and (broken or forbid(appeal, wanted, UNLISTED))
   if refusal then
@@ -119,10 +120,10 @@ return function(allow, resolver, wanted, appeal)
   elseif wanted.address then
     return { wanted.address }
   end
-  local addresses, problem = resolver:resolve(wanted.host)
+  local addresses, problem = resolver:resolve(wanted.host, patience)
   if not addresses then
     local reason = ("%s is allowed, but does not resolve: %s"):format(wanted.host, problem)
-    return nil, { status = 502, reason = reason, hint = true }
+    return nil, { status = 502, reason = reason, hint = true, is_unresolved = true }
   end
   return sift(allow, appeal, addresses, wanted)
 end

@@ -1,14 +1,15 @@
--- The only way out of a sandbox with an allow-list: an HTTP and CONNECT proxy on the event loop.
+-- The only way out of a sandbox with an allow-list: an HTTP and CONNECT proxy. It is judged here,
+-- on the event loop, and its bytes go through the relay.
 local journal = require "luaexec.net.journal"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
+local new_relay = require "luaexec.net.relay"
 local pattern = require "luaexec.net.pattern"
 local resolver = require "luaexec.net.resolver"
 local socket = require "luaexec.socket"
 local tables = require "luaexec.base.tables"
 local task_group = require "luaexec.base.task_group"
 
-local getent = lazy "luaexec.net.getent"
 local serve_connection = lazy "luaexec.net.connection"
 
 ---@class ProxyLimits
@@ -23,18 +24,29 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field program? string
 ---@field on_dialled? fun(is_connected: boolean) called once; the command's `connect` waits for it
 
+---@class ProxyOptions
+---@field appeal? Appeal
+---@field credentials? Credential[]
+---@field relay? Relay the one whose authority the command trusts, if it has credentials
+---@field look_up? LookUp for tests, as are the next two
+---@field limits? table
+---@field getenv? Variables
+
 ---@class Proxy
 ---@field hints string[]
 ---@field connections ConnectionRecord[] complete once the proxy is closed
+---@field uses CredentialUse[]
 ---@field allow Allow
 ---@field appeal? Appeal
 ---@field limits ProxyLimits
 ---@field resolver Resolver
 ---@field programs string[] those that are about to connect
 ---@field journal Journal
----@field pump socket.Pump
+---@field relay Relay
+---@field credentials Credential[]
+---@field getenv Variables luaexec's own, which may name a proxy
 ---@field clients TaskGroup
----@field unclaimed table<Task, number> answers whose client has finished or left, and since when
+---@field unclaimed table<Connection, number> answers whose client has finished or left, and since when
 ---@field staff TaskGroup the task that accepts, and those that turn clients away
 local Proxy = {}
 Proxy.__index = Proxy
@@ -63,12 +75,12 @@ end
 ---@return boolean dropped
 function Proxy:drop_oldest_unclaimed()
   local oldest
-  for task, since in pairs(self.unclaimed) do
-    oldest = (not oldest or since < self.unclaimed[oldest]) and task or oldest
+  for each, since in pairs(self.unclaimed) do
+    oldest = (not oldest or since < self.unclaimed[oldest]) and each or oldest
   end
   if oldest then
     self.unclaimed[oldest] = nil
-    oldest:stop()
+    oldest:drop()
   end
   return oldest ~= nil
 end
@@ -109,9 +121,12 @@ end
 ---Ends every connection, without waiting. The listener stays the caller's.
 function Proxy:close()
   self.staff:close()
+  if self.clients.size > 0 then
+    self.relay:wind_up()
+  end
   self.clients:close()
   self.resolver:close()
-  self.pump:close()
+  self.relay:close()
 end
 
 ---@return table<string, string>
@@ -126,20 +141,26 @@ end
 
 ---@param listener core.Descriptor? that does not block; without one, clients come by admit()
 ---@param allow string[]|Allow
----@param options { appeal: Appeal?, look_up: LookUp?, limits: table? }? the last two for tests
+---@param options ProxyOptions?
 ---@return Proxy
 function proxy.serve(listener, allow, options)
   options = options or {}
-  local log = journal()
+  local log, getenv = journal(), options.getenv or os.getenv
+  local relay = options.relay or new_relay(getenv, false)
   local self = setmetatable({
     hints = log.hints,
     connections = log.connections,
+    uses = log.uses,
     allow = type(allow) == "table" and pattern.any(allow) or allow,
     appeal = options.appeal,
     limits = tables.overlay(LIMITS, options.limits),
-    resolver = resolver(options.look_up or getent),
+    resolver = resolver(options.look_up or function(name)
+      return relay:look_up(name)
+    end),
     journal = log,
-    pump = socket.pump(),
+    relay = relay,
+    credentials = options.credentials or {},
+    getenv = getenv,
     clients = task_group(),
     unclaimed = {},
     programs = {},

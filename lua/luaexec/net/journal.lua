@@ -9,22 +9,35 @@ local tables = require "luaexec.base.tables"
 ---@field host? string absent, like the port, where it stands for all the rest
 ---@field port? integer
 ---@field address? string that was connected to
+---@field via? string the host's own proxy, whose address that then is
 ---@field reason? string why there was no connection
 ---@field program? string the first that was refused
 ---@field count integer
 ---@field sent integer bytes to the server
 ---@field received integer bytes to the command
 
+---@class CredentialUse
+---@field name string the credential's
+---@field outcome "used"|"refused"
+---@field host? string absent, like the next three, where it stands for all the rest
+---@field port? integer
+---@field method? string
+---@field path? string without the query
+---@field count integer
+
 ---@class Journal
+---@field uses CredentialUse[]
+---@field use_by_key table<string, CredentialUse>
 ---@field hints string[]
 ---@field connections ConnectionRecord[]
 ---@field by_key table<string, ConnectionRecord>
----@field sizes table<ConnectionOutcome, integer>
+---@field sizes table<string, integer>
 local Journal = {}
 Journal.__index = Journal
 
 local MAX_HINTS = 10
 local MAX_RECORDS = 100 -- for each outcome, so that refusals cannot crowd out what got through
+local MAX_USES, LONGEST_PATH = 1000, 512 -- for each credential, outcome and kind of method
 local MORE_HINTS = "more connections were refused or failed than are shown here"
 
 ---@param hint string
@@ -60,8 +73,27 @@ function Journal:add(connection)
     record.sent + connection.sent, record.received + connection.received
 end
 
+---Reads are counted apart, so that an install's thousands cannot crowd out a write.
+---@param use CredentialUse
+function Journal:add_use(use)
+  local group = ("%s %s %s"):format(use.name, use.outcome, use.method == "GET")
+  local blank =
+    tables.overlay(use, { count = 0, path = use.path and use.path:sub(1, LONGEST_PATH) })
+  local key = ("%s %s %s %s %s"):format(group, use.host, use.port, use.method, blank.path)
+  if not use.host or not self.use_by_key[key] and (self.sizes[group] or 0) >= MAX_USES then
+    key, blank =
+      use.name .. " " .. use.outcome, { name = use.name, outcome = use.outcome, count = 0 }
+  end
+  if not self.use_by_key[key] then
+    self.use_by_key[key], self.uses[#self.uses + 1] = blank, blank
+    self.sizes[group] = (self.sizes[group] or 0) + 1
+  end
+  self.use_by_key[key].count = self.use_by_key[key].count + use.count
+end
+
 ---@return Journal
 return function()
   local self = { hints = {}, connections = core.json.list(), by_key = {}, sizes = {} }
+  self.uses, self.use_by_key = {}, {}
   return setmetatable(self, Journal)
 end

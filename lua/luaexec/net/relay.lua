@@ -1,109 +1,114 @@
--- Carries a request that was allowed, and its answer.
+-- luaexec's hold on one command's relay: the process that reads what the command and the servers
+-- send, and holds TLS. It starts when it is first called, and is not started again.
 local core = require "luaexec.core"
-local http = require "luaexec.net.http"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
-local target = require "luaexec.net.target"
-local task_group = require "luaexec.base.task_group"
+local socket = require "luaexec.socket"
 
----Returns whether it came to a proper end.
----@alias Direction fun(from: Stream, to: Stream, request: HttpRequest, journal: Journal): boolean?
+local new_channel = lazy "luaexec.net.channel"
+local text = lazy "luaexec.base.text"
+local trust = lazy "luaexec.net.trust"
+local upstream = lazy "luaexec.net.upstream"
 
-local MAX_CHUNK_LINE = 4096
-local NO_ANSWER = "%s is allowed, but its answer is missing, or is not HTTP"
+---@class Relay
+---@field getenv Variables
+---@field opens_tls boolean
+---@field control? Channel on which it is handed each call's own
+---@field process? core.Descriptor
+---@field ending? string why it is gone
+local Relay = {}
+Relay.__index = Relay
 
----@type Direction
-local function pass_all(from, to)
-  return from:pass(to)
-end
+local DYING, LAST_WORDS, LOOK_UP = 1, 0.25, 15 -- seconds
 
----Frames each chunk anew, without extensions or trailers.
----@param client Stream
----@param server Stream
----@return boolean?
-local function pass_chunks(client, server)
-  repeat
-    local size = http.chunk_size(client:read_through("\n", MAX_CHUNK_LINE) or "")
-    local passed = size
-      and server:write(("%x\r\n"):format(size))
-      and (size == 0 or client:pass(server, size) and client:read_through("^\r?\n", 2))
-      and server:write("\r\n")
-    if not passed then
-      return false
-    end
-  until size == 0
-  return true
-end
-
----Exactly one request goes through: whatever follows it has not been checked.
----@type Direction
-local function pass_request(client, server, request)
-  local body = request.body
-  local passed = server:write(http.forwarded_request(request))
-  if body == "chunked" then
-    passed = passed and pass_chunks(client, server)
-  else
-    passed = passed and client:pass(server, body --[[@as integer]])
-  end
-  if not passed then
-    server:finish()
-  end
-  client:discard()
-  return passed
-end
-
----@type Direction
-local function pass_response(server, client, request, journal)
-  repeat
-    local head, final = http.forwarded_response(server:read_through("\n\r?\n", http.MAX_HEAD) or "")
-    if not head then
-      local reason = NO_ANSWER:format(target.format(request.target.host, request.target.port))
-      journal:hint(reason)
-      return client:say(http.refusal({ status = 502, reason = reason }))
-    elseif not client:write(head) then
-      return false
-    end
-  until final
-  return server:pass(client)
-end
-
----A peer that has left looks like one that has only finished sending, so silence has to decide.
----@param task Task the direction that is left
----@param to Stream
----@param patience number
-local function await_while_moving(task, to, patience)
-  repeat
-    local before = to.written
-  until task.done:wait(core.now() + patience) or to.written == before
-end
-
----@param client Stream
----@param server Stream
----@param request HttpRequest
----@param proxy Proxy
-return function(client, server, request, proxy)
-  local tunnel, patience = request.method == "CONNECT", proxy.limits.half_closed_seconds
-  if tunnel and not request.is_direct and not client:say(http.TUNNEL_OPEN) then
+function Relay:start()
+  local fd, process = core.start_relay()
+  if not fd then
+    self.ending = "luaexec's relay did not start: " .. process
     return
   end
-  local directions <close> = task_group()
-  local one_ended, answered = loop.latch(), nil
-  local up = directions:spawn(function()
-    (tunnel and pass_all or pass_request)(client, server, request, proxy.journal)
-    server:finish()
-    one_ended:set()
-  end)
-  local down = directions:spawn(function()
-    answered = (tunnel and pass_all or pass_response)(server, client, request, proxy.journal)
-    one_ended:set()
-  end)
-  one_ended:wait()
-  proxy.unclaimed[down] = not down.done.is_set and core.now() or nil
-  await_while_moving(down, client, patience)
-  proxy.unclaimed[down] = nil
-  if answered then
-    client:finish()
-    await_while_moving(up, server, patience)
-  else
-    client:reset_on_close() -- half an answer must not pass for a whole one
+  self.control, self.process = new_channel(fd), process
+  local needs_roots = self.opens_tls or upstream.has_tls(self.getenv)
+  self.control:send({ roots = core.json.list(needs_roots and trust.callers_roots() or {}) })
+end
+
+---Starts a conversation, which the caller closes.
+---@param message table its `verb` names a module in lua/luaexec/relay
+---@param ... core.Readable
+---@return Channel?
+---@return string? problem
+function Relay:call(message, ...)
+  if not self.control and not self.ending then
+    self:start()
   end
+  if self.ending then
+    return nil, self.ending
+  end
+  local ours, theirs = socket.pair()
+  if not ours then
+    return nil, theirs --[[@as string]]
+  end
+  local _ <close> = theirs
+  local channel = new_channel(ours)
+  self.control:send_descriptor(theirs --[[@as core.Descriptor]])
+  channel:send(message, ...)
+  return channel
+end
+
+---For a call that has one answer.
+---@param message table
+---@param ... core.Readable
+---@return table? answer
+---@return string? problem
+function Relay:ask(message, ...)
+  local channel <close>, problem = self:call(message, ...)
+  local answer = channel and channel:receive()
+  if not answer or answer.problem then
+    return nil, problem or answer and text.excerpt(answer.problem) or self:explain_silence()
+  end
+  return answer
+end
+
+---@type fun(self: Relay, name: string): string[]?, string?
+function Relay:look_up(name)
+  local answer, problem = self:ask({ verb = "look_up", name = name, seconds = LOOK_UP })
+  return answer and answer.addresses, problem
+end
+
+---Why a conversation has broken off.
+---@return string
+function Relay:explain_silence()
+  if not self.ending and loop.wait({ fd = self.process, deadline = core.now() + DYING }) then
+    self:close()
+  end
+  return self.ending or "luaexec's relay gave no answer"
+end
+
+---Has it end every connection, and say how much each has carried. No other task runs meanwhile.
+function Relay:wind_up()
+  if self.process and not self.ending then
+    socket.finish(self.control.fd)
+    core.poll({ { fd = self.process } }, core.now() + LAST_WORDS)
+  end
+end
+
+function Relay:close()
+  if self.process and not self.ending then
+    local _ <close>, status = self.process, core.end_relay(self.process)
+    self.control.is_last_call = true
+    local said = self.control:receive()
+    self.control:close()
+    local cause = said and text.excerpt(said.problem)
+      or status < 0 and "it got the signal " .. (core.signal_name(-status) or -status)
+      or core.strerror(status)
+    self.ending = "luaexec's relay has ended, and with it the network: " .. cause
+  end
+  self.ending = self.ending or "the command has ended"
+end
+
+---@param getenv Variables
+---@param opens_tls boolean
+---@return Relay
+return function(getenv, opens_tls)
+  return setmetatable({ getenv = getenv, opens_tls = opens_tls }, Relay)
 end

@@ -2,29 +2,29 @@
 local address = require "luaexec.net.address"
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
+local task_group = require "luaexec.base.task_group"
 
----Returns addresses as text, or nil and why not. `on_close` takes a way to cut it short.
----@alias LookUp fun(name: string, on_close: fun(stop: function)): string[]?, string?
+---Returns addresses as text, or nil and why not.
+---@alias LookUp fun(name: string): string[]?, string?
 
 ---@class Answer
 ---@field known Latch
 ---@field expires number
 ---@field addresses? Address[] at least one
 ---@field problem? string
----@field stop? function
 
 ---@class Resolver
 ---@field look_up LookUp
 ---@field answers table<string, Answer>
----@field pending table<Answer, true>
+---@field pending TaskGroup
 ---@field vacancy Latch set, and replaced, when a look-up ends
----@field closed? boolean
 local Resolver = {}
 Resolver.__index = Resolver
 
 local MAX_PENDING = 4
 local MAX_ANSWERS = 512
 local KEEP_FOUND, KEEP_FAILED = 60, 2 -- seconds
+local LATE = "the look-up timed out"
 
 ---@param map table
 ---@return integer
@@ -46,22 +46,16 @@ local function parse_all(texts)
   return addresses[1] and addresses
 end
 
----A task that is never stopped, since a process has to be seen to its end.
 ---@param name string
 ---@param answer Answer
 function Resolver:find(name, answer)
-  local ran, found, problem = pcall(self.look_up, name, function(stop)
-    answer.stop = stop
-    if self.closed then
-      stop()
-    end
-  end)
+  local ran, found, problem = pcall(self.look_up, name)
   answer.addresses = ran and found and parse_all(found) or nil
   answer.problem = not ran and tostring(found) or problem or "it has no address"
   answer.expires = core.now() + (answer.addresses and KEEP_FOUND or KEEP_FAILED)
   answer.known:set()
   self.vacancy:set()
-  answer.stop, self.pending[answer], self.vacancy = nil, nil, loop.latch()
+  self.vacancy = loop.latch()
 end
 
 ---@param name string
@@ -69,8 +63,8 @@ end
 function Resolver:begin(name)
   local answer = { known = loop.latch(), expires = math.huge }
   self.answers = size(self.answers) < MAX_ANSWERS and self.answers or {}
-  self.answers[name], self.pending[answer] = answer, true
-  loop.spawn(self.find, self, name, answer)
+  self.answers[name] = answer
+  self.pending:spawn(self.find, self, name, answer)
   return answer
 end
 
@@ -82,29 +76,28 @@ function Resolver:recall(name)
 end
 
 ---@param name string
+---@param patience number? seconds, if not as many as it takes
 ---@return Address[]?
 ---@return string? problem
-function Resolver:resolve(name)
-  while not self:recall(name) and size(self.pending) >= MAX_PENDING do
-    self.vacancy:wait()
+function Resolver:resolve(name, patience)
+  local deadline = patience and core.now() + patience
+  while not self:recall(name) and self.pending.size >= MAX_PENDING do
+    if not self.vacancy:wait(deadline) then
+      return nil, LATE
+    end
   end
   local answer = self:recall(name) or self:begin(name)
-  answer.known:wait()
-  return answer.addresses, answer.problem
+  answer.known:wait(deadline)
+  return answer.addresses, answer.problem or LATE
 end
 
 function Resolver:close()
-  self.closed = true
-  for answer in pairs(self.pending) do
-    if answer.stop then
-      answer.stop()
-    end
-  end
+  self.pending:close()
 end
 
 ---@param look_up LookUp
 ---@return Resolver
 return function(look_up)
-  local self = { look_up = look_up, answers = {}, pending = {}, vacancy = loop.latch() }
+  local self = { look_up = look_up, answers = {}, pending = task_group(), vacancy = loop.latch() }
   return setmetatable(self, Resolver)
 end

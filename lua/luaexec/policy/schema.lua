@@ -206,6 +206,7 @@ schema.placed_sandbox = shape.extend(records.sandbox, {
   variables = shapes.env,
   granted = list(shape.name),
   own = list(shape.name),
+  opens_tls = boolean,
 })
 
 ---@param given table checked against `placed_sandbox`

@@ -29,6 +29,7 @@ local LAST_SIGNAL = 64
 ---@field stderr? Capture|core.Readable
 ---@field tty? Window
 ---@field ahead? Prepared the sandbox, if it has been set up already
+---@field credentials? Credential[] for its proxy to lend
 ---@field emit? Emit
 ---@field authority? Authority
 ---@field limits Limits

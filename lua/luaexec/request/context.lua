@@ -164,6 +164,12 @@ function Context:project()
   return self.found or { secrets = {}, files = {}, installed = {} }
 end
 
+---@param secrets core.Secret[] more to redact
+function Context:learn(secrets)
+  local project = self:project()
+  self.found = tables.overlay(project, { secrets = tables.append(secrets, project.secrets) })
+end
+
 ---@param variables table<string, string>? the command's, if a hook may have changed them
 ---@return core.Secrets?
 function Context:secrets(variables)

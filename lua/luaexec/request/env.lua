@@ -140,12 +140,20 @@ end)
 
 ---@param variables table<string, string> the command's
 ---@param text string what it ran, and what it said
+---@param credentials Credential[]? those that it has stand-ins for
 ---@return string[] the secrets of the caller's that it names and did not get
-function env.missed(variables, text)
-  local host, missed = env.of_host(), {}
+function env.missed(variables, text, credentials)
+  local host, missed, lent = env.of_host(), {}, {}
+  for _, credential in ipairs(credentials or {}) do
+    lent[credential.env or ""] = true
+  end
   for _, name in ipairs(tables.sorted_keys(host.secrets)) do
     local is_named = text:find("%f[%w_]" .. name:gsub("%W", "%%%0") .. "%f[^%w_]")
-    missed[#missed + 1] = is_named and variables[name] ~= host.variables[name] and name or nil
+    missed[#missed + 1] = is_named
+        and not lent[name]
+        and variables[name] ~= host.variables[name]
+        and name
+      or nil
   end
   return missed
 end

@@ -13,6 +13,7 @@ local tables = require "luaexec.base.tables"
 local units = require "luaexec.base.units"
 local views = require "luaexec.sandbox.view"
 
+local credentials = lazy "luaexec.request.credentials"
 local make_hints = lazy "luaexec.request.hints"
 local new_spool = lazy "luaexec.process.spool"
 local pipes = lazy "luaexec.request.pipes"
@@ -24,6 +25,7 @@ local DROPPED = "the variable %s was kept from the command, as a secret; env.kee
 ---@field context Context
 ---@field plan Plan
 ---@field secrets? core.Secrets
+---@field credentials? Credential[]
 ---@field is_streamed boolean its output goes to the caller as it comes
 ---@field shares_terminal boolean stderr goes there too
 ---@field events Event[] its own
@@ -72,6 +74,9 @@ function Execution:spec()
   end
   spec.stdin = spec.stdin or plan.tty and "" or nil -- a terminal's /dev/null
   spec.programs, spec.authority = refusals.programs(self.context), refusals.authority(self.context)
+  if self.credentials then
+    spec.credentials, spec.env = self.credentials, credentials.variables(plan.env, self.credentials)
+  end
   function spec.emit(event)
     return self:emit(event)
   end
@@ -176,7 +181,7 @@ function Execution:result()
   end
   local said = result.status == "failed"
     and table.concat({ line, result.stderr, result.stdout }, " ")
-  for _, name in ipairs(said and env.missed(self.plan.env, said) or {}) do
+  for _, name in ipairs(said and env.missed(self.plan.env, said, self.credentials) or {}) do
     table.insert(result.hints, DROPPED:format(text.printable(name)))
   end
   return result
@@ -231,6 +236,7 @@ return function(context, plan, ahead)
     return results.new("cancelled", "the request was cancelled before the command started")
   end
   local self = setmetatable({ context = context, plan = plan, events = {}, gaps = {} }, Execution)
+  self.credentials = context.eval.settings.credentials[1] and credentials.lend(context, plan)
   self.secrets = context:secrets(plan.env)
   self.is_streamed = caller.wants_output
       and plan.capture.stream

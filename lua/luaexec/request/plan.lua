@@ -10,6 +10,7 @@ local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local views = require "luaexec.sandbox.view"
 
+local credentials = lazy "luaexec.request.credentials"
 local grants = lazy "luaexec.request.grants"
 
 ---@class Plan: PlannedSettings
@@ -71,6 +72,9 @@ function plan.sandbox(context)
     sandbox.own = eval:real_own_files()
     if context.caller.program then
       sandbox.read = tables.append(tables.copy(sandbox.read), { context.caller.program })
+    end
+    if eval.settings.credentials[1] then
+      credentials.confine(sandbox, eval.settings.credentials)
     end
     if context.grants then
       grants.widen(context, sandbox)

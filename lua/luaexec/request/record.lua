@@ -54,6 +54,17 @@ local function keys_used(context)
 end
 
 ---@param context Context
+---@return CredentialUse[]?
+local function credential_uses(context)
+  local all
+  for _, event in ipairs(context:events_of("lent")) do
+    all = all or new_journal()
+    all:add_use(event.loan)
+  end
+  return all and all.uses
+end
+
+---@param context Context
 ---@return string[]? the grants that were in force, by their real paths
 local function granted(context)
   local subjects = {}
@@ -136,6 +147,7 @@ local function record_of(context, result)
     result = pick(result, outcome),
     connections = connections(context),
     keys = keys_used(context),
+    credentials = credential_uses(context),
     granted = granted(context),
     network = network(context),
     changes = changes(context, result),

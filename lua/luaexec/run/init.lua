@@ -123,6 +123,9 @@ function Prepared:launch(spec, streams)
   if self.box then
     streams:shield_input(self.box)
   end
+  if self.box and self.box.lending then
+    self.box.lending:begin(spec.credentials)
+  end
   local keeper, order = assert(self.keeper), launch.describe(spec, streams.theirs, self.box)
   self.extension = self:extension_for(spec)
   if self.extension then

@@ -18,6 +18,7 @@ local keys_wanted = lazy "luaexec.logins.keys.wanted"
 local landlock = lazy "luaexec.sandbox.landlock"
 local net = lazy "luaexec.net"
 local new_keys = lazy "luaexec.logins.keys"
+local new_lending = lazy "luaexec.sandbox.lending"
 local new_supervisor = lazy "luaexec.supervisor"
 local put_back = lazy "luaexec.sandbox.put_back"
 local stand_ins = lazy "luaexec.sandbox.stand_ins"
@@ -43,6 +44,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field tampering? Tampering
 ---@field proxy? Proxy
 ---@field keys? Keys
+---@field lending? Lending if the command may have credentials
 ---@field programs? string[] globs for those that rules are applied to at each exec
 ---@field shares_tmp? boolean the supervisor lets the command make names in the host's /tmp
 ---@field supervisor? Supervisor once it has asked anything
@@ -139,7 +141,7 @@ end
 function Sandbox:attach(handles)
   local listener, network = handles[3], self.view.settings.network
   if listener and type(network) == "table" then
-    self.proxy = net.serve(listener, network.allow)
+    self.proxy = net.serve(listener, network.allow, self.lending and self.lending.for_proxy)
     self:defer(function()
       self.proxy:close()
     end)
@@ -200,6 +202,9 @@ function Sandbox:announce(emit)
   for _, use in ipairs(self.keys and self.keys.uses or {}) do
     emit({ type = "key", use = use })
   end
+  for _, use in ipairs(self.proxy and self.proxy.uses or {}) do
+    emit({ type = "lent", loan = use })
+  end
   for _, refusal in ipairs(self.supervisor and self.supervisor.refusals or {}) do
     emit({ type = "blocked", refusal = refusal })
   end
@@ -255,6 +260,9 @@ function Sandbox:environment(env)
   if self.keys then
     self.keys:add_variables(env, changes)
   end
+  if self.lending then
+    self.lending:add_variables(env, changes)
+  end
   return next(changes) and tables.overlay(env, changes) or env
 end
 
@@ -273,7 +281,8 @@ end
 ---@return boolean
 function Sandbox:is_repeatable()
   local settings = self.view.settings
-  return not settings.transaction and not self.keys and type(settings.network) ~= "table"
+  local is_one_requests = settings.transaction or self.keys or self.lending
+  return not is_one_requests and type(settings.network) ~= "table"
 end
 
 ---Whether what the layout rests on, other than files, is still the same.
@@ -358,6 +367,8 @@ local function build(box, needs)
   if settings.keys and sandbox.engine(box.engine) ~= container and keys_wanted(box.view) then
     offer_keys(box)
   end
+  box.lending = settings.opens_tls and sandbox.engine(box.engine) ~= container and new_lending(box)
+    or nil
   sandbox.engine(box.engine).lay_out(box)
   box:remember(needs.logs or {})
 end

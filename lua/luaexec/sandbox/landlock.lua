@@ -115,6 +115,7 @@ local function all_grants(box, own)
   local view = box.view
   local grants = read_grants(view)
   grant_all(grants, "read", { view.home and stand_ins.redirect(box) })
+  grant_all(grants, "read", { box.lending and box.lending.folder })
   grant_all(grants, "device", DEVICES)
   grant_all(grants, "write", view.write)
   grant_all(grants, "write", own)

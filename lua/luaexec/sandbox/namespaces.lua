@@ -103,6 +103,7 @@ function namespaces.lay_out(box)
   local keys = box.keys and box.keys.folder
   extra[#extra + 1] = keys
     and { kind = "write", path = keys, source = keys, forced = true, is_channel = true }
+  tables.append(extra, box.lending and box.lending:steps(view))
   local transaction = view.settings.transaction and box.transaction
   local overlays = transaction and transaction:overlays(view) or {}
   local steps = mounts(view, tables.append(extra, overlays))

@@ -246,6 +246,8 @@
 ---@field budget fun(seconds: number, bytes: integer): core.Budget
 ---@field spend fun(budget?: core.Budget)
 ---@field on_long_run fun(handler: fun(can_yield: boolean): boolean?) of metered code; true yields
+---@field start_relay fun(): core.Descriptor?, any its channel and its pidfd
+---@field end_relay fun(pidfd: core.Descriptor): integer its status, or its signal negated
 ---@field start_worker fun(work: fun(channel: integer), kept?: core.Descriptor): core.Descriptor?, any its pid
 ---@field reap_worker fun(pid: integer)
 ---@field [string] integer the errno values and signals that src/binding/system.c lists

@@ -2,7 +2,8 @@
 local lu = require "luaunit"
 
 local address = require "luaexec.net.address"
-local http = require "luaexec.net.http"
+local format_refusal = require "luaexec.net.refusal"
+local http = require "luaexec.relay.http"
 local target = require "luaexec.net.target"
 
 -- stylua: ignore
@@ -45,14 +46,14 @@ function properties.a_head_is_refused_or_forwarded_with_one_meaning(random)
   local text = head(random)
   local request, refusal = http.parse_request(text)
   if not request then
-    return lu.assertStrMatches(http.refusal(refusal), "HTTP/1%.1 4%d%d .*")
+    return lu.assertStrMatches(format_refusal(refusal), "HTTP/1%.1 4%d%d .*")
   end
   lu.assertTrue(request.target.port >= 1 and request.target.port <= 65535, text)
   if request.method ~= "CONNECT" then
-    local fields, port = strict_fields(http.forwarded_request(request)), request.target.port
+    local fields, port = strict_fields(http.format_request(request, "http")), request.target.port
     local lengths = fields["content-length"] or fields["transfer-encoding"] or { "0" }
     lu.assertEquals(fields.host, { target.format(request.target.host, port ~= 80 and port or nil) })
-    lu.assertEquals(lengths, { tostring(request.body) }, text)
+    lu.assertEquals(lengths, { tostring(request.body or 0) }, text)
     lu.assertNil(fields["content-length"] and fields["transfer-encoding"], text)
     lu.assertNil(fields["proxy-authorization"] or fields.upgrade, text)
   end

@@ -1,0 +1,64 @@
+-- What a sandbox needs for credentials: a relay, and files that make the command trust it.
+local disk = require "luaexec.base.disk"
+local new_relay = require "luaexec.net.relay"
+local paths = require "luaexec.base.paths"
+local state = require "luaexec.workspace.state"
+local trust = require "luaexec.net.trust"
+
+---@class Lending
+---@field folder string in the state, where only this sandbox sees it
+---@field lock core.Descriptor
+---@field bundle string in that folder
+---@field for_proxy? { relay: Relay, credentials: Credential[] } once it has begun
+local Lending = {}
+Lending.__index = Lending
+
+---The bundle also stands in for the system's, for programs that no variable reaches.
+---@param view View
+---@return MountStep[]
+function Lending:steps(view)
+  local steps =
+    { { kind = "read", path = self.folder, source = self.folder, own = true, forced = true } }
+  local system = trust.system_bundle()
+  if system and view:granted(system) and not view:writable(system) then
+    steps[2] = { kind = "read", path = system, source = self.bundle, own = true }
+  end
+  return steps
+end
+
+---@param credentials Credential[]? nil if none of them has a value
+function Lending:begin(credentials)
+  if not credentials then
+    return trust.fill_plainly(self.folder)
+  end
+  self.for_proxy = { relay = new_relay(os.getenv, true), credentials = credentials }
+  trust.fill(self.folder, self.for_proxy.relay)
+end
+
+---@param env table<string, string> the command's
+---@param changes table<string, string> to be made to them
+function Lending:add_variables(env, changes)
+  for name, value in pairs(self.for_proxy and trust.variables(self.folder, env) or {}) do
+    changes[name] = value
+  end
+end
+
+function Lending:close()
+  if self.for_proxy then
+    self.for_proxy.relay:close()
+  end
+  self.lock:close()
+  disk.remove_tree(self.folder)
+end
+
+---@param box Sandbox
+---@return Lending
+return function(box)
+  local folder = ("%s/once-%08x"):format(paths.parent(box.view.state), math.random(0) >> 32)
+  local self = setmetatable({ folder = folder, lock = state.hold(folder) }, Lending)
+  box:defer(function()
+    self:close()
+  end)
+  self.bundle, box.view.state_mask.type = trust.prepare(folder), "directory"
+  return self
+end
