@@ -9,7 +9,7 @@ build_packages=(cmake make gcc libc6-dev pkg-config lua5.4 liblua5.4-dev libsecc
 test_packages=(
     lua-unit bubblewrap util-linux bsdutils procps file strace git curl jq openssl
     python3 python3-venv python3-pip python3-setuptools python3-wheel g++ dpkg-dev groff-base lowdown
-    golang-go cargo openssh-client gnupg podman runc busybox-static
+    golang-go cargo openssh-client gnupg podman runc busybox-static musl-tools
     ccache gh maven pre-commit python3-poetry ruby
 )
 command -v node >/dev/null || test_packages+=(nodejs npm)

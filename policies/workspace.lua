@@ -46,6 +46,10 @@ return {
       GOCACHE = "{{cache}}/go-build",
       CCACHE_DIR = "{{cache}}/ccache",
       npm_config_cache = "{{cache}}/npm",
+      -- Each of these checks would be a question about a registry, and of no use to a command.
+      npm_config_update_notifier = "false",
+      NO_UPDATE_NOTIFIER = "1",
+      PIP_DISABLE_PIP_VERSION_CHECK = "1",
     },
   },
 }

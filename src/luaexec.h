@@ -59,7 +59,7 @@ void luaexec_request_set_flag(luaexec_request *request, const char *field, bool 
 void luaexec_request_set_env(luaexec_request *request, const char *name, const char *text);
 void luaexec_request_set_meta(luaexec_request *request, const char *name, const char *text);
 
-/* "write:PATH" or "read:PATH". A grant always needs approval. */
+/* "write:PATH", "read:PATH" or "connect:HOST:PORT". A grant always needs approval. */
 void luaexec_request_add_grant(luaexec_request *request, const char *grant);
 
 /*
@@ -79,8 +79,8 @@ typedef enum luaexec_answer {
 
 /*
  * Asks a person while the command waits, under the same terms as luaexec_output_fn. `kind` is
- * "request", "exec" or "write". `target` comes from a command, so escape it before it is shown.
- * LUAEXEC_ALWAYS counts as LUAEXEC_YES unless it is on offer.
+ * "request", "exec", "write" or "connect". `target` comes from a command, so escape it before it is
+ * shown. LUAEXEC_ALWAYS counts as LUAEXEC_YES unless it is on offer.
  */
 typedef luaexec_answer luaexec_question_fn(void *context, const char *kind, const char *target,
                                            const char *reason, bool offers_always);

@@ -56,7 +56,7 @@
 ---@field tmp "private"|"workspace"|"host"
 ---@field tmp_size? integer|false
 ---@field cache boolean|string
----@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean
+---@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean
 ---@field loopback "private"|"shared"
 ---@field sockets string[]
 ---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false
@@ -76,6 +76,7 @@
 ---@class GrantSettings
 ---@field read string[]
 ---@field write string[]
+---@field connect? string[]
 ---@field always boolean
 ---@field given string[]
 

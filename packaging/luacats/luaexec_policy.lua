@@ -25,7 +25,7 @@
 ---@field shell? string
 ---@field login? boolean
 ---@field approved? boolean
----@field grants? string[] each "write:PATH" or "read:PATH"
+---@field grants? string[] each "write:PATH", "read:PATH" or "connect:HOST:PORT"
 ---@field required? boolean
 ---@field restart? boolean
 ---@field meta? table

@@ -56,7 +56,7 @@
 ---@field tmp? "private"|"workspace"|"host"|luaexec.Computed # `"private"`: fresh for each command. `"workspace"`: private, but the same for each command in a workspace. `"host"`
 ---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
 ---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`
----@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
+---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
 ---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that one can start a server and the next can call it
 ---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
 ---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false|luaexec.Computed # what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh remotes to `fetch` and to `push`
@@ -76,6 +76,7 @@
 ---@class (exact) luaexec.GrantSettings
 ---@field read? string[]|luaexec.Computed # trees in which reading may be granted
 ---@field write? string[]|luaexec.Computed # trees in which writing, and so reading too, may be granted
+---@field connect? string[]|luaexec.Computed # [patterns](network.md#patterns) for the hosts that may be granted; `{}` for none
 ---@field always? boolean|luaexec.Computed # whether the answer "always, in this workspace" is offered and counts
 ---@field given? string[]|luaexec.Computed # what needs no asking, as `luaexec grants lua` prints it
 

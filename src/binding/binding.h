@@ -36,6 +36,7 @@ void bind_worker(lua_State *L);
 
 /* Each opens a module of its own, "luaexec.NAME", which most commands never need. */
 int open_socket(lua_State *L);
+int open_inlet(lua_State *L);
 int open_storage(lua_State *L);
 int open_path_cache(lua_State *L);
 

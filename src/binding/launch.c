@@ -40,10 +40,19 @@ static const char *get_text(lua_State *L, int table, const char *name)
 static void add_mount(lua_State *L, struct records *records, uint32_t tag)
 {
     static const char *const kinds[] = {
-        [MOUNT_READ] = "read",       [MOUNT_WRITE] = "write", [MOUNT_OVERLAY] = "overlay",
-        [MOUNT_TMPFS] = "tmpfs",     [MOUNT_FRAME] = "frame", [MOUNT_DEV] = "dev",
-        [MOUNT_PROC] = "proc",       [MOUNT_LINK] = "link",   [MOUNT_PIN] = "pin",
-        [MOUNT_PROTECT] = "protect", [MOUNT_HIDE] = "hide",   NULL,
+        [MOUNT_READ] = "read",
+        [MOUNT_WRITE] = "write",
+        [MOUNT_OVERLAY] = "overlay",
+        [MOUNT_TMPFS] = "tmpfs",
+        [MOUNT_FRAME] = "frame",
+        [MOUNT_DEV] = "dev",
+        [MOUNT_PROC] = "proc",
+        [MOUNT_LINK] = "link",
+        [MOUNT_PIN] = "pin",
+        [MOUNT_PROTECT] = "protect",
+        [MOUNT_HIDE] = "hide",
+        [MOUNT_RESOLVER] = "resolver",
+        NULL,
     };
     int table = lua_gettop(L);
     const char *target = get_text(L, table, "path");
@@ -157,6 +166,7 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->guards_reads = get_flag(L, table, "guards_reads");
     options->is_offline = get_flag(L, table, "is_offline");
     options->lends_loopback = get_flag(L, table, "lends_loopback");
+    options->publishes = get_flag(L, table, "publishes");
     options->can_borrow = get_flag(L, table, "can_borrow");
     options->shows_root = get_flag(L, table, "shows_root");
     add_list(L, table, "trees", records, LAYOUT_TREE, add_tree);

@@ -53,6 +53,7 @@ static int search_embedded(lua_State *L)
     static const luaL_Reg in_c[] = {
         {"luaexec.core", open_core},
         {"luaexec.socket", open_socket},
+        {"luaexec.inlet", open_inlet},
         {"luaexec.storage", open_storage},
         {"luaexec.path_cache", open_path_cache},
         {NULL, NULL},

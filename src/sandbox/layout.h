@@ -35,17 +35,18 @@ struct layout_options {
 };
 
 enum mount_kind {
-    MOUNT_READ,    /* the host's `source`, read-only */
-    MOUNT_WRITE,   /* the host's `source`, writable */
-    MOUNT_OVERLAY, /* the host's `source`, with its changes held in `layer`/upper */
-    MOUNT_TMPFS,   /* a fresh writable folder; `source` is its size, or empty */
-    MOUNT_FRAME,   /* a fresh folder that holds later steps, and ends up read-only */
-    MOUNT_DEV,     /* the harmless devices, and private terminals */
-    MOUNT_PROC,    /* the sandbox's own processes, read-only */
-    MOUNT_LINK,    /* a symbolic link to `source` */
-    MOUNT_PIN,     /* stays as it is, but cannot be renamed or removed; deepest first */
-    MOUNT_PROTECT, /* becomes read-only */
-    MOUNT_HIDE,    /* becomes unreadable */
+    MOUNT_READ,     /* the host's `source`, read-only */
+    MOUNT_WRITE,    /* the host's `source`, writable */
+    MOUNT_OVERLAY,  /* the host's `source`, with its changes held in `layer`/upper */
+    MOUNT_TMPFS,    /* a fresh writable folder; `source` is its size, or empty */
+    MOUNT_FRAME,    /* a fresh folder that holds later steps, and ends up read-only */
+    MOUNT_DEV,      /* the harmless devices, and private terminals */
+    MOUNT_PROC,     /* the sandbox's own processes, read-only */
+    MOUNT_LINK,     /* a symbolic link to `source` */
+    MOUNT_PIN,      /* stays as it is, but cannot be renamed or removed; deepest first */
+    MOUNT_PROTECT,  /* becomes read-only */
+    MOUNT_HIDE,     /* becomes unreadable */
+    MOUNT_RESOLVER, /* becomes a resolv.conf that names the sandbox's own name server */
 };
 
 struct mount_step {
@@ -87,11 +88,12 @@ struct grant {
 };
 
 struct supervision {
-    uint16_t proxy_port; /* the host is told who connects there; 0 for none */
+    uint16_t proxy_port; /* no server inside gets what is sent there; 0 for none */
     bool has_mounts;     /* which keep all but the writable trees from changing */
     bool guards_reads;   /* some guard hides, and no mount does */
-    bool is_offline;     /* connections to other machines fail, and are reported */
+    bool is_offline;     /* the host judges each connection that would leave the sandbox */
     bool lends_loopback; /* the host's, to a sandbox that has no network namespace */
+    bool publishes;      /* the host is told of each server */
     bool can_borrow;     /* the command's descriptors */
     bool shows_root;     /* the host gets it, to see files as the command does */
 };

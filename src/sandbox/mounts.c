@@ -213,6 +213,12 @@ static int attach(struct mount_step *step, struct error *err)
     return 0;
 }
 
+static int stand_in_for(const struct stage *stage, const struct mount_step *step, mode_t type)
+{
+    return step->kind == MOUNT_RESOLVER && type == S_IFREG ? stage->resolver
+                                                           : blank_for(stage, type);
+}
+
 int mounts_mask(const struct stage *stage, struct mount_step *step, struct error *err)
 {
     bool protects = step->kind == MOUNT_PROTECT;
@@ -226,7 +232,7 @@ int mounts_mask(const struct stage *stage, struct mount_step *step, struct error
         return fail(err, "%s %s", verb, step->target);
     if (is_masked(step, &status))
         return 0;
-    int source = protects ? place : blank_for(stage, status.stx_mode & S_IFMT);
+    int source = protects ? place : stand_in_for(stage, step, status.stx_mode & S_IFMT);
     SCOPED int tree = clone_with(source, TREE_READ_ONLY);
     if (tree < 0 || tree_attach(tree, place) < 0 || note_mask(step, tree) < 0)
         return errno == ENOENT ? 0 : fail(err, "%s %s", verb, step->target);

@@ -8,6 +8,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+enum { DNS_PORT = 53 };
+
 int namespaces_join(struct shared_namespaces shared)
 {
     if (setns(shared.user, CLONE_NEWUSER) < 0)
@@ -52,15 +54,15 @@ static int make_network(struct error *err)
     return 0;
 }
 
-static int listen_on_loopback(uint16_t port)
+static int serve_on_loopback(int type, uint16_t port)
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    SCOPED int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    SCOPED int fd = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -1;
-    return listen(fd, SOMAXCONN) < 0 ? -1 : fd_take(&fd);
+    return type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0 ? -1 : fd_take(&fd);
 }
 
 static int open_handles(const struct isolation *isolation, struct fd_list *handles,
@@ -69,8 +71,10 @@ static int open_handles(const struct isolation *isolation, struct fd_list *handl
     if (fd_list_add(handles, open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC)) < 0 ||
         fd_list_add(handles, open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
         return fail(err, "open the sandbox's namespaces");
+    if (fd_list_add(handles, serve_on_loopback(SOCK_DGRAM, DNS_PORT)) < 0)
+        return fail(err, "listen for names");
     if (isolation->proxy_port &&
-        fd_list_add(handles, listen_on_loopback(isolation->proxy_port)) < 0)
+        fd_list_add(handles, serve_on_loopback(SOCK_STREAM, isolation->proxy_port)) < 0)
         return fail(err, "listen for the proxy");
     return 0;
 }

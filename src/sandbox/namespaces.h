@@ -25,7 +25,7 @@ unsigned long namespaces_clone_flags(const struct isolation *isolation);
 
 /*
  * Called in the child of that clone. Leaves in `handles` what the host may want: the user and the
- * network namespace, then the proxy's listening socket if there is one.
+ * network namespace, the name server's socket, then the proxy's listening socket if there is one.
  */
 int namespaces_enter(const struct isolation *isolation, const struct identity *outside,
                      struct fd_list *handles, struct error *err);

@@ -44,6 +44,17 @@ static int add_devices(int dev, struct error *err)
     return mkdirat(dev, "shm", 0) < 0 ? fail(err, "make /dev/shm") : 0;
 }
 
+/* With no dots needed, a name is asked for as it was given, and in no search domain. */
+static int make_resolver(int folder)
+{
+    static const char text[] = "nameserver 127.0.0.1\noptions ndots:0\n";
+    SCOPED int fd = openat(folder, "resolv.conf", O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+
+    if (fd < 0 || write_all(fd, text, sizeof text - 1) < 0)
+        return -1;
+    return open_direct(folder, "resolv.conf", O_PATH, 0);
+}
+
 /* The stand-ins lie under the terminals' mount, where no path leads to them. */
 static int add_terminals(struct stage *stage, struct error *err)
 {
@@ -56,6 +67,9 @@ static int add_terminals(struct stage *stage, struct error *err)
     stage->blank_file = make_place(place, "file", S_IFREG);
     if (stage->blank_folder < 0 || stage->blank_file < 0)
         return fail(err, "make the stand-ins for hidden paths");
+    stage->resolver = make_resolver(place);
+    if (stage->resolver < 0)
+        return fail(err, "make the sandbox's resolv.conf");
     SCOPED int terminals = tree_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     if (terminals < 0 || tree_attach(terminals, place) < 0)
         return fail(err, "mount /dev/pts");

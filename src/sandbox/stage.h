@@ -10,6 +10,7 @@ struct stage {
     int dev;          /* parked on the host's /proc, since only an attached mount takes others */
     int blank_folder; /* unreadable stand-ins for what is hidden */
     int blank_file;
+    int resolver; /* a resolv.conf */
 };
 
 /* Needs fresh user, mount and pid namespaces. The descriptors last as long as the process. */

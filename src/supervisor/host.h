@@ -18,7 +18,9 @@ enum { MOST_FIELDS = 12, LONGEST_ANSWER = 1 << 20 };
 enum {
     ALLOW,
     REVIEW,
-    END, /* the keeper has been told to end the command; host_ask() makes it a refusal */
+    END,       /* the keeper has been told to end the command; host_ask() makes it a refusal */
+    LAY_WIRE,  /* send luaexec one, and ask again */
+    HAND_OVER, /* the other end of this connection */
 };
 
 struct question {

@@ -3,7 +3,9 @@
 #include "base/util.h"
 #include "supervisor/children.h"
 #include "supervisor/review.h"
+#include "supervisor/sockets.h"
 #include "supervisor/traps.h"
+#include "supervisor/wire.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -48,13 +50,16 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
         .guards = records_span(layout, LAYOUT_GUARD),
         .programs = records_span(layout, LAYOUT_PROGRAM),
     };
-    struct pollfd sources[] = {{LISTENER_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}};
+    struct pollfd sources[] = {{LISTENER_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}, {-1, POLLIN, 0}};
 
     keep_only(ends, first);
     ioctl(LISTENER_FD, SET_LISTENER_FLAGS, (unsigned long)WAKE_IN_TURN);
     for (;;) {
+        sources[2].fd = wire_descriptor();
         if (poll(sources, LENGTH(sources), review_drafts(false) ? DRAFT_INTERVAL_MS : -1) <= 0)
             continue;
+        if (sources[2].revents)
+            handle_note();
         if (sources[0].revents & POLLIN)
             take_call(&terms);
         else if (sources[0].revents & POLLHUP) /* no process is left to make a call */

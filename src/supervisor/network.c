@@ -1,4 +1,8 @@
 /*
+ * A sandbox has no route out. If luaexec takes on a connection, the supervisor connects the
+ * command's socket to a new one, and hands that over. No port leads outside, so a neighbour has
+ * nothing to connect to, and a call that goes on reaches nothing, whatever its address becomes.
+ *
  * Without a network namespace, a command gets TCP sockets that are tied to the loopback device.
  * Landlock lets it connect none of them, and the supervisor connects one only to the command's own.
  */
@@ -6,42 +10,21 @@
 
 #include "base/fd.h"
 #include "supervisor/helper.h"
-#include "supervisor/host.h"
+#include "supervisor/wire.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/inet_diag.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { LOOPBACK_INDEX = 1, MOST_LISTENERS = 1024 };
+enum { HANDSHAKE_MS = 1000, MOST_STRANGERS = 64 };
 
 struct connection {
-    int socket;
-    socklen_t size;
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-        struct sockaddr_storage room;
-    };
+    int socket; /* the command's, or a negated errno */
+    struct socket_address address;
 };
-
-/* With an IPv4 address as such, however it was written. */
-struct endpoint {
-    uint8_t family;
-    in_port_t port;
-    uint32_t address[4];
-};
-
-static struct {
-    size_t count; /* ever; the oldest make way */
-    ino_t inodes[MOST_LISTENERS];
-} listeners;
 
 long handle_socket(const struct call *call)
 {
@@ -58,131 +41,161 @@ long handle_socket(const struct call *call)
     return call_answer_with(call, fd, type & SOCK_CLOEXEC, -1);
 }
 
-long handle_listen(const struct call *call)
+static bool is_blocking(int socket)
 {
-    struct stat status;
-    char path[48];
-
-    (void)snprintf(path, sizeof path, "%d/fd/%d", call->thread, (int)call->arguments[0]);
-    if (stat(path, &status) == 0 && S_ISSOCK(status.st_mode) && call_is_waiting(call))
-        listeners.inodes[listeners.count++ % MOST_LISTENERS] = status.st_ino;
-    return GO_ON;
+    return !(fcntl(socket, F_GETFL) & O_NONBLOCK);
 }
 
-/* An address of zeros means the loopback. */
-static struct endpoint endpoint_of(const struct connection *connection)
+/* TCP_CLOSE and so on; 0 for another protocol, or a socket that could not be borrowed. */
+static int tcp_state(int socket)
 {
-    const struct in6_addr *long_form = &connection->v6.sin6_addr;
-    struct endpoint to = {AF_INET, connection->v4.sin_port, {connection->v4.sin_addr.s_addr}};
+    struct tcp_info info = {0};
 
-    if (connection->any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(long_form)) {
-        to.address[0] = long_form->s6_addr32[3];
-    } else if (connection->any.sa_family == AF_INET6) {
-        to.family = AF_INET6;
-        memcpy(to.address, IN6_IS_ADDR_UNSPECIFIED(long_form) ? &in6addr_loopback : long_form,
-               sizeof to.address);
-    }
-    if (to.family == AF_INET && to.address[0] == 0)
-        to.address[0] = htonl(INADDR_LOOPBACK);
-    return to;
-}
-
-static bool is_loopback(const struct endpoint *to)
-{
-    return to->family == AF_INET ? ntohl(to->address[0]) >> 24 == IN_LOOPBACKNET
-                                 : memcmp(to->address, &in6addr_loopback, sizeof to->address) == 0;
-}
-
-/* The inode of the socket that would take the connection, or 0. */
-static ino_t find_listener(const struct endpoint *to)
-{
-    struct {
-        struct nlmsghdr head;
-        struct inet_diag_req_v2 request;
-    } question = {
-        {sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0},
-        {to->family, IPPROTO_TCP, .idiag_states = ~0U,
-         .id = {to->port, .idiag_if = LOOPBACK_INDEX, .idiag_cookie = {~0U, ~0U}}},
-    };
-    struct {
-        struct nlmsghdr head;
-        struct inet_diag_msg found;
-    } answer = {0};
-    SCOPED int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-
-    memcpy(question.request.id.idiag_src, to->address, sizeof to->address);
-    if (fd < 0 || send(fd, &question, sizeof question, 0) < 0 ||
-        recv(fd, &answer, sizeof answer, MSG_DONTWAIT) < 0)
-        return 0;
-    return answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY ? answer.found.idiag_inode : 0;
-}
-
-static bool is_own(ino_t listener)
-{
-    for (size_t i = 0; i < min_size(listeners.count, MOST_LISTENERS); i++) {
-        if (listeners.inodes[i] == listener)
-            return true;
-    }
-    return false;
-}
-
-static void tell_host(const struct call *call, const struct endpoint *to)
-{
-    struct question question = {0};
-    char address[INET6_ADDRSTRLEN] = "";
-    char target[INET6_ADDRSTRLEN + 16];
-
-    inet_ntop(to->family, to->address, address, sizeof address);
-    (void)snprintf(target, sizeof target, to->family == AF_INET ? "%s:%d" : "[%s]:%d", address,
-                   ntohs(to->port));
-    question_add_text(&question, "op", "connect");
-    question_add_text(&question, "target", target);
-    if (is_loopback(to))
-        question_add_text(&question, "is_loopback", "");
-    question_add_caller(&question, call);
-    host_ask(&question, NULL);
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_state;
 }
 
 static long make_connection(const struct call *call, void *data)
 {
     const struct connection *connection = data;
-    long outcome = outcome_of(connect(connection->socket, &connection->any, connection->size));
+    const struct socket_address *to = &connection->address;
+    long outcome = outcome_of(connect(connection->socket, &to->any, to->size));
 
     (void)call;
     return outcome == -EINTR ? TRY_AGAIN : outcome;
 }
 
-static long connect_on_loopback(const struct call *call, struct connection *connection,
-                                const struct endpoint *to)
+/* Turns `address` into that of a new listener on the loopback, in the same form. */
+static int listen_in_place_of(struct socket_address *address)
 {
-    ino_t listener = find_listener(to);
+    const struct endpoint anywhere = endpoint_on_loopback(endpoint_of(address).family, 0);
+    SCOPED int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    if (listener != 0 && !is_own(listener))
-        tell_host(call, to);
-    if (!is_own(listener))
-        return -ECONNREFUSED;
-    SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
-    if (socket < 0)
-        return socket;
-    connection->socket = socket;
-    return fcntl(socket, F_GETFL) & O_NONBLOCK ? helper_run(call, make_connection, connection)
-                                               : helper_start(call, make_connection, connection);
+    *address = endpoint_address(&anywhere, address->any.sa_family);
+    if (fd < 0 || bind(fd, &address->any, address->size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        !socket_name(fd, address))
+        return -errno;
+    return fd_take(&fd);
+}
+
+/* Any process on this loopback can get into the listener's queue. */
+static int accept_from(int listener, int client)
+{
+    struct pollfd queue = {listener, POLLIN, 0};
+    struct socket_address own;
+
+    if (!socket_name(client, &own))
+        return -1;
+    for (int i = 0; i < MOST_STRANGERS && poll(&queue, 1, HANDSHAKE_MS) > 0; i++) {
+        struct socket_address peer = {.size = sizeof peer.room};
+        SCOPED int fd = accept4(listener, &peer.any, &peer.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0 && memcmp(&peer.room, &own.room, own.size) == 0)
+            return fd_take(&fd);
+    }
+    return -1;
+}
+
+/* The call stays held until luaexec, which may have to dial or to ask, sends its answer. */
+static long hand_over(const struct call *call, struct connection *connection)
+{
+    SCOPED int listener = listen_in_place_of(&connection->address);
+    long outcome = listener < 0 ? listener : helper_run(call, make_connection, connection);
+    bool has_begun = outcome == 0 || outcome == -EINPROGRESS;
+    SCOPED int other_end = has_begun ? accept_from(listener, connection->socket) : -1;
+
+    if (other_end >= 0)
+        setsockopt(other_end, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    wire_reply(call->id, outcome, other_end);
+    return other_end >= 0 ? ANSWERED : has_begun ? -ECONNABORTED : outcome;
+}
+
+static int ask_host(const struct call *call, int socket, const struct endpoint *to)
+{
+    struct question question = {0};
+    char address[INET6_ADDRSTRLEN] = "";
+
+    inet_ntop(to->family, to->address, address, sizeof address);
+    question_add_text(&question, "op", "connect");
+    question_add(&question, "id", &call->id, sizeof call->id);
+    question_add_text(&question, "address", address);
+    question_add(&question, "port", &to->port, sizeof to->port);
+    if (endpoint_is_loopback(to))
+        question_add_text(&question, "is_loopback", "");
+    if (socket >= 0 && tcp_state(socket) == 0)
+        question_add_text(&question, "is_datagram", "");
+    if (socket >= 0 && is_blocking(socket))
+        question_add_text(&question, "is_blocking", "");
+    question_add_caller(&question, call);
+    return wire_ask(&question);
+}
+
+/* A neighbour must not be able to stand in for the proxy by listening on its port. */
+static bool is_served_inside(const struct call *call, const struct endpoint *to)
+{
+    const struct supervision *options = &call->terms->options;
+
+    if (!endpoint_is_loopback(to) || ntohs(to->port) == options->proxy_port)
+        return false;
+    ino_t listener = endpoint_listener(to);
+    return options->lends_loopback ? servers_include(listener) : listener != 0;
+}
+
+/* A client tries both addresses of localhost, and the host's server must not get the first try. */
+static bool has_twin_inside(const struct call *call, const struct endpoint *to)
+{
+    const struct endpoint twin =
+        endpoint_on_loopback(to->family == AF_INET ? AF_INET6 : AF_INET, to->port);
+
+    return endpoint_is_loopback(to) && is_served_inside(call, &twin);
+}
+
+static long connect_elsewhere(const struct call *call, struct connection *connection,
+                              const struct endpoint *to)
+{
+    int state = tcp_state(connection->socket);
+    bool is_datagram = connection->socket >= 0 && state == 0;
+
+    if (state != 0 && state != TCP_CLOSE) /* some programs ask in this way how it went */
+        return state == TCP_SYN_SENT ? -EALREADY : -EISCONN;
+    bool stays_inside = (is_datagram && endpoint_is_loopback(to)) || has_twin_inside(call, to);
+    int verdict = stays_inside ? ALLOW : ask_host(call, connection->socket, to);
+    if (verdict != ALLOW)
+        return verdict == HAND_OVER ? hand_over(call, connection) : verdict;
+    if (!call->terms->options.lends_loopback)
+        return GO_ON;
+    return endpoint_is_loopback(to) ? -ECONNREFUSED : -ENETUNREACH;
 }
 
 long handle_connect(const struct call *call)
 {
-    struct connection connection = {.size = (socklen_t)call->arguments[2], .room = {0}};
-    bool lends_loopback = call->terms->options.lends_loopback;
+    struct socket_address address = {.size = (socklen_t)call->arguments[2], .room = {0}};
 
-    if (connection.size > sizeof connection.room ||
-        call_read(call, call->arguments[1], &connection.room, connection.size) < 0 ||
-        (connection.any.sa_family != AF_INET && connection.any.sa_family != AF_INET6))
+    if (address.size > sizeof address.room ||
+        call_read(call, call->arguments[1], &address.room, address.size) < 0 ||
+        (address.any.sa_family != AF_INET && address.any.sa_family != AF_INET6))
         return GO_ON;
-    struct endpoint to = endpoint_of(&connection);
-    if (is_loopback(&to) && lends_loopback)
-        return connect_on_loopback(call, &connection, &to);
-    bool is_proxy = ntohs(to.port) == call->terms->options.proxy_port;
-    if (!is_loopback(&to) || is_proxy || find_listener(&to) == 0)
-        tell_host(call, &to);
-    return lends_loopback ? -ENETUNREACH : GO_ON;
+    const struct endpoint to = endpoint_of(&address);
+    bool is_inside = is_served_inside(call, &to);
+    if (is_inside && !call->terms->options.lends_loopback)
+        return GO_ON;
+    SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
+    struct connection connection = {socket, address};
+    if (socket < 0 && call->terms->options.can_borrow)
+        return socket;
+    if (!is_inside)
+        return connect_elsewhere(call, &connection, &to);
+    return is_blocking(socket) ? helper_start(call, make_connection, &connection)
+                               : helper_run(call, make_connection, &connection);
+}
+
+void handle_note(void)
+{
+    struct note note;
+
+    if (!wire_receive(&note))
+        return;
+    if (note.kind == NOTE_ANSWER)
+        call_answer(&(struct call){.id = note.id}, note.value);
+    else
+        servers_reach(note.id, (uint16_t)note.value, note.kind == NOTE_DIAL);
 }

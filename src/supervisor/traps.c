@@ -24,8 +24,8 @@ enum condition {
     IF_NOT_FIRST,   /* exec */
     IF_DRAFT,       /* close */
     IF_OFFLINE,     /* connect */
-    IF_LENDING,     /* the loopback */
-    IF_LENDING_INET /* and the first argument is such a family */
+    IF_SERVING,     /* the loopback is lent, or servers are published */
+    IF_LENDING_INET /* it is lent, and the first argument is such a family */
 };
 
 struct trap {
@@ -84,7 +84,7 @@ static const struct trap TRAPS[] = {
     {SYS_bind, ALWAYS, .handle = handle_bind},
     {SYS_connect, IF_OFFLINE, .handle = handle_connect},
     {SYS_socket, IF_LENDING_INET, .handle = handle_socket},
-    {SYS_listen, IF_LENDING, .handle = handle_listen},
+    {SYS_listen, IF_SERVING, .handle = handle_listen},
     {SYS_landlock_restrict_self, ALWAYS, .handle = handle_restriction},
     {SYS_chroot, ALWAYS, .handle = handle_chroot},
 };
@@ -146,8 +146,8 @@ static uint32_t emit_tests(struct program *program, const struct trap *trap,
         return PASS;
     case IF_OFFLINE:
         return options->is_offline ? HOLD : PASS;
-    case IF_LENDING:
-        return options->lends_loopback ? HOLD : PASS;
+    case IF_SERVING:
+        return options->lends_loopback || options->publishes ? HOLD : PASS;
     case IF_LENDING_INET:
         emit_if(program, LOW(0), BPF_JEQ, AF_INET, options->lends_loopback ? HOLD : PASS);
         emit_if(program, LOW(0), BPF_JEQ, AF_INET6, options->lends_loopback ? HOLD : PASS);

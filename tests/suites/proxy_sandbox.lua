@@ -40,7 +40,8 @@ end
 -- The command is refused under one list, and its output under the other is returned.
 function suite:only_if_listed(server, command)
   local hint = ("localhost:%d is not allowed in this sandbox; "):format(server.port)
-    .. "sandbox.network.allow would allow it"
+    .. "sandbox.network.allow would allow it, as would --grant connect:localhost:"
+    .. server.port
   lu.assertEquals(
     self:fails("403|No matching distribution", policy(UNLISTED), PROXIED .. command).hints[1],
     hint
@@ -94,7 +95,7 @@ function suite:test_a_client_that_keeps_its_connection_is_checked_for_each_host(
   local allow = ('{ "127.0.0.1:%d" }'):format(listed.port)
   lu.assertStrMatches(
     self:succeeds(policy(allow), PROXIED .. command),
-    "helloluaexec: .*allow it\n"
+    "helloluaexec: .*allow it, .*\n"
   )
   lu.assertEquals(other:requests(), "")
   lu.assertEquals(self:succeeds(policy(LISTED), PROXIED .. command), "hellohello")
@@ -152,15 +153,6 @@ function suite:test_pip_downloads_over_tls()
     .. "download tiny --cert ca.pem --retries 0 --no-cache-dir --disable-pip-version-check -i "
   self:only_if_listed(server, command .. server:url("/", "localhost"))
   lu.assertTrue(self:exists(wheel))
-end
-
-function suite:test_there_is_no_way_around_the_proxy()
-  self:needs_namespaces()
-  local command = "curl -fsS --noproxy '*' " .. self:web():url("/page")
-  local result = self:fails("Couldn't connect", policy(LISTED), command)
-  lu.assertEquals(result.exit_code, 7)
-  lu.assertStrContains(result.hints[1], "probably connected directly")
-  lu.assertEquals(self:succeeds("{ sandbox = { network = true } }", command), "hello")
 end
 
 function suite:test_the_loopback_of_the_sandbox_stays_direct()
@@ -255,20 +247,6 @@ function suite:test_a_bad_pattern_is_an_error_in_the_policy()
   local result = self:run(policy('{ "https://example.com" }'), "true")
   lu.assertEquals(result.status, "error")
   lu.assertStrContains(result.message, "sandbox.network.allow")
-end
-
-function suite:test_under_landlock_it_goes_to_on_unavailable()
-  lu.skipIf(require("luaexec.core").landlock_abi() < 2, "this kernel has no usable Landlock")
-  local server = self:web()
-  local command = "curl -fsS " .. server:url("/page")
-  local engine = scene.engine == "landlock" and "" or 'engine = "landlock", '
-  local result = self:run(policy(UNLISTED, engine), command)
-  lu.assertEquals({ result.status, server:requests() }, { "error", "" })
-  lu.assertStrContains(result.message, "a network allow-list needs user namespaces")
-
-  result = self:run(policy(UNLISTED, engine .. 'on_unavailable = "warn"'), command)
-  lu.assertEquals(result.stdout, "hello")
-  lu.assertTableContains(result.sandbox.degraded, "network")
 end
 
 return suite

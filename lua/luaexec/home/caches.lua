@@ -71,7 +71,7 @@ end
 ---@param view View
 ---@return boolean
 local function is_expected(cache, view)
-  local is_due = view.settings.network or not cache.spec.in_place and not files.type(cache.private)
+  local is_due = view.is_online or not cache.spec.in_place and not files.type(cache.private)
   for _, sign in ipairs(is_due and cache.spec.signs or {}) do
     if files.type(paths.join(view.settings.workspace, sign)) then
       return true
@@ -109,7 +109,7 @@ local function fill(cache, view)
       copies.write(mark, tostring(core.wall_clock()))
     end
   end
-  if cache.spec.commands and (is_done or view.settings.network) then
+  if cache.spec.commands and (is_done or view.is_online) then
     pcall(disk.make_folders, cache.private)
   end
 end

@@ -86,4 +86,10 @@ function address.class(bytes)
   return "reserved"
 end
 
+---@param host string a name or an address, as a Target has it
+---@return boolean whether it is written as this machine's loopback
+function address.is_loopback(host)
+  return host == "localhost" or host == "::1" or host:find("^127%.%d+%.%d+%.%d+$") ~= nil
+end
+
 return address

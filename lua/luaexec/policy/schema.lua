@@ -130,6 +130,8 @@ local SETTINGS = {
   { "grants.read", list(path), default = { "/" }, "trees in which reading may be granted" },
   { "grants.write", list(path), default = { "/" },
     "trees in which writing, and so reading too, may be granted" },
+  { "grants.connect", shapes.hosts, unset = "any",
+    "[patterns](network.md#patterns) for the hosts that may be granted; `{}` for none" },
   { "grants.always", boolean, default = true,
     'whether the answer "always, in this workspace" is offered and counts' },
   { "grants.given", list(shapes.standing_grant, APPENDS), default = {},

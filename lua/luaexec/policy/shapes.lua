@@ -100,8 +100,12 @@ shapes.path = {
 
 ---@type Shape
 shapes.grant = {
-  expected = '"write:PATH" or "read:PATH"',
+  expected = '"write:PATH", "read:PATH" or "connect:HOST:PORT"',
   accept = function(value)
+    if shape.name.accept(value) and value:find("^connect:") then
+      local host = host_pattern.parse(value:match(":(.*)"))
+      return host and host.port and value or nil
+    end
     local path = type(value) == "string"
       and (value:match("^write:(.+)") or value:match("^read:(.+)"))
     if path then
@@ -113,7 +117,7 @@ shapes.grant = {
 
 ---@type Shape
 shapes.standing_grant = {
-  expected = '"write:PATH", "read:PATH" or "exec:COMMAND"',
+  expected = '"write:PATH", "read:PATH", "connect:HOST:PORT" or "exec:COMMAND"',
   accept = function(value)
     if shape.text.accept(value) and value:find("^exec:.") then
       return value
@@ -164,8 +168,14 @@ local PORTS = shape.list({
   end,
 })
 
-shapes.network =
-  shape.record({ allow = ALLOW, host_ports = PORTS, publish = shape.either(PORTS, shape.boolean) })
+shapes.network = shape.record({
+  allow = ALLOW,
+  host_ports = PORTS,
+  publish = shape.either(PORTS, shape.boolean),
+  on_unavailable = shape.choice("error", "warn"),
+})
+
+shapes.hosts = shape.list(HOST)
 
 shapes.credential = shape.record({
   env = shapes.variable_name,

@@ -3,8 +3,11 @@ local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local launch = require "luaexec.process.launch"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local streams = require "luaexec.process.streams"
+
+local new_turns = lazy "luaexec.base.turns"
 
 local LAST_SIGNAL = 64
 
@@ -60,6 +63,7 @@ local LAST_SIGNAL = 64
 ---@field exited Latch set when the tree is gone, which may be before its output is delivered
 ---@field watcher Task
 ---@field is_held? boolean its clock is stopped
+---@field turns? Turns
 ---@field closer? table closes it if a script ends first
 local Process = {}
 Process.__index = Process
@@ -98,6 +102,24 @@ function Process:hold()
       self:order("start_clock")
     end,
   })
+end
+
+---A user gets one question at a time.
+---@return Turn
+function Process:take_turn()
+  self.turns = self.turns or new_turns()
+  return self.turns:take()
+end
+
+---Asks the user, with the command's clock stopped. The caller has taken a turn.
+---@param question Question
+---@return "yes"|"no"|"unanswered"
+function Process:ask(question)
+  if not self.spec.authority or self.stopped_for then
+    return "no"
+  end
+  local _ <close> = self:hold()
+  return self.spec.authority.ask(question)
 end
 
 ---@return Outcome

@@ -6,7 +6,7 @@ local units = require "luaexec.base.units"
 ---@class Keeper
 ---@field process core.Keeper
 ---@field ready Task ends once the namespaces are made, or cannot be
----@field handles core.Descriptor[] the user and the network namespace, then the proxy's socket
+---@field handles core.Descriptor[] the user and the network namespace, then its sockets
 ---@field failure? core.Failure
 ---@field loopback? Loopback
 local Keeper = {}
@@ -80,6 +80,13 @@ function Keeper:is_quiet()
   local channel = { fd = self.process:descriptor() }
   core.poll({ channel }, 0)
   return not self.failure and not (self.ready.done.is_set and channel.ready)
+end
+
+---@return core.Descriptor? name_server on its loopback
+---@return core.Descriptor? listener for the proxy
+function Keeper:sockets()
+  local handles = (self.loopback and self.loopback.owner or self).handles
+  return handles[3], handles[4]
 end
 
 function Keeper:close_handles()

@@ -12,12 +12,12 @@ local unless = require "luaexec.base.unless"
 local consent = {}
 
 ---@class Question
----@field kind "exec"|"write"|"request" the last is about a request that has not started
----@field target string a quoted command line, or quoted real paths
+---@field kind "exec"|"write"|"connect"|"request" the last is about a request that has not started
+---@field target string a quoted command line, quoted real paths, or HOST:PORT
 ---@field opens? string[] those paths
 ---@field program? string
 ---@field reason string
----@field grants? string[] what an approval of the request would grant
+---@field grants? string[] what a yes would grant
 ---@field always? string[] what the answer "always" would store, if it is on offer
 
 ---@alias UserAnswer "yes"|"always"|"no"
@@ -244,13 +244,17 @@ local function redacted(context, question)
   for _, field in ipairs({ "target", "program", "reason" }) do
     shown[field] = question[field] and capture.redact(question[field], secrets)
   end
+  for index, grant in ipairs(question.grants or {}) do
+    shown.grants = shown.grants or {}
+    shown.grants[index] = capture.redact(grant, secrets)
+  end
   return shown
 end
 
 ---@param question Question
 ---@return string
 local function subject_of(question)
-  return (question.kind == "write" and "checkout:" or "exec:") .. question.target
+  return (question.kind == "write" and "checkout" or question.kind) .. ":" .. question.target
 end
 
 ---The reason, with all of the target in it.
@@ -304,10 +308,12 @@ local function find_answer(context, question)
     return "unanswered"
   end
   -- Any command can have git write any text, so a checkout that is always allowed protects nothing.
-  question.always = question.kind == "exec" and offer(context, { subject }) or nil
+  question.always = question.kind ~= "write" and offer(context, question.grants or { subject })
+    or nil
   local answer = put(context, question)
   store(context, answer == "always" and question.always or nil)
-  if not answer and not context.scope.cancelled.is_set then
+  local is_ended = not answer and question.kind ~= "connect" -- without a host, a command goes on
+  if is_ended and not context.scope.cancelled.is_set then
     pcall(leave_open, context, question) -- without it, the next run only asks again
   end
   return answer or "unanswered", answer and "user"
@@ -322,6 +328,9 @@ function consent.ask(context, question)
   if not self.known[subject] then
     local answer, by = find_answer(context, redacted(context, question))
     self.known[subject] = answer == "always" and "yes" or answer --[[@as "yes"|"no"|"unanswered"]]
+    for _, covered in ipairs(question.grants or { subject }) do
+      self.known[covered] = self.known[covered] or self.known[subject]
+    end
     note(self, subject, answer, by)
     tables.append(self.opened, self.known[subject] == "yes" and question.opens or nil)
   end
@@ -356,21 +365,35 @@ function consent.explain(context, question)
     .. (is_seed and "" or "; if approved, it runs again from the start")
 end
 
----How the caller can ask for a path that was refused.
----@param context Context
----@param grant string "write:PATH" or "read:PATH"
----@return string? clause nil if it cannot be granted, or this caller has no way to ask
-function consent.advice(context, grant)
-  local request, way = context.eval.request, context.caller.asks_by or "request"
-  local can_ask = way ~= "none" and request.kind ~= "seed" and requests.takes_grants(request)
-  local subject = can_ask and grants.askable(context, grant)
-  if not subject or text.printable(subject) ~= subject then
-    return nil
+---@param way string
+---@param subjects string[]
+---@return string
+local function spell_grants(way, subjects)
+  local words = {}
+  for index, subject in ipairs(subjects) do
+    words[index] = way == "command_line" and "--grant " .. text.quote(subject)
+      or way == "hook" and "# luaexec grant " .. subject
+      or ('"%s"'):format(subject:gsub('["\\]', "\\%0"))
   end
-  local spelling = way == "command_line" and "--grant " .. text.quote(subject)
-    or way == "hook" and "# luaexec grant " .. subject
-    or ('grants: ["%s"]'):format(subject:gsub('["\\]', "\\%0"))
-  return HOW_TO_ASK[way]:format(spelling)
+  return way == "command_line" and table.concat(words, " ")
+    or way == "hook" and table.concat(words, ", and below it: ")
+    or ("grants: [%s]"):format(table.concat(words, ", "))
+end
+
+---How the caller can ask for what was refused.
+---@param context Context
+---@param ... string grants, such as "write:PATH"
+---@return string? clause nil if they cannot be given, or this caller has no way to ask
+function consent.advice(context, ...)
+  local request, way, subjects = context.eval.request, context.caller.asks_by or "request", {}
+  local can_ask = way ~= "none" and request.kind ~= "seed" and requests.takes_grants(request)
+  for index, grant in ipairs({ ... }) do
+    subjects[index] = can_ask and grants.askable(context, grant)
+    if not subjects[index] or text.printable(subjects[index]) ~= subjects[index] then
+      return nil
+    end
+  end
+  return HOW_TO_ASK[way]:format(spell_grants(way, subjects))
 end
 
 return consent

@@ -3,6 +3,7 @@ local core = require "luaexec.core"
 local env = require "luaexec.request.env"
 local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
+local network = require "luaexec.sandbox.network"
 local new_evaluation = require "luaexec.request.evaluation"
 local new_scope = require "luaexec.process.scope"
 local plans = require "luaexec.request.plan"
@@ -79,7 +80,8 @@ end
 function Context:restrict(sandbox)
   if self.caller.dry_run then
     sandbox = sandbox or fail("--dry-run needs a sandbox, and this policy has none")
-    if sandbox.network or sandbox.sockets[1] then
+    local has_ports = (network.table(sandbox).host_ports or {})[1]
+    if network.reaches_out(sandbox) or has_ports or sandbox.sockets[1] then
       self:emit({ type = "cut_off" })
     end
     sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}

@@ -199,9 +199,7 @@ end
 ---@return any network
 function Evaluation:bind_allow(network)
   local allow = type(network) == "table" and network.allow
-  if allow == nil or type(allow) == "table" and not allow[1] then
-    return false
-  elseif type(allow) ~= "function" or allow == self.bound_allow then
+  if type(allow) ~= "function" or allow == self.bound_allow then
     return network
   end
   function self.bound_allow(host, port)

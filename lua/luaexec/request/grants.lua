@@ -1,12 +1,15 @@
--- Paths that a request may read or write beyond its policy's, because its user has said so.
+-- Paths and hosts that a request may use beyond its policy's, because its user has said so.
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local new_placeholders = require "luaexec.request.placeholders"
 local paths = require "luaexec.base.paths"
 local requests = require "luaexec.request.fields"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
+
+local host_grants = lazy "luaexec.request.host_grants"
 
 local grants = {}
 
@@ -32,13 +35,14 @@ end
 
 ---@param eval Evaluation
 ---@param written string
----@return PathGrant? nil if it is about no path
+---@return PathGrant|HostGrant|nil nil if it is about no path or host
 local function locate(eval, written)
   local access, given = written:match("^(%a+):(.+)$")
   if access == "read" or access == "write" then
     local path, _, links = paths.resolve(paths.absolute(given, eval.request.workspace))
     return { access = access, path = path, subject = access .. ":" .. path, links = links or {} }
   end
+  return access == "connect" and host_grants.parse(written) or nil
 end
 
 ---@param view View|false
@@ -76,6 +80,9 @@ end
 ---@param others PathGrant[] the request's
 ---@return string? why it cannot be given, whoever approves
 local function obstacle(context, grant, others)
+  if not grant.path then
+    return nil
+  end
   local path, link = grant.path, planted_link(context, grant, others)
   if link then
     local problem = "it was named through the link %s, which a command could have made"
@@ -96,7 +103,9 @@ end
 ---@return string? why the policy does not let it be asked for
 local function limit(eval, grant)
   local setting = eval.settings.grants
-  if not setting then
+  if grant.access == "connect" then
+    return host_grants.limit(setting, grant --[[@as HostGrant]])
+  elseif not setting then
     return "the policy has grants = false"
   elseif not paths.holder(grant.path, real_paths(eval, setting[grant.access])) then
     return "it is outside the policy's grants." .. grant.access
@@ -132,7 +141,7 @@ end
 ---@return string[] patterns
 local function own_files_to_hide(context, grant)
   local view, patterns = context:view(), {}
-  for _, path in ipairs(view and context.eval:real_own_files() or {}) do
+  for _, path in ipairs(view and grant.path and context.eval:real_own_files() or {}) do
     local is_shown = paths.within(path, grant.path) and not assert(view):granted(path)
     patterns[#patterns + 1] = is_shown and path:gsub("[*?[]", "[%0]") or nil
   end
@@ -145,7 +154,7 @@ end
 ---@return PathGrant? one that gives as much
 local function find_same(list, grant)
   for _, other in ipairs(list) do
-    if other.path == grant.path and (other.access == grant.access or other.access == "write") then
+    if other.subject == grant.subject or other.path == grant.path and other.access == "write" then
       return other
     end
   end
@@ -161,7 +170,7 @@ local function standing_grants(context, standing)
     local grant = locate(context.eval, subject)
     local is_outdated = grant
       and standing[subject] == "stored"
-      and (grant.links[1] or limit(context.eval, grant))
+      and (grant.path and grant.links[1] or limit(context.eval, grant))
     found[#found + 1] = not is_outdated and grant or nil
   end
   for _, grant in ipairs(found) do
@@ -198,7 +207,7 @@ function grants.judge(context, standing)
 end
 
 ---@param context Context
----@return PathGrant[]
+---@return (PathGrant|HostGrant)[]
 function grants.in_force(context)
   local given = {}
   for _, grant in ipairs(context.grants or {}) do
@@ -214,7 +223,7 @@ end
 function grants.askable(context, written)
   local grant, given = locate(context.eval, written), grants.in_force(context)
   local same = grant and find_same(given, grant)
-  if not grant or same and (same.written or not must_be_made(context, same)) then
+  if not grant or grant.path and same and (same.written or not must_be_made(context, same)) then
     return nil
   end
   local is_refused = limit(context.eval, grant) or obstacle(context, grant, given)
@@ -237,21 +246,32 @@ function grants.prepare(context)
   context:forget_view()
 end
 
+---@param sandbox SandboxSettings
+---@param grant PathGrant
+---@param writable string[] the policy's trees
+local function open_path(sandbox, grant, writable)
+  if paths.resolve(grant.path) ~= grant.path then
+    fail("%s leads through a link since it was asked about", text.printable(grant.path))
+  elseif grant.access == "write" then
+    sandbox.granted = tables.append(sandbox.granted or {}, { grant.path })
+  end
+  -- A mount of its own would keep a path in a writable tree from being renamed or removed.
+  local is_inside = grant.access == "write" and paths.holder(grant.path, writable)
+  if not is_inside and core.files.type(grant.path) then
+    sandbox[grant.access] = tables.append(tables.copy(sandbox[grant.access]), { grant.path })
+    sandbox.hide = tables.append(tables.copy(sandbox.hide), grant.hide)
+  end
+end
+
 ---@param context Context
 ---@param sandbox SandboxSettings a copy of the policy's, which shares its lists
 function grants.widen(context, sandbox)
   local writable = real_paths(context.eval, sandbox.write)
   for _, grant in ipairs(grants.in_force(context)) do
-    if paths.resolve(grant.path) ~= grant.path then
-      fail("%s leads through a link since it was asked about", text.printable(grant.path))
-    elseif grant.access == "write" then
-      sandbox.granted = tables.append(sandbox.granted or {}, { grant.path })
-    end
-    -- A mount of its own would keep a path in a writable tree from being renamed or removed.
-    local is_inside = grant.access == "write" and paths.holder(grant.path, writable)
-    if not is_inside and core.files.type(grant.path) then
-      sandbox[grant.access] = tables.append(tables.copy(sandbox[grant.access]), { grant.path })
-      sandbox.hide = tables.append(tables.copy(sandbox.hide), grant.hide)
+    if grant.access == "connect" then
+      host_grants.widen(sandbox, grant --[[@as HostGrant]])
+    else
+      open_path(sandbox, grant --[[@as PathGrant]], writable)
     end
   end
 end

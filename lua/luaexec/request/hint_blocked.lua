@@ -1,14 +1,20 @@
 -- Hints about the calls that a supervisor has refused.
 local causes = require "luaexec.request.hint_causes"
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local text = require "luaexec.base.text"
 local write_hint = require "luaexec.request.hint_writes"
 
+local connections = lazy "luaexec.request.connections"
+local is_quiet = lazy "luaexec.request.quiet_hosts"
+
 local TAIL = 16384
 local MOST_UNMENTIONED = 2
 
-local HOSTS_PORT = "%s is a server of the host's, which this sandbox cannot reach; "
-  .. "sandbox.network would allow it"
+local UNROUTED = "%s is a server of the host's, which this sandbox cannot reach; "
+  .. "sandbox.network = true would allow it"
+local DATAGRAM = "%s was tried by UDP, and only TCP leaves this sandbox; "
+  .. "sandbox.network = true would allow it"
 
 ---@param target string
 ---@return boolean
@@ -18,13 +24,18 @@ end
 
 ---@param context Context
 ---@param box Sandbox
----@param target string
+---@param refusal BlockedCall
 ---@return string?
-local function connect_hint(context, box, target)
-  if is_hosts_port(target) and not box.proxy and not context.caller.dry_run then
-    return HOSTS_PORT:format(target)
+local function connect_hint(context, box, refusal)
+  if not refusal.aim or context.caller.dry_run then
+    return refusal.reason or causes.OFFLINE
+  elseif box.is_routed then
+    return refusal.op == "send" and DATAGRAM:format(refusal.target)
+      or connections.explain(context, refusal.aim)
+  elseif box.proxy then
+    return not box.proxy.hints[1] and causes.PAST_THE_PROXY or nil
   end
-  return not box.proxy and causes.OFFLINE or not box.proxy.hints[1] and causes.PAST_THE_PROXY or nil
+  return is_hosts_port(refusal.target) and UNROUTED:format(refusal.target) or causes.OFFLINE
 end
 
 ---@param context Context
@@ -34,7 +45,7 @@ end
 local function hint_for(context, box, group)
   local refusal = group[1]
   if refusal.kind == "connect" then
-    return connect_hint(context, box, refusal.target)
+    return connect_hint(context, box, refusal)
   elseif refusal.kind == "write" then
     return write_hint(context, box, refusal, table.move(group, 2, #group, 1, {}))
   end
@@ -47,6 +58,9 @@ end
 ---@return boolean
 local function is_a_usual_try(refusal)
   local path = refusal.target
+  if refusal.aim then
+    return is_quiet(refusal.aim.host)
+  end
   return refusal.kind == "write"
     and (path:find("/__pycache__") or paths.holder(path, { "/proc", "/sys", "/dev" })) ~= nil
 end

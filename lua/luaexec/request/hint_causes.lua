@@ -73,13 +73,13 @@ function causes.of_pin(held, is_hidden)
   return reason:format(text.printable(held), is_hidden and "hidden" or "protected")
 end
 
----Adds the way to ask for a grant, if there is one.
+---Adds the way to ask for grants, if there is one.
 ---@param context Context
 ---@param hint string
----@param grant string
+---@param ... string
 ---@return string
-function causes.advise(context, hint, grant)
-  local advice = consent.advice(context, grant)
+function causes.advise(context, hint, ...)
+  local advice = consent.advice(context, ...)
   local option = advice
     and hint:find("would %l+ it[%l ]*$")
     and advice:match("^(.*) would allow it$")

@@ -189,13 +189,13 @@ end
 ---@param lowered string a line in lower case
 ---@return string?
 local function network_hint(box, lowered)
-  local offline = not box.view.settings.network
+  local offline = not box.view.is_online and not box.proxy
   -- Without a namespace, the filter refuses the socket itself.
   if offline and box.degraded.loopback and lowered:find("permission denied$") then
     lowered = lowered:find("[/']") and lowered or "socket: permission denied"
   end
   local hint = offline and causes.OFFLINE
-    or box.proxy and not box.proxy.hints[1] and causes.PAST_THE_PROXY
+    or box.proxy and not box.is_routed and not box.proxy.hints[1] and causes.PAST_THE_PROXY
   for _, complaint in ipairs(hint and NETWORK_COMPLAINTS or {}) do
     if lowered:find(complaint, 1, true) then
       return hint --[[@as string]]

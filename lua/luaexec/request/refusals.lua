@@ -4,6 +4,7 @@ local lazy = require "luaexec.base.lazy"
 local resolve = require "luaexec.policy.resolve"
 
 local checkout_question = lazy "luaexec.request.checkouts"
+local connections = lazy "luaexec.request.connections"
 local consent = lazy "luaexec.request.consent"
 local exec_rules = lazy "luaexec.request.exec_rules"
 local views = lazy "luaexec.sandbox.view"
@@ -28,6 +29,12 @@ function refusals.authority(context)
     end,
     foresee = function(view, exec)
       return checkout_question(context, view, exec)
+    end,
+    judge_connection = function(plea)
+      return connections.judge(context, plea)
+    end,
+    explain_refusal = function(plea)
+      return connections.explain(context, plea)
     end,
     has_opened = function(path)
       return consent.has_opened(context, path)

@@ -136,7 +136,7 @@ function Prepared:launch(spec, streams)
     return failure
   end
   if self.box then
-    self.box:attach(keeper.handles)
+    self.box:attach(keeper:sockets())
   end
   local handles, refusal = keeper:await_start(spec.timeout)
   self.handles = handles

@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local mounts = require "luaexec.sandbox.mounts"
+local network = require "luaexec.sandbox.network"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
@@ -32,8 +33,8 @@ local function check_settings(box)
   if tables.contains(box.view.write, "/") then
     fail("sandbox.write: %s cannot put the host's / in a container; name folders", box.engine)
   end
-  if type(settings.network) == "table" then
-    box:go_without({ "network" }, box.engine .. " cannot enforce a network allow-list")
+  if network.lists_hosts(settings) then
+    box:go_without_hosts(box.engine .. " cannot enforce a network allow-list")
   end
   if settings.syscalls.deny[1] then
     box:go_without({ "syscalls" }, box.engine .. " cannot add to its filter of system calls")
@@ -41,9 +42,10 @@ local function check_settings(box)
   box:degrade("supervisor", box.programs or settings.protect_git and box.view.write[1])
   box:degrade("protect", box.view.lacks_guards)
   box:degrade("syscalls", settings.syscalls.allow[1])
-  box:degrade("loopback", settings.loopback == "shared" and not settings.network)
+  box:degrade("loopback", settings.loopback == "shared" and not box.view.is_online)
+  box:degrade("ports", not box.view.is_online and network.lists_ports(settings))
   box:degrade("tmp_size", settings.tmp_size and box.view.tmp ~= "private")
-  box:degrade("sockets", settings.network) -- the abstract ones belong to the network
+  box:degrade("sockets", box.view.is_online) -- the abstract ones belong to the network
 end
 
 ---Nothing can be mounted on a link, nor on a missing path without creating it in the user's folder.

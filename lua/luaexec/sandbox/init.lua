@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local namespaces = require "luaexec.sandbox.namespaces"
+local network = require "luaexec.sandbox.network"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
@@ -16,9 +17,11 @@ local container = lazy "luaexec.sandbox.container"
 local host_sockets = lazy "luaexec.sandbox.host_sockets"
 local keys_wanted = lazy "luaexec.logins.keys.wanted"
 local landlock = lazy "luaexec.sandbox.landlock"
+local names_of = lazy "luaexec.routes.names"
 local net = lazy "luaexec.net"
 local new_keys = lazy "luaexec.logins.keys"
 local new_lending = lazy "luaexec.sandbox.lending"
+local new_routes = lazy "luaexec.routes"
 local new_supervisor = lazy "luaexec.supervisor"
 local put_back = lazy "luaexec.sandbox.put_back"
 local stand_ins = lazy "luaexec.sandbox.stand_ins"
@@ -42,9 +45,14 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field holds_state? boolean
 ---@field transaction? Transaction
 ---@field tampering? Tampering
+---@field is_routed? boolean the supervisor hands the command's connections over
+---@field loopback? any the same for the sandboxes that share one
+---@field process? Process
+---@field routes? Routes once a connection has needed them, as is the proxy
 ---@field proxy? Proxy
 ---@field keys? Keys
 ---@field lending? Lending if the command may have credentials
+---@field said table<string, true> the hints that have been given in mid-run
 ---@field programs? string[] globs for those that rules are applied to at each exec
 ---@field shares_tmp? boolean the supervisor lets the command make names in the host's /tmp
 ---@field supervisor? Supervisor once it has asked anything
@@ -72,9 +80,10 @@ end
 ---Refuses to run with confinement missing, unless the policy has agreed to that.
 ---@param missing string[]
 ---@param problem string
-function Sandbox:go_without(missing, problem)
+---@param on_unavailable string? in place of the sandbox's own
+function Sandbox:go_without(missing, problem, on_unavailable)
   problem = self.why and ("%s (%s)"):format(problem, self.why) or problem
-  if self.view.settings.on_unavailable ~= "warn" then
+  if (on_unavailable or self.view.settings.on_unavailable) ~= "warn" then
     error(setmetatable({ cause = problem }, Unavailable))
   end
   self.warnings[#self.warnings + 1] = "warning: running less confined than asked: " .. problem
@@ -136,15 +145,69 @@ function Sandbox:remember(logs)
   end
 end
 
+---For an engine that cannot hold a command to its hosts. It then has the whole network.
+---@param problem string
+function Sandbox:go_without_hosts(problem)
+  self:go_without({ "network" }, problem, network.table(self.view.settings).on_unavailable)
+end
+
+---Gives a hint at once, since a server may run for long.
+---@param text string?
+function Sandbox:hint(text)
+  local emit = self.process and self.process.spec.emit
+  if text and emit and not self.said[text] then
+    self.said[text] = true
+    emit({ type = "hint", text = text })
+  end
+end
+
+---@return Routes
+function Sandbox:open_routes()
+  self.routes = self.routes or new_routes(self, network.table(self.view.settings))
+  return self.routes
+end
+
+---@param listener core.Descriptor? where clients come that no supervisor hands over
+---@return Proxy
+function Sandbox:open_proxy(listener)
+  local routes = self:open_routes()
+  local function allow(host, port)
+    return routes:allows(host, port)
+  end
+  local function appeal(plea)
+    return routes:appeal(plea)
+  end
+  local options = tables.overlay({ appeal = appeal }, self.lending and self.lending.for_proxy)
+  self.proxy = net.serve(listener, allow, options)
+  return self.proxy
+end
+
+---@param socket core.Descriptor
+local function serve_names(socket)
+  while loop.wait({ fd = socket }) do
+    names_of(socket):answer_datagram(socket)
+  end
+end
+
 ---Takes what the keeper made inside the sandbox, once the command is about to run.
----@param handles core.Descriptor[]
-function Sandbox:attach(handles)
-  local listener, network = handles[3], self.view.settings.network
-  if listener and type(network) == "table" then
-    self.proxy = net.serve(listener, network.allow, self.lending and self.lending.for_proxy)
-    self:defer(function()
-      self.proxy:close()
-    end)
+---@param name_server core.Descriptor?
+---@param listener core.Descriptor? the proxy's
+function Sandbox:attach(name_server, listener)
+  local serving = name_server and self.is_routed and loop.spawn(serve_names, name_server)
+  self.loopback = name_server or {}
+  self:defer(function()
+    local _ <close> = serving
+    for _, part in ipairs({ "routes", "proxy" }) do
+      if self[part] then
+        self[part]:close()
+      end
+    end
+  end)
+  if name_server and not serving then
+    name_server:close()
+  end
+  if listener then
+    self:open_proxy(listener)
   end
 end
 
@@ -153,6 +216,7 @@ end
 ---@param channel core.Descriptor?
 ---@param root core.Descriptor?
 function Sandbox:supervise(process, channel, root)
+  self.process = process
   if not channel then
     return
   end
@@ -250,6 +314,9 @@ end
 function Sandbox:environment(env)
   local wanted, changes =
     env.TMPDIR, tables.overlay(self.variables, self.view.git and self.view.git.env)
+  if self.is_routed and network.has_other_proxy(self.view.settings, env) then
+    changes = tables.overlay(changes, net.variables())
+  end
   local real = wanted and wanted:find("^/") and paths.resolve(wanted)
   local usable = real and self.view:writable(real) and core.files.type(real) == "directory"
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
@@ -277,12 +344,12 @@ function Sandbox:close()
   end
 end
 
----Whether another command could have the same layout. A transaction, a proxy or keys are one's own.
+---Whether another command could have the same layout. A transaction, hosts or keys are one's own.
 ---@return boolean
 function Sandbox:is_repeatable()
   local settings = self.view.settings
   local is_one_requests = settings.transaction or self.keys or self.lending
-  return not is_one_requests and type(settings.network) ~= "table"
+  return not is_one_requests and not network.lists_hosts(settings)
 end
 
 ---Whether what the layout rests on, other than files, is still the same.
@@ -300,6 +367,7 @@ function Sandbox:clone()
   local clone = setmetatable(tables.copy(self), Sandbox)
   clone.baselines, clone.cleanups, clone.opened, clone.holds_state = {}, {}, core.wall_clock(), nil
   clone.supervisor, clone.serving, clone.hints = nil, nil, nil
+  clone.process, clone.loopback, clone.routes, clone.proxy, clone.said = nil, nil, nil, nil, {}
   if self.holds_state then
     clone:hold_state()
   end
@@ -383,6 +451,7 @@ function sandbox.open(settings, engine, why, needs)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
   box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
   box.caches, box.environment_text, box.programs = {}, core.environment_text(), needs.programs
+  box.said = {}
   local built, problem = pcall(build, box, needs)
   if not built then
     box:close()

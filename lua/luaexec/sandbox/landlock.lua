@@ -2,15 +2,22 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local filter = require "luaexec.sandbox.filter"
+local lazy = require "luaexec.base.lazy"
+local network = require "luaexec.sandbox.network"
 local paths = require "luaexec.base.paths"
 local stand_ins = require "luaexec.sandbox.stand_ins"
 local state = require "luaexec.workspace.state"
 local supervision = require "luaexec.sandbox.supervision"
 local tables = require "luaexec.base.tables"
 
+local net = lazy "luaexec.net"
+
 local landlock = {}
 
 local LONGEST_TMPDIR = 70
+
+local NO_ALLOW_LIST = "a network allow-list needs user namespaces, or a supervisor on Linux 6.7 "
+  .. "that may call pidfd_getfd"
 
 local DEVICES = { "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty" }
 
@@ -196,7 +203,6 @@ end
 local function list_degraded(box, abi)
   local settings = box.view.settings
   box:degrade("tmp", box.view.tmp ~= "host")
-  box:degrade("loopback", not settings.network)
   box:degrade("metadata", true)
   box:degrade("user", settings.user)
   box:degrade("tmp_size", settings.tmp_size)
@@ -204,18 +210,33 @@ local function list_degraded(box, abi)
   box:degrade("sockets", abi < 9)
 end
 
----What the supervisor does in place of namespaces.
 ---@param box Sandbox
 ---@param abi integer
+---@return boolean whether the command is kept from the host's network
+local function confine_network(box, abi)
+  local settings = box.view.settings
+  box.is_routed = abi >= 4 and network.can_be_routed(settings)
+  if box.is_routed then
+    box.variables = network.lists_hosts(settings) and net.variables() or box.variables
+    box.variables.RES_OPTIONS = "use-vc ndots:0" -- there is no UDP, so glibc has to ask by TCP
+  elseif network.lists_hosts(settings) then
+    box:go_without_hosts(NO_ALLOW_LIST)
+  end
+  local is_confined = box.is_routed or not box.view.is_online
+  box:degrade("loopback", is_confined)
+  box:degrade("ports", is_confined and not box.is_routed and network.lists_ports(settings))
+  return is_confined
+end
+
+---What the supervisor does in place of namespaces.
+---@param box Sandbox
 ---@return core.Supervision
-local function supervised(box, abi)
+local function supervised(box)
   local view, options = box.view, {}
   for _, mask in ipairs(view.masks) do
     options.guards_reads = options.guards_reads or mask.tree and mask.kind == "hide" and mask.type
   end
-  options.lends_loopback = not view.settings.network
-    and abi >= 4
-    and supervision.support().can_borrow
+  options.lends_loopback, options.proxy_port = box.is_routed, box.is_routed and network.PROXY_PORT
   box.shares_tmp = view.tmp ~= "host" and core.files.type("/tmp") == "directory"
   return options
 end
@@ -229,18 +250,16 @@ function landlock.lay_out(box)
   elseif abi < 9 and #view.sockets > 0 then
     box:go_without({ "sockets" }, "this kernel's Landlock cannot tell one Unix socket from another")
   end
-  if type(view.settings.network) == "table" then
-    box:go_without({ "network" }, "a network allow-list needs user namespaces")
-  end
+  local is_confined = confine_network(box, abi)
   make_tmp(box)
   for _, mask in ipairs(view.is_supervised and {} or view.masks) do
     guard(box, mask)
   end
   list_degraded(box, abi)
 
-  local own, options = own_trees(box), view.is_supervised and supervised(box, abi) or {}
+  local own, options = own_trees(box), view.is_supervised and supervised(box) or {}
   local needs = view.is_supervised and supervision.filter_needs() or {}
-  needs.no_network, needs.lends_loopback = not view.settings.network, options.lends_loopback
+  needs.no_network, needs.lends_loopback = is_confined, options.lends_loopback
   needs.no_unix, needs.shared_pids = abi < 9 and #view.sockets == 0, true
   needs.no_truncate = abi > 0 and abi < 3 and not view.is_supervised
   box.layout = {

@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local mounts = require "luaexec.sandbox.mounts"
+local network = require "luaexec.sandbox.network"
 local paths = require "luaexec.base.paths"
 local stand_ins = require "luaexec.sandbox.stand_ins"
 local supervision = require "luaexec.sandbox.supervision"
@@ -14,6 +15,13 @@ local net = lazy "luaexec.net"
 
 local namespaces = {}
 
+---With no supervisor to hand connections over, the proxy listens on the command's loopback.
+---@param settings SandboxSettings
+---@return boolean
+local function has_listener(settings)
+  return network.lists_hosts(settings) and not network.can_be_routed(settings)
+end
+
 ---@param settings SandboxSettings
 ---@return core.Isolation
 function namespaces.isolation(settings)
@@ -24,9 +32,9 @@ function namespaces.isolation(settings)
   end
   local isolation =
     { namespaces = true, host_network = settings.network == true, uid = uid, gid = gid }
-  if type(settings.network) == "table" then
-    isolation.proxy_port = net.PORT
-  elseif settings.loopback == "shared" and not settings.network then
+  if has_listener(settings) then
+    isolation.proxy_port = network.PROXY_PORT
+  elseif settings.loopback == "shared" and settings.network ~= true then
     isolation.loopback = ("%d:%d:%s"):format(uid, gid, settings.workspace)
   end
   return isolation
@@ -81,6 +89,24 @@ local function filter(view)
 end
 
 ---@param box Sandbox
+---@param steps MountStep[]
+---@param options core.Supervision
+local function lay_out_network(box, steps, options)
+  local view, settings = box.view, box.view.settings
+  box.is_routed = network.can_be_routed(settings)
+  box.variables = network.lists_hosts(settings) and net.variables() or box.variables
+  -- On a shared loopback, every other command could use this one's listener.
+  box:degrade("loopback", has_listener(settings) and settings.loopback == "shared")
+  box:degrade("ports", not box.is_routed and network.lists_ports(settings))
+  options.proxy_port = (box.is_routed or has_listener(settings)) and network.PROXY_PORT or nil
+  options.publishes = box.is_routed and network.table(settings).publish and true
+  local resolver = box.is_routed and paths.resolve("/etc/resolv.conf")
+  if resolver and view:granted(resolver) and not view:writable(resolver) then
+    steps[#steps + 1] = { kind = "resolver", path = resolver, optional = true }
+  end
+end
+
+---@param box Sandbox
 function namespaces.lay_out(box)
   local view, abi = box.view, core.landlock_abi()
   abi = abi >= 2 and abi or 0 -- the first ABI forbids moving a file to another folder
@@ -91,11 +117,6 @@ function namespaces.lay_out(box)
     box:lasting_tmp()
   end
   box.tmp = "/tmp"
-  if type(view.settings.network) == "table" then
-    box.variables = net.variables()
-    -- On a shared loopback, every other command could use this one's proxy.
-    box:degrade("loopback", view.settings.loopback == "shared")
-  end
 
   local extra = abi < 9 and host_sockets.steps(view) or {}
   tables.append(extra, view.home and stand_ins.steps(box))
@@ -111,7 +132,7 @@ function namespaces.lay_out(box)
     transaction:hold_back_the_rest(steps)
   end
   local writable, options = writable_mounts(steps), { has_mounts = not view.unmade[1] }
-  options.proxy_port = type(view.settings.network) == "table" and net.PORT or nil
+  lay_out_network(box, steps, options)
   box.layout = {
     landlock_abi = abi,
     mounts = steps,

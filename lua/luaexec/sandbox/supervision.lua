@@ -114,7 +114,7 @@ function supervision.describe(box, free, options)
     options.programs = tables.append({ "git" }, box.programs)
   end
   options.can_borrow = supervision.support().can_borrow
-  options.is_offline = view.settings.network ~= true
+  options.is_offline = view.settings.network ~= true and not box.degraded.network
   options.shows_root = view.settings.transaction
   return options
 end

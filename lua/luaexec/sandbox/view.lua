@@ -4,6 +4,7 @@ local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local glob = require "luaexec.base.glob"
 local lazy = require "luaexec.base.lazy"
+local network = require "luaexec.sandbox.network"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
 local supervision = require "luaexec.sandbox.supervision"
@@ -38,6 +39,7 @@ local holder, within = paths.holder, paths.within
 ---@field hidden string[] the paths of the masks that hide, and of those that protect
 ---@field frozen string[]
 ---@field is_supervised boolean
+---@field is_online boolean some other machine can be reached
 ---@field patterns Guard[] the globs of `protect`, for a supervisor
 ---@field lacks_guards? boolean there is none, and so they hold only for what exists
 ---@field git? GitGuard
@@ -293,6 +295,7 @@ function view.of(settings)
   local workspace, roots = settings.workspace, state.roots()
   local self = setmetatable({ settings = settings, tmp = settings.tmp, roots = roots }, View)
   self.links, self.masks, self.hidden, self.frozen = {}, {}, {}, {}
+  self.is_online = network.reaches_out(settings)
   self.is_supervised, self.patterns, self.unmade = supervision.is_possible(settings), {}, {}
   self.state = state.folder(roots[1], workspace)
   self.cache = settings.cache and state.cache(roots[1], workspace, settings.cache) or nil

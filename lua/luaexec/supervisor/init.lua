@@ -2,7 +2,6 @@
 -- src/supervisor/host.h has the protocol.
 local changes = require "luaexec.supervisor.changes"
 local core = require "luaexec.core"
-local is_host_port = require "luaexec.supervisor.host_ports"
 local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
@@ -25,12 +24,15 @@ local MOST_REFUSALS = 100 -- of each kind
 ---@field held? string what a folder that "holds" has in it
 ---@field is_hidden? boolean that is
 ---@field op? string
+---@field aim? Aim of a connection
 ---@field is_late? boolean the command was told that its write had succeeded
 
 ---What a request lends to the supervisor of its own command.
 ---@class Authority
 ---@field judge_exec fun(exec: HeldExec): Decision, string?
 ---@field foresee fun(view: View, exec: HeldExec): Question? the one to ask before git starts
+---@field judge_connection fun(plea: Plea|Aim): Question|boolean or the answer, if none is to be asked
+---@field explain_refusal fun(plea: Plea|Aim): string
 ---@field has_opened fun(path: string): boolean
 ---@field ask fun(question: Question): "yes"|"no"|"unanswered"
 
@@ -41,7 +43,6 @@ local MOST_REFUSALS = 100 -- of each kind
 ---@field refusals BlockedCall[]
 ---@field counts table<string, integer> of those, by kind
 ---@field seen table<string, BlockedCall>
----@field host_ports table<integer, boolean>
 ---@field ended_at? { question: Question, answer: "no"|"unanswered" }
 ---@field git? GitGuard
 ---@field claims? TmpClaims
@@ -65,16 +66,11 @@ function Supervisor:note(refusal)
   end
 end
 
----Asks the user, with the command's clock stopped.
 ---@param question Question
 ---@return "yes"|"no"|"unanswered"
 function Supervisor:ask(question)
-  local authority = self.process.spec.authority
-  if not authority or self.ended_at or self.process.stopped_for then
-    return "no"
-  end
-  local _ <close> = self.process:hold()
-  return authority.ask(question)
+  local _ <close> = self.process:take_turn()
+  return self.ended_at and "no" or self.process:ask(question)
 end
 
 ---@param question Question
@@ -138,20 +134,6 @@ function Supervisor:judge_exec(call)
   return answer == "unanswered" and self:end_at(question, "unanswered") or -core.EACCES
 end
 
----A port of the loopback where the host has no server either is nothing that the sandbox refuses.
----@param call HeldCall
-function Supervisor:note_connection(call)
-  local port = assert(math.tointeger(call.target:match("%d+$")))
-  if call.is_loopback and port == assert(self.box.layout.supervision).proxy_port then
-    return self.box.proxy:expect(call.program)
-  elseif call.is_loopback and self.host_ports[port] == nil then
-    self.host_ports[port] = is_host_port(port)
-  end
-  if not call.is_loopback or self.host_ports[port] then
-    self:note({ kind = "connect", target = call.target, program = call.program, cause = "outside" })
-  end
-end
-
 ---@param call HeldCall
 ---@return integer verdict
 ---@return string? text
@@ -159,8 +141,9 @@ function Supervisor:answer(call)
   if call.op == "exec" then
     return self:judge_exec(call)
   elseif call.op == "connect" then
-    self:note_connection(call)
-    return self.ALLOW
+    return self.box:open_routes():judge_connect(call)
+  elseif call.op == "listen" then
+    return self.box:open_routes():judge_listen(call)
   end
   return changes.answer(self, call)
 end
@@ -199,12 +182,15 @@ function Supervisor:serve(channel, first)
     local is_judged, verdict, approved = pcall(self.answer, self, call)
     if not is_judged then
       local reason = "a call could not be judged: " .. tostring(verdict)
-      local kind = (call.op == "exec" or call.op == "connect") and call.op or "write"
-      local target = call.path or call.target
+      local kind = call.op == "exec" and "exec" or call.port and "connect" or "write"
+      local target = call.path or call.address or ""
       self:note({ kind = kind, target = target, program = call.program, reason = reason })
       verdict, approved = -core.EIO, nil
     end
     loop.write(channel, string.pack("=i4s4", verdict, approved or ""))
+    if self.box.routes then
+      self.box.routes:follow_up(verdict, channel)
+    end
     bytes = read_question(channel, "")
   end
 end
@@ -223,7 +209,7 @@ end
 ---@return Supervisor
 return function(box, process, root)
   local self = { box = box, process = process, root = root and "@" .. root:number() or "" }
-  self.refusals, self.counts, self.seen, self.host_ports = {}, {}, {}, {}
+  self.refusals, self.counts, self.seen = {}, {}, {}
   self.git = box.view.git and box.view.git:for_command()
   return setmetatable(self, Supervisor)
 end

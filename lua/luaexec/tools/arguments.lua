@@ -20,8 +20,9 @@ arguments.GRANTS = {
   type = "array",
   items = { type = "string" },
   shape = shape.list(shapes.grant),
-  description = 'Paths that the sandbox has refused, as "write:PATH" or "read:PATH", '
-    .. "for this call. The user is asked, so leave it out unless a reply has told you to use it.",
+  description = 'What the sandbox has refused, as "write:PATH", "read:PATH" or '
+    .. '"connect:HOST:PORT", for this call. '
+    .. "The user is asked, so leave it out unless a reply has told you to use it.",
 }
 
 -- Models send these to ask their usual host for more rights. Here that is done with `grants`.

@@ -29,12 +29,9 @@ local function is_answer(result)
 end
 
 ---What the exit code does not already say.
----@param result Result?
+---@param result Result
 ---@return string[]
 local function remarks(result)
-  if not result then
-    return {}
-  end
   local plain = result.exit_code and not result.limit and result.message == results.ending(result)
   return tables.append({ not plain and result.message or nil }, result.hints)
 end
@@ -73,11 +70,11 @@ function chunk.take(session, since, max_tokens, host)
   local result, most = session.result, (host.largest_reply or math.maxinteger) // WORST_GROWTH
   local output, size =
     session.unread:take(math.min(max_tokens or DEFAULT_TOKENS, most // TOKEN) * TOKEN)
-  local hints, ok = remarks(result), is_answer(result)
+  local hints, ok = result and remarks(result) or session.hints, is_answer(result)
   if not result and session.is_held_back and not session.has_replied then
     hints[#hints + 1] = HELD_BACK
   end
-  session.has_replied = true
+  session.has_replied, session.hints = true, {}
   local redactions = session:count_redactions(output)
   hints[#hints + 1] = redactions > 0 and results.REDACTED or nil
   local data = {

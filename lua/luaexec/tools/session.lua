@@ -31,6 +31,7 @@ local AFTER_ANSWER = 1
 ---@field scope Scope
 ---@field unread Unread
 ---@field transcript? Transcript of the last input
+---@field hints string[] those of a running command that no reply has had
 ---@field process? Process
 ---@field max_sessions integer as the policy has it for this request, once there is a process
 ---@field result? Result
@@ -59,6 +60,8 @@ function Session:hear(event)
     if self.transcript then
       self.transcript:hear(event.text)
     end
+  elseif event.type == "hint" and self.process and not self.process.exited.is_set then
+    table.insert(self.hints, event.text)
   elseif event.type == "collected" then
     self.is_streamed = event.is_streamed
   elseif event.type == "started" and event.is_command then
@@ -217,7 +220,7 @@ end
 ---@param request table
 ---@return Session
 return function(host, request)
-  local self = { scope = host.scope, unread = new_unread() }
+  local self = { scope = host.scope, unread = new_unread(), hints = {} }
   self.started, self.ended, self.asking = loop.latch(), loop.latch(), loop.latch()
   setmetatable(self, Session)
   loop.spawn(self.run, self, host, request)

@@ -136,6 +136,7 @@
 ---@field guards_reads? any
 ---@field is_offline? boolean
 ---@field lends_loopback? boolean
+---@field publishes? boolean
 ---@field can_borrow? boolean
 ---@field shows_root? boolean
 

@@ -54,7 +54,7 @@ export type Answer = "yes" | "always" | "no";
 
 /** Its text comes from a command, so escape it before it is shown. */
 export interface Question {
-  kind: "request" | "exec" | "write";
+  kind: "request" | "exec" | "write" | "connect";
   target: string;
   reason: string;
   program?: string;
@@ -92,7 +92,7 @@ export interface Request {
   shell?: string;
   login?: boolean;
   approved?: boolean;
-  /** Each "write:PATH" or "read:PATH". They always need approval. */
+  /** Each "write:PATH", "read:PATH" or "connect:HOST:PORT". They always need approval. */
   grants?: readonly string[];
   required?: boolean;
   restart?: boolean;

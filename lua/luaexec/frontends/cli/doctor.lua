@@ -14,6 +14,7 @@ local MEANINGS = {
   landlock = "mounts and seccomp confine alone; boot Linux 5.19 or later with landlock in lsm=",
   loopback = "a command's servers use the host's ports; before Linux 6.7 it can have none",
   metadata = "closed folders can be listed, and your other processes' command lines read",
+  ports = "`host_ports` and `publish` have no effect; they need a supervisor with pidfd_getfd",
   protect = "a protected path is compared and put back, rather than kept read-only",
   signals = "your other processes can be signalled; Linux 6.12 closes this",
   sockets = "the host's Unix sockets are masked or refused as a whole; this needs Landlock ABI 9",

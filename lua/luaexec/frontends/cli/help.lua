@@ -28,7 +28,8 @@ options:
   --env NAME=VALUE    set a variable for the command
   --timeout T|none    such as 30, 250ms or 2m; held to the policy's max_timeout
   --set NAME=VALUE    a string for the policy, in request.meta
-  --grant write:PATH  ask to write PATH; or read:PATH. It always needs approval
+  --grant write:PATH  ask to write PATH; or read:PATH, or connect:HOST:PORT. It
+                      always needs approval
   --approve           run what the policy would ask about
   --kind KIND         exec (default) or seed
   --required          a seed that may not run is denied, not skipped

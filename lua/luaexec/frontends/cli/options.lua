@@ -59,7 +59,7 @@ end
 ---@return string
 local function checked_grant(value)
   local grant, problem = shapes.grant.accept(value)
-  return grant or fail("--grant %s", problem or "takes write:PATH or read:PATH")
+  return grant or fail("--grant %s", problem or "takes write:PATH, read:PATH or connect:HOST:PORT")
 end
 
 ---@param parsed table

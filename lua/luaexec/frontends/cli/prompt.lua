@@ -6,7 +6,12 @@ local text = require "luaexec.base.text"
 
 local ANSWERS = { y = "yes", yes = "yes", a = "always", always = "always" }
 
-local VERBS = { request = "run it?", exec = "let it start?", write = "let it change?" }
+local VERBS = {
+  request = "run it?",
+  exec = "let it start?",
+  write = "let it change?",
+  connect = "let it connect?",
+}
 
 -- Undoes a command's colours and character sets, in which the question might not be legible.
 local PLAIN_TEXT = "\27[0m\27(B\15\n"

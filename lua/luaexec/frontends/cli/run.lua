@@ -92,9 +92,11 @@ local function new_caller(parsed, heard)
   local rows, columns = console.window_size(STDIN)
   local has_stderr = console.window_size(STDERR) ~= nil
   caller.asks_by = parsed.asks_by or "command_line"
-  function caller.ask(question)
-    -- An agent's terminal may be one that its model types into.
-    return (rows or has_stderr) and not parsed.asks_by and prompt(question, heard) or nil
+  -- An agent's terminal may be one that its model types into.
+  if (rows or has_stderr) and not parsed.asks_by then
+    function caller.ask(question)
+      return prompt(question, heard)
+    end
   end
   function caller.on_event(event)
     return hear(event, caller, heard)

@@ -20,6 +20,7 @@ local ALWAYS = { type = "boolean", title = "Always, in this workspace", default 
 local OPENINGS = {
   exec = "A running command is about to start this program. Allow it?",
   write = "A running command is about to change this protected file. Allow it?",
+  connect = "A running command is about to connect to this host. Allow it?",
 }
 
 ---A question that a stateless client has been sent.

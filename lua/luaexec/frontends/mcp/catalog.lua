@@ -2,6 +2,7 @@
 -- failing.
 local arguments = require "luaexec.tools.arguments"
 local authorize = require "luaexec.request.authorize"
+local network = require "luaexec.sandbox.network"
 local new_scope = require "luaexec.process.scope"
 local pipeline = require "luaexec.request"
 local resolve = require "luaexec.policy.resolve"
@@ -93,9 +94,8 @@ end
 ---@param eval Evaluation
 local function describe_limits(lines, eval)
   local sandbox, limit = eval.settings.sandbox, eval.settings.tools.session_timeout
-  local network = not sandbox or sandbox.network
-  lines[#lines + 1] = network == true and "The network can be reached."
-    or network and "Only some hosts can be reached."
+  lines[#lines + 1] = (not sandbox or sandbox.network == true) and "The network can be reached."
+    or network.lists_hosts(sandbox) and "Only some hosts can be reached."
     or "There is no network, unless the policy grants it to a command."
   lines[#lines + 1] = limit
       and ("A command is ended after %s."):format(units.format_duration(limit))

@@ -1,6 +1,7 @@
 -- The command lines of docker and podman.
 local core = require "luaexec.core"
 local mounts = require "luaexec.run.container.mounts"
+local network = require "luaexec.sandbox.network"
 local tables = require "luaexec.base.tables"
 
 local argv = {}
@@ -62,7 +63,7 @@ end
 function argv.run(box, run)
   local settings = box.view.settings
   local words = { box.engine, "run", "--workdir=" .. run.cwd, "--name=" .. run.name }
-  words[#words + 1] = settings.network and "--network=host" or "--network=none"
+  words[#words + 1] = network.reaches_out(settings) and "--network=host" or "--network=none"
   words[#words + 1] = settings.drop_capabilities ~= false and "--cap-drop=ALL" or nil
   for _, more in ipairs({
     FIXED,

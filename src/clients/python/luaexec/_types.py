@@ -51,7 +51,7 @@ class _QuestionExtras(TypedDict, total=False):
 class Question(_QuestionExtras):
     """For a person. Its text comes from a command, so escape it before it is shown."""
 
-    kind: Literal["request", "exec", "write"]
+    kind: Literal["request", "exec", "write", "connect"]
     target: str
     reason: str
 
