@@ -36,7 +36,8 @@ endif()
 
 # The mechanism, which knows nothing of Lua.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/capture/*.c src/keeper/*.c src/sandbox/*.c src/supervisor/*.c)
+     src/base/*.c src/capture/*.c src/history/*.c src/keeper/*.c src/sandbox/*.c
+     src/supervisor/*.c)
 add_library(luaexec_core OBJECT ${core_sources})
 
 file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)

@@ -14,6 +14,7 @@ table.move(online, 1, #online, #rules + 1, rules)
 
 return {
   extends = "workspace",
+  history = true,
   seed = true,
   pipe_hints = true,
   rules = rules,

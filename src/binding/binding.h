@@ -38,6 +38,7 @@ void bind_worker(lua_State *L);
 int open_socket(lua_State *L);
 int open_inlet(lua_State *L);
 int open_storage(lua_State *L);
+int open_recorder(lua_State *L);
 int open_path_cache(lua_State *L);
 
 /* Registers a userdata type whose methods, metamethods included, are `methods`. */

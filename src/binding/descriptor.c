@@ -99,6 +99,18 @@ static int descriptor_write(lua_State *L)
     return 1;
 }
 
+static int descriptor_send(lua_State *L)
+{
+    struct fd_list fds = {0};
+    size_t size;
+    const char *data = luaL_checklstring(L, 2, &size);
+
+    while (fds.count < FD_LIST_MAX && lua_geti(L, 3, (lua_Integer)fds.count + 1) != LUA_TNIL)
+        fds.fds[fds.count++] = check_descriptor(L, -1);
+    return push_outcome(L, send_message(check_descriptor(L, 1), data, size, &fds), "send",
+                        "descriptors");
+}
+
 static int descriptor_copy_to(lua_State *L)
 {
     int from = check_descriptor(L, 1);
@@ -252,6 +264,7 @@ static int poll_waits(lua_State *L)
 void bind_descriptors(lua_State *L)
 {
     static const luaL_Reg methods[] = {
+        {"send", descriptor_send},
         {"copy_to", descriptor_copy_to},
         {"seek", descriptor_seek},
         {"advance", descriptor_advance},

@@ -105,12 +105,13 @@ static int file_stat(lua_State *L)
 
     if (stat_direct(L, path, &status) < 0)
         return push_failed_look(L, "examine", path);
-    lua_createtable(L, 0, 10);
+    lua_createtable(L, 0, 11);
     set_text(L, "type", type_name(status.st_mode));
     set_integer(L, "size", status.st_size);
     set_integer(L, "mode", status.st_mode & 07777);
     set_integer(L, "uid", status.st_uid);
     set_integer(L, "gid", status.st_gid);
+    set_integer(L, "blocks", status.st_blocks);
     set_integer(L, "device", (lua_Integer)status.st_dev);
     set_integer(L, "inode", (lua_Integer)status.st_ino);
     set_integer(L, "links", (lua_Integer)status.st_nlink);

@@ -157,6 +157,14 @@ static void add_list(lua_State *L, int table, const char *name, struct records *
     lua_pop(L, 1);
 }
 
+static void add_optional_text(lua_State *L, int table, const char *name, struct records *records,
+                              uint32_t tag)
+{
+    if (lua_getfield(L, table, name) != LUA_TNIL)
+        add_text(L, records, tag);
+    lua_pop(L, 1);
+}
+
 static void read_supervision(lua_State *L, int table, struct records *records)
 {
     struct supervision *options = add(L, records, LAYOUT_SUPERVISION, sizeof *options);
@@ -169,6 +177,9 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->publishes = get_flag(L, table, "publishes");
     options->can_borrow = get_flag(L, table, "can_borrow");
     options->shows_root = get_flag(L, table, "shows_root");
+    options->records = get_flag(L, table, "workspace");
+    add_optional_text(L, table, "workspace", records, LAYOUT_WORKSPACE);
+    add_optional_text(L, table, "kept", records, LAYOUT_KEPT);
     add_list(L, table, "trees", records, LAYOUT_TREE, add_tree);
     add_list(L, table, "guards", records, LAYOUT_GUARD, add_guard);
     add_list(L, table, "programs", records, LAYOUT_PROGRAM, add_text);
@@ -196,14 +207,6 @@ static enum stream_kind read_stream(lua_State *L, int table, const char *name, s
         return STREAM_TERMINAL;
     fds->fds[fds->count++] = check_descriptor(L, -1);
     return STREAM_PASSED;
-}
-
-static void add_optional_text(lua_State *L, int table, const char *name, struct records *records,
-                              uint32_t tag)
-{
-    if (lua_getfield(L, table, name) != LUA_TNIL)
-        add_text(L, records, tag);
-    lua_pop(L, 1);
 }
 
 static void read_cgroups(lua_State *L, int table, struct records *records, struct fd_list *fds)

@@ -55,6 +55,7 @@ static int search_embedded(lua_State *L)
         {"luaexec.socket", open_socket},
         {"luaexec.inlet", open_inlet},
         {"luaexec.storage", open_storage},
+        {"luaexec.recorder", open_recorder},
         {"luaexec.path_cache", open_path_cache},
         {NULL, NULL},
     };

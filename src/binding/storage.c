@@ -1,4 +1,5 @@
 /* "luaexec.storage": what changing files safely needs beyond files.c, by the same kind of path. */
+#include "base/copy.h"
 #include "base/fd.h"
 #include "binding/binding.h"
 
@@ -75,6 +76,26 @@ static int truncate_file(lua_State *L)
     int status = ftruncate(check_descriptor(L, 1), luaL_checkinteger(L, 2));
 
     return push_outcome(L, status, "shorten", "a file");
+}
+
+static int copy_start(lua_State *L)
+{
+    int status =
+        copy_contents(check_descriptor(L, 1), check_descriptor(L, 2), luaL_checkinteger(L, 3));
+
+    return push_outcome(L, status, "copy", "a file");
+}
+
+static int free_space(lua_State *L)
+{
+    const char *path = check_text(L, 1);
+    struct statvfs space;
+
+    if (statvfs(path, &space) < 0)
+        return push_errno(L, "examine", path);
+    bool is_bounded = space.f_blocks > 0;
+    lua_pushinteger(L, is_bounded ? (lua_Integer)(space.f_bavail * space.f_frsize) : INT64_MAX / 2);
+    return 1;
 }
 
 static int allocate_after_end(int fd, off_t size)
@@ -204,6 +225,8 @@ int open_storage(lua_State *L)
         {"sync", sync_file},
         {"sync_file_system", sync_file_system},
         {"truncate", truncate_file},
+        {"copy", copy_start},
+        {"free_space", free_space},
         {"reserve", reserve},
         {"is_open_for_writing", is_open_for_writing},
         {"lease", lease},

@@ -95,10 +95,10 @@ void landlock_allow_stream(struct ruleset ruleset, int fd)
                         (mode == O_RDONLY ? 0 : FS_CHANGE));
 }
 
-void landlock_allow_mount(struct ruleset ruleset, int mount)
+void landlock_allow_folder(struct ruleset ruleset, int folder, enum access access)
 {
     if (ruleset.fd >= 0)
-        (void)allow(&ruleset, mount, RIGHTS[ACCESS_WRITE]);
+        (void)allow(&ruleset, folder, RIGHTS[access]);
 }
 
 static int create(struct ruleset *ruleset, const struct records *layout, uint64_t files,

@@ -24,7 +24,7 @@ int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout
                            struct error *err);
 
 /* Also allows the files of a mount that is attached nowhere. */
-void landlock_allow_mount(struct ruleset ruleset, int mount);
+void landlock_allow_folder(struct ruleset ruleset, int folder, enum access access);
 
 /* Also allows what `fd` is open for. */
 void landlock_allow_stream(struct ruleset ruleset, int fd);

@@ -27,6 +27,8 @@ enum layout_tag {
     LAYOUT_TREE,        /* struct tree */
     LAYOUT_GUARD,       /* struct guard */
     LAYOUT_PROGRAM,     /* a glob for the names of programs that the host judges */
+    LAYOUT_WORKSPACE,   /* the path within which changes are recorded */
+    LAYOUT_KEPT,        /* the host's folder for what they destroy, which no mount shows */
     LAYOUT_TAG_COUNT,
 };
 
@@ -95,6 +97,7 @@ struct supervision {
     bool lends_loopback; /* the host's, to a sandbox that has no network namespace */
     bool publishes;      /* the host is told of each server */
     bool can_borrow;     /* the command's descriptors */
+    bool records;        /* changes in the workspace */
     bool shows_root;     /* the host gets it, to see files as the command does */
 };
 

@@ -6,6 +6,7 @@
 #include "sandbox/mounts.h"
 #include "sandbox/tree.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -52,8 +53,8 @@ static void allow_queues(const struct sandbox *box)
 {
     SCOPED int queues = tree_new("mqueue", (const char *[]){NULL}, 0);
 
-    landlock_allow_mount(box->ruleset, queues);
-    landlock_allow_mount(box->inner_ruleset, queues);
+    landlock_allow_folder(box->ruleset, queues, ACCESS_WRITE);
+    landlock_allow_folder(box->inner_ruleset, queues, ACCESS_WRITE);
 }
 
 int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err)
@@ -62,6 +63,8 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
     box->options = records_next(layout, LAYOUT_OPTIONS, NULL);
     if (!box->options)
         return 0;
+    const char *kept_path = records_next(layout, LAYOUT_KEPT, NULL);
+    SCOPED int kept = kept_path ? open_direct(AT_FDCWD, kept_path, O_PATH, 0) : -1;
     if (!box->namespaces)
         empty_bounding_set();
     else if (mounts_build(&box->stage, layout, err) < 0)
@@ -72,6 +75,8 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
     if (landlock_ruleset(&box->ruleset, layout, err) < 0 ||
         (box->supervision && landlock_inner_ruleset(&box->inner_ruleset, layout, err) < 0))
         return -1;
+    if (kept >= 0)
+        landlock_allow_folder(box->ruleset, kept, ACCESS_CHANGE);
     if (box->namespaces)
         allow_queues(box);
     return 0;

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "supervisor/helper.h"
+#include "supervisor/history.h"
 #include "supervisor/judge.h"
 
 #include <errno.h>
@@ -71,8 +72,11 @@ long handle_bind(const struct call *call)
     long outcome = place_find(&place, call, AT_FDCWD, path, LOOKUP_ENTRY);
     if (outcome == 0)
         outcome = place.status.st_mode ? -EADDRINUSE : judge_socket(call, &place);
-    if (outcome == ALLOW)
+    if (outcome == ALLOW) {
+        history_before_creating(&place);
         outcome = call->terms->options.can_borrow ? bind_for(call, &binding, &place) : GO_ON;
+        history_after(outcome == 0 || outcome == GO_ON);
+    }
     judge_finish(call, &place);
     place_close(&place);
     return outcome == REVIEW ? -EACCES : outcome;

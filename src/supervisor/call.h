@@ -29,6 +29,7 @@ struct terms {
     struct records trees;
     struct records guards;
     struct records programs;
+    const char *workspace; /* if changes there are recorded */
 };
 
 struct call {

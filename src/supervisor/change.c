@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "supervisor/helper.h"
+#include "supervisor/history.h"
 #include "supervisor/judge.h"
 #include "supervisor/review.h"
 
@@ -150,6 +151,14 @@ static long make_later(const struct call *call, struct change *change)
     return status < 0 ? status : helper_start(call, change_make, change);
 }
 
+static long make_now(const struct call *call, struct change *change)
+{
+    history_before(change);
+    long outcome = helper_run(call, change_make, change);
+    history_after(outcome >= 0 || outcome == ANSWERED);
+    return outcome;
+}
+
 static long carry_out(const struct call *call, struct change *change)
 {
     int verdict = check(change);
@@ -164,7 +173,7 @@ static long carry_out(const struct call *call, struct change *change)
         return ANSWERED;
     long outcome = verdict == REVIEW  ? review_change(call, change)
                    : may_wait(change) ? make_later(call, change)
-                                      : helper_run(call, change_make, change);
+                                      : make_now(call, change);
     if (outcome == -EROFS)
         judge_note_read_only(call, &change->place);
     return outcome;

@@ -72,7 +72,7 @@ static int await_ending(void)
     return -EACCES;
 }
 
-int host_ask(const struct question *question, struct span *text)
+int host_ask_for_fds(const struct question *question, struct span *text, struct fd_list *fds)
 {
     static char room[LONGEST_ANSWER];
     struct {
@@ -83,10 +83,15 @@ int host_ask(const struct question *question, struct span *text)
     if (send_question(question) < 0)
         return -EIO;
     await_answer();
-    if (receive_message(HOST_FD, &head, sizeof head, NULL) < 0 || head.size > sizeof room ||
+    if (receive_message(HOST_FD, &head, sizeof head, fds) < 0 || head.size > sizeof room ||
         receive_message(HOST_FD, room, head.size, NULL) < 0)
         return -EIO;
     if (text)
         *text = (struct span){room, head.size};
     return head.verdict == END ? await_ending() : head.verdict;
+}
+
+int host_ask(const struct question *question, struct span *text)
+{
+    return host_ask_for_fds(question, text, NULL);
 }

@@ -9,6 +9,7 @@
 #ifndef LUAEXEC_SUPERVISOR_HOST_H
 #define LUAEXEC_SUPERVISOR_HOST_H
 
+#include "base/fd.h"
 #include "base/util.h"
 #include "supervisor/call.h"
 
@@ -37,5 +38,8 @@ void question_add_caller(struct question *question, const struct call *call);
 
 /* Returns the verdict. The text is valid until the next question; `text` may be NULL. */
 int host_ask(const struct question *question, struct span *text);
+
+/* As that, for an answer that brings descriptors. */
+int host_ask_for_fds(const struct question *question, struct span *text, struct fd_list *fds);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "supervisor/children.h"
+#include "supervisor/history.h"
 #include "supervisor/review.h"
 #include "supervisor/sockets.h"
 #include "supervisor/traps.h"
@@ -41,6 +42,15 @@ static void take_call(const struct terms *terms)
     call_answer(&call, traps_handle(&call));
 }
 
+/* Does what is due, and returns the milliseconds until more may be, or -1. */
+static int tend(void)
+{
+    bool has_drafts = review_drafts(false);
+    int patience = history_tend();
+
+    return has_drafts ? DRAFT_INTERVAL_MS : patience;
+}
+
 _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records *layout,
                                pid_t first)
 {
@@ -49,22 +59,30 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
         .trees = records_span(layout, LAYOUT_TREE),
         .guards = records_span(layout, LAYOUT_GUARD),
         .programs = records_span(layout, LAYOUT_PROGRAM),
+        .workspace = records_next(layout, LAYOUT_WORKSPACE, NULL),
     };
-    struct pollfd sources[] = {{LISTENER_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}, {-1, POLLIN, 0}};
+    enum { CALLS, CHILDREN, WIRE, TETHER };
+    struct pollfd sources[] = {
+        {LISTENER_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}};
 
     keep_only(ends, first);
+    history_start(&terms);
     ioctl(LISTENER_FD, SET_LISTENER_FLAGS, (unsigned long)WAKE_IN_TURN);
     for (;;) {
-        sources[2].fd = wire_descriptor();
-        if (poll(sources, LENGTH(sources), review_drafts(false) ? DRAFT_INTERVAL_MS : -1) <= 0)
+        int patience = tend();
+        sources[WIRE].fd = wire_descriptor();
+        sources[TETHER].fd = history_tether();
+        if (poll(sources, LENGTH(sources), patience) <= 0)
             continue;
-        if (sources[2].revents)
+        if (sources[WIRE].revents)
             handle_note();
-        if (sources[0].revents & POLLIN)
+        if (sources[TETHER].revents)
+            history_end();
+        if (sources[CALLS].revents & POLLIN)
             take_call(&terms);
-        else if (sources[0].revents & POLLHUP) /* no process is left to make a call */
-            sources[0].fd = -1;
-        if (sources[1].revents) {
+        else if (sources[CALLS].revents & POLLHUP) /* no process is left to make a call */
+            sources[CALLS].fd = -1;
+        if (sources[CHILDREN].revents) {
             review_drafts(children_reap());
             children_report();
         }

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "supervisor/helper.h"
+#include "supervisor/history.h"
 #include "supervisor/judge.h"
 #include "supervisor/real_path.h"
 
@@ -64,7 +65,7 @@ static uint64_t hash_of(const struct text *text, mode_t mode)
     return hash;
 }
 
-static int install(int folder, const char *name, struct span text, const struct stat *model)
+static int install(int folder, const char *name, const struct stat *model)
 {
     const struct timespec times[] = {model->st_atim, model->st_mtim};
     char fresh[64];
@@ -73,7 +74,7 @@ static int install(int folder, const char *name, struct span text, const struct 
     SCOPED int fd = openat(folder, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    if (write_all(fd, text.data, text.size) == 0 && fchmod(fd, model->st_mode & ALLPERMS) == 0 &&
+    if (write_all(fd, new_text.data, new_text.size) == 0 && fchmod(fd, model->st_mode & ALLPERMS) == 0 &&
         futimens(fd, times) == 0 && renameat(folder, fresh, folder, name) == 0)
         return 0;
     int reason = errno;
@@ -104,7 +105,22 @@ static int review(struct question *question, int folder, const char *path, const
     if (old_text.exists)
         question_add(question, "old", old_text.data, old_text.size);
     int status = host_ask(question, &approved);
-    return status < 0 ? status : install(folder, strrchr(path, '/') + 1, approved, model);
+    if (status < 0)
+        return status;
+    new_text.size = approved.size; /* the history's question would overwrite the answer */
+    memcpy(new_text.data, approved.data, approved.size);
+    history_before_replacing(path, true);
+    status = install(folder, strrchr(path, '/') + 1, model);
+    history_after(status == 0);
+    return status;
+}
+
+static long remove_source(const struct place *source)
+{
+    history_before_replacing(source->path, false);
+    long outcome = outcome_of(unlinkat(source->folder, source->name, 0));
+    history_after(outcome == 0);
+    return outcome;
 }
 
 static long review_rename(const struct call *call, const struct change *change)
@@ -119,7 +135,7 @@ static long review_rename(const struct call *call, const struct change *change)
     if (status == 0)
         status = review(&question, change->place.folder, change->place.path, &source->status);
     bool is_same = strcmp(source->path, change->place.path) == 0;
-    return status < 0 || is_same ? status : outcome_of(unlinkat(source->folder, source->name, 0));
+    return status < 0 || is_same ? status : remove_source(source);
 }
 
 /* Nobody else can hear of a failure by now. */

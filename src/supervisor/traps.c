@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "supervisor/exec.h"
 #include "supervisor/helper.h"
+#include "supervisor/history.h"
 #include "supervisor/review.h"
 #include "supervisor/sockets.h"
 
@@ -23,6 +24,7 @@ enum condition {
     IF_BY_PATH,     /* or if there are no mounts */
     IF_NOT_FIRST,   /* exec */
     IF_DRAFT,       /* close */
+    IF_RECORDING,   /* ftruncate */
     IF_OFFLINE,     /* connect */
     IF_SERVING,     /* the loopback is lent, or servers are published */
     IF_LENDING_INET /* it is lent, and the first argument is such a family */
@@ -81,6 +83,7 @@ static const struct trap TRAPS[] = {
 #endif
     {SYS_execve, IF_NOT_FIRST, .handle = handle_exec},
     {SYS_execveat, ALWAYS, .handle = handle_exec},
+    {SYS_ftruncate, IF_RECORDING, .handle = handle_shortening},
     {SYS_bind, ALWAYS, .handle = handle_bind},
     {SYS_connect, IF_OFFLINE, .handle = handle_connect},
     {SYS_socket, IF_LENDING_INET, .handle = handle_socket},
@@ -144,6 +147,8 @@ static uint32_t emit_tests(struct program *program, const struct trap *trap,
     case IF_DRAFT:
         emit_if(program, LOW(0), BPF_JEQ, DRAFT_FD, HOLD);
         return PASS;
+    case IF_RECORDING:
+        return options->records ? HOLD : PASS;
     case IF_OFFLINE:
         return options->is_offline ? HOLD : PASS;
     case IF_SERVING:

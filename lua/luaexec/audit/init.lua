@@ -135,8 +135,9 @@ end
 
 ---@param written string as the policy has it
 ---@param workspace string
+---@param id string the request's
 ---@return AuditLog
-return function(written, workspace)
+return function(written, workspace, id)
   local path = locate(written, workspace)
   local opened, file = pcall(function()
     if core.files.type(workspace) or not paths.within(path, workspace) then
@@ -145,5 +146,5 @@ return function(written, workspace)
     return assert(core.files.open(path, "append"))
   end)
   file = opened and file or fail("audit: %s", file)
-  return setmetatable({ path = path, file = file, id = ("%016x"):format(math.random(0)) }, Log)
+  return setmetatable({ path = path, file = file, id = id }, Log)
 end

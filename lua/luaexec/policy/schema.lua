@@ -31,6 +31,9 @@ local SETTINGS = {
   { "pipe_hints", boolean, default = false,
     "whether a hint names a command that [failed before a pipe](policy.md#pipelines)" },
   { "audit", or_false(path), default = false, "a file for the [audit log](audit.md)" },
+  { "history", shape.either(shapes.history, boolean), default = false,
+    "`true` keeps what each request changes in the workspace, [so that it can be undone](history.md). \z
+    A table also sets its `age` and `size`" },
 
   { "rules", list(shapes.rule), default = {},
     "a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally \z

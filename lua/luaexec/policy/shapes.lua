@@ -177,6 +177,8 @@ shapes.network = shape.record({
 
 shapes.hosts = shape.list(HOST)
 
+shapes.history = shape.record({ age = shape.duration, size = shape.size })
+
 shapes.credential = shape.record({
   env = shapes.variable_name,
   file = shapes.path,

@@ -35,6 +35,7 @@ local LAST_SIGNAL = 64
 ---@field credentials? Credential[] for its proxy to lend
 ---@field emit? Emit
 ---@field authority? Authority
+---@field history? RequestHistory
 ---@field limits Limits
 ---@field timeout? number|false
 ---@field idle_timeout? number|false

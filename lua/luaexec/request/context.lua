@@ -40,12 +40,14 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field scope Scope
 ---@field eval Evaluation
 ---@field events Event[] all but the output
+---@field id string
 ---@field came integer by the wall clock
 ---@field log? AuditLog set by the pipeline as it goes, as are the next three
 ---@field verdict? Verdict
 ---@field plan? Plan
 ---@field is_running? boolean what starts now stands for the command, and is no mere helper
 ---@field transaction? Transaction
+---@field history? RequestHistory
 ---@field seen? View|false what the sandbox shows, once that has been needed
 ---@field found? Project
 ---@field write_back? WriteBack
@@ -105,6 +107,7 @@ function Context:add_shared(needs)
   if needs.sandbox and needs.sandbox.cache then
     needs.caches = caches.named_in(needs.sandbox, requests.line(self.eval.request))
   end
+  needs.recorded = self.history and self.history:places()
   needs.logs = self.log and { [self.log.path] = true }
   needs.transaction = needs.sandbox and needs.sandbox.transaction and self.transaction or nil
   return needs
@@ -118,6 +121,7 @@ function Context:spawn(spec)
   spec.emit = spec.emit or function(event)
     return self:emit(event)
   end
+  spec.history = self.history
   return run.spawn(self:add_shared(spec))
 end
 
@@ -184,6 +188,7 @@ end
 return function(policy, caller)
   local self =
     setmetatable({ caller = caller or {}, events = {}, came = core.wall_clock() }, Context)
+  self.id = ("%016x"):format(math.random(0))
   self.scope, self.eval = self.caller.scope or new_scope(), new_evaluation(policy, self)
   return self
 end

@@ -20,6 +20,7 @@ local tables = require "luaexec.base.tables"
 
 local check = lazy "luaexec.request.check"
 local grants = lazy "luaexec.request.grants"
+local new_history = lazy "luaexec.request.history"
 local open_audit_log = lazy "luaexec.audit"
 local record = lazy "luaexec.request.record"
 local review_of = lazy "luaexec.workspace.transaction.review"
@@ -35,10 +36,20 @@ local CUT_OFF = "a dry run gets no network and none of the host's sockets, since
 local function open_log(context)
   local path = not context.log and context.eval.settings.audit
   if path then
-    context.log = open_audit_log(path, context.eval.request.workspace)
+    context.log = open_audit_log(path, context.eval.request.workspace, context.id)
     context.scope:defer(function()
       context.log:close()
     end)
+  end
+end
+
+---A poll of a shell session is no more than a look at its output.
+---@param context Context
+local function open_history(context)
+  local eval = context.eval
+  local is_poll = eval.request.kind == "input" and (eval.request.chars or "") == ""
+  if eval.settings.history and not context.caller.dry_run and not is_poll then
+    context.history = new_history(context)
   end
 end
 
@@ -130,7 +141,7 @@ local function end_transaction(context, result, review)
   if result.ok and context.scope.cancelled.is_set then
     results.settle(result, "cancelled", "the request was cancelled before its changes landed")
   end
-  review:conclude(result, context.scope.cancelled)
+  review:conclude(result, context.scope.cancelled, context.history)
   context:emit({ type = "reviewed", review = review, context = context })
 end
 
@@ -148,6 +159,9 @@ local function carry_out(context)
   tables.append(tables.append(result.hints, hints), context.consent and context.consent.hints)
   local has_begun = context.transaction and context.transaction.began
   local review = has_begun and attempt(result, list_changes, context, result)
+  if context.history and not context.transaction then
+    attempt(result, context.history.list_so_far, context.history, result)
+  end
   attempt(result, success.consult, context, result)
   success.enforce(context, result)
   if review then
@@ -164,6 +178,7 @@ local function respond(context, fields)
   context.eval:accept(fields)
   local ending = authorize.before(context.eval)
   open_log(context)
+  open_history(context)
   promise_record(context, "luaexec was killed before the request ran")
   if ending then
     return ending
@@ -198,6 +213,11 @@ local function run_request(context, fields)
   local eval = context.eval
   local done, result = pcall(respond, context, fields)
   result = done and result or results.new("error", tostring(result))
+  result.id = context.id
+  if context.history then
+    context.scope:end_processes()
+    attempt(result, context.history.conclude, context.history, result)
+  end
   local landed = result.ok and context:events_of("reviewed")[1] and not context.caller.dry_run
   if eval.request then
     attempt(result, after, eval, result)

@@ -15,6 +15,7 @@ local text = lazy "luaexec.base.text"
 ---@field program string
 
 ---@class Result
+---@field id? string the request's, once it is over
 ---@field status Status
 ---@field ok boolean
 ---@field message? string

@@ -92,8 +92,13 @@ function WriteBack:commit(write, contents, hints)
     disk.write_all(file, contents)
     must(files.set_mode(slot, status.mode))
   end
-  local writer <close> =
-    writers.open({ workspace = workspace, trees = trees, cancelled = loop.latch(), hints = hints })
+  local writer <close> = writers.open({
+    workspace = workspace,
+    trees = trees,
+    cancelled = loop.latch(),
+    hints = hints,
+    history = self.context.history,
+  })
   return writer:commit(function()
     return { writes = { write } }
   end).status == "done"

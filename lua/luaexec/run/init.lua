@@ -9,6 +9,11 @@ local container = lazy "luaexec.run.container"
 local new_prewarm = lazy "luaexec.run.prewarm"
 local tree_limits = lazy "luaexec.run.limits"
 
+---Where changes are to be recorded.
+---@class Recorded
+---@field workspace string
+---@field kept? string the history's folder for what they destroy, if it has one
+
 ---What has to be known of a command before its sandbox can be set up.
 ---@class SandboxSpec
 ---@field sandbox? SandboxSettings|false
@@ -17,6 +22,7 @@ local tree_limits = lazy "luaexec.run.limits"
 ---@field logs? table<string, true> protected files that luaexec itself appends to
 ---@field caches? table<string, true> the tools' caches that the command is likely to use
 ---@field programs? string[] globs for those that rules are applied to at each exec
+---@field recorded? Recorded
 ---@field transaction? Transaction which a sandbox with that setting has to have
 
 ---A keeper that has been told what sandbox to build.

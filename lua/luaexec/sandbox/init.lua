@@ -44,6 +44,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field opened integer when, in nanoseconds
 ---@field holds_state? boolean
 ---@field transaction? Transaction
+---@field recorded? Recorded
 ---@field tampering? Tampering
 ---@field is_routed? boolean the supervisor hands the command's connections over
 ---@field loopback? any the same for the sandboxes that share one
@@ -438,6 +439,8 @@ local function build(box, needs)
   box.lending = settings.opens_tls and sandbox.engine(box.engine) ~= container and new_lending(box)
     or nil
   sandbox.engine(box.engine).lay_out(box)
+  local is_recorded = box.layout and box.layout.supervision and box.layout.supervision.kept
+  box:degrade("history", box.recorded and box.view.write[1] and not is_recorded)
   box:remember(needs.logs or {})
 end
 
@@ -452,6 +455,7 @@ function sandbox.open(settings, engine, why, needs)
   box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
   box.caches, box.environment_text, box.programs = {}, core.environment_text(), needs.programs
   box.said = {}
+  box.recorded = not settings.transaction and needs.recorded or nil
   local built, problem = pcall(build, box, needs)
   if not built then
     box:close()

@@ -115,6 +115,10 @@ function supervision.describe(box, free, options)
   end
   options.can_borrow = supervision.support().can_borrow
   options.is_offline = view.settings.network ~= true and not box.degraded.network
+  local recorded = view.write[1] and box.recorded
+  if recorded and recorded.kept and core.files.type(recorded.kept) then
+    options.workspace, options.kept = recorded.workspace, recorded.kept
+  end
   options.shows_root = view.settings.transaction
   return options
 end

@@ -7,6 +7,7 @@ local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 local MOST_REFUSALS = 100 -- of each kind
+local REPLY = "=i4s4"
 
 ---@class HeldCall
 ---@field op string
@@ -140,6 +141,9 @@ end
 function Supervisor:answer(call)
   if call.op == "exec" then
     return self:judge_exec(call)
+  elseif call.op == "sum_up" then
+    local history = self.process.spec.history
+    return history and history:sums_up(call.path) and self.ALLOW or -core.EPERM
   elseif call.op == "connect" then
     return self.box:open_routes():judge_connect(call)
   elseif call.op == "listen" then
@@ -172,6 +176,33 @@ local function read_question(channel, bytes)
   return bytes and (string.unpack("=s4", bytes))
 end
 
+---@param channel core.Descriptor
+---@param call HeldCall
+function Supervisor:reply(channel, call)
+  local is_judged, verdict, approved = pcall(self.answer, self, call)
+  if not is_judged then
+    local reason = "a call could not be judged: " .. tostring(verdict)
+    local kind = call.op == "exec" and "exec" or call.port and "connect" or "write"
+    local target = call.path or call.address or ""
+    self:note({ kind = kind, target = target, program = call.program, reason = reason })
+    verdict, approved = -core.EIO, nil
+  end
+  loop.write(channel, REPLY:pack(verdict, approved or ""))
+  if self.box.routes then
+    self.box.routes:follow_up(verdict, channel)
+  end
+end
+
+---@param channel core.Descriptor
+---@return boolean? is_lent
+function Supervisor:lend_recording(channel)
+  local history = self.process.spec.history
+  return history
+    and history:lend(function(terms, fds)
+      assert(channel:send(REPLY:pack(self.ALLOW, terms), fds))
+    end)
+end
+
 ---Returns when the supervisor is gone.
 ---@param channel core.Descriptor
 ---@param first string
@@ -179,17 +210,10 @@ function Supervisor:serve(channel, first)
   local bytes = read_question(channel, first)
   while bytes do
     local call = decode(bytes)
-    local is_judged, verdict, approved = pcall(self.answer, self, call)
-    if not is_judged then
-      local reason = "a call could not be judged: " .. tostring(verdict)
-      local kind = call.op == "exec" and "exec" or call.port and "connect" or "write"
-      local target = call.path or call.address or ""
-      self:note({ kind = kind, target = target, program = call.program, reason = reason })
-      verdict, approved = -core.EIO, nil
-    end
-    loop.write(channel, string.pack("=i4s4", verdict, approved or ""))
-    if self.box.routes then
-      self.box.routes:follow_up(verdict, channel)
+    if call.op ~= "record" then
+      self:reply(channel, call)
+    elseif not self:lend_recording(channel) then
+      loop.write(channel, REPLY:pack(-core.EPERM, ""))
     end
     bytes = read_question(channel, "")
   end

@@ -47,6 +47,10 @@ function tool.call(arguments, host)
     local id = context.eval.request.session or arguments.session_id
     local found = host.sessions:use(id)
       or fail("unknown session ID %s: it has ended, or never existed", id)
+    local history = found:terminal() and found.process.spec.history
+    if history and context.history then
+      history:hand_over(context.history)
+    end
     found:send(context.eval.request.chars or "", scope, transcript)
     session = found
     return tables.overlay(results.new("ok"), { exit_code = 0 })

@@ -7,6 +7,7 @@
 
 ---@class core.Descriptor
 ---@field close fun(self: core.Descriptor)
+---@field send fun(self: core.Descriptor, text: string, fds: core.Descriptor[]): true?, string? a short one, on a socket
 ---@field copy_to fun(self: core.Descriptor, to: core.Descriptor): true?, string?
 ---@field seek fun(self: core.Descriptor, offset: integer): true?, string? below 0, from the end
 ---@field advance fun(self: core.Descriptor, count: integer): integer?, string? the new position
@@ -19,6 +20,7 @@
 ---@class core.Stat
 ---@field type FileType
 ---@field size integer
+---@field blocks integer of 512 bytes
 ---@field mode integer
 ---@field uid integer
 ---@field gid integer
@@ -139,6 +141,8 @@
 ---@field publishes? boolean
 ---@field can_borrow? boolean
 ---@field shows_root? boolean
+---@field workspace? string within which changes are recorded
+---@field kept? string the history's folder for what they destroy
 
 ---@class core.Support
 ---@field can_listen? boolean

@@ -8,6 +8,8 @@
 ---@field sync fun(file: core.Descriptor): true?, string?, integer?
 ---@field sync_file_system fun(file: core.Descriptor): true?, string?, integer?
 ---@field truncate fun(file: core.Descriptor, size: integer): true?, string?, integer?
+---@field copy fun(from: core.Descriptor, to: core.Descriptor, size: integer): true?, string?, integer? its start
+---@field free_space fun(path: string): integer?, string?
 ---@field reserve fun(file: core.Descriptor, size: integer): true?, string?, integer? after its end
 ---@field is_open_for_writing fun(path: string): boolean by any process; only in a worker
 ---@field lease fun(file: core.Descriptor): true?, string?, integer? only in a worker

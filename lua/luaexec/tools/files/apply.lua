@@ -26,6 +26,7 @@ local function open_writer(context, hints)
     trees = plans.writable_trees(context),
     cancelled = context.scope.cancelled,
     hints = hints,
+    history = context.history,
   })
 end
 

@@ -60,12 +60,14 @@ local function check_offsets(data, at, hash_size, starts)
   end
 end
 
----Raises if an entry leads out of the working tree, or if git could read them otherwise.
+---Raises if the entries are malformed.
 ---@param data string
 ---@param hash_size integer
-local function check(data, hash_size)
+---@param visit fun(name: string, at: integer, stands_alone: boolean)
+---@return integer at after the entries
+local function each_entry(data, hash_size, visit)
   local version, count, at = (">I4I4"):unpack(data, 5)
-  local name, starts = "", {}
+  local name = ""
   for number = 0, count - 1 do
     local flags, from = (">I2"):unpack(data, at + STAT_SIZE + hash_size)
     local kept = ""
@@ -74,16 +76,60 @@ local function check(data, hash_size)
       kept, from = shared_part(data, from, name)
     end
     local rest, after = ("z"):unpack(data, from)
-    name, starts[at - 1] = kept .. rest, kept == "" and number or nil
-    assert(math.min(#name, LONG_NAME) == flags & LONG_NAME and not leads_astray(name))
+    name = kept .. rest
+    assert(math.min(#name, LONG_NAME) == flags & LONG_NAME)
+    visit(name, at, kept == "")
     at = version == 4 and after or at + (after - at + 7 & ~7)
     if number % 4096 == 4095 then
       loop.share()
     end
   end
+  return at
+end
+
+---Raises if an entry leads out of the working tree, or if git could read them otherwise.
+---@param data string
+---@param hash_size integer
+local function check(data, hash_size)
+  local starts, count = {}, 0
+  local after = each_entry(data, hash_size, function(name, at, stands_alone)
+    assert(not leads_astray(name))
+    starts[at - 1], count = stands_alone and count or nil, count + 1
+  end)
   if count > 0 then
-    check_offsets(data, at, hash_size, starts)
+    check_offsets(data, after, hash_size, starts)
   end
+end
+
+---What an index has staged, without the times and sizes that git refreshes as it likes.
+---@param data string
+---@return string? a NUL, a name, a NUL and more for each entry; nil if it is no index
+function index.staged(data)
+  for _, hash_size in ipairs(data:find("^DIRC") and { 20, 32 } or {}) do
+    local entries = {}
+    local is_read = pcall(each_entry, data, hash_size, function(name, at)
+      local mode, rest = data:sub(at + 24, at + 27), at + STAT_SIZE
+      entries[#entries + 1] = "\0" .. name .. "\0" .. mode .. data:sub(rest, rest + hash_size + 1)
+    end)
+    if is_read then
+      return table.concat(entries)
+    end
+  end
+end
+
+---Whether a path that begins so may be tracked. Only version 4 does not spell each one out.
+---@param folder string a git folder
+---@param start string
+---@return boolean
+function index.may_list(folder, start)
+  for name in pairs(core.files.list(folder) or {}) do
+    local data = index.is_one(name) and (disk.read(folder .. "/" .. name, LARGEST) or "")
+    local names = data and (data:find("^DIRC\0\0\0[\2\3]") and data or index.staged(data))
+    if data and (not names or names:find(start, 1, true)) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param sight GitSight

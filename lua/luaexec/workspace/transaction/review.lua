@@ -182,13 +182,15 @@ end
 
 ---@param result Result
 ---@param cancelled Latch
-function Review:commit(result, cancelled)
+---@param history Historian?
+function Review:commit(result, cancelled, history)
   local workspace, trees = self.transaction.workspace, tables.sorted_keys(self.transaction.layers)
   local writer <close> = writers.open({
     workspace = workspace,
     trees = trees,
     cancelled = cancelled,
     hints = result.hints,
+    history = history,
   })
   local ending = writer:commit(function()
     return batch_of(self.tops, workspace, self.transaction.began)
@@ -212,12 +214,13 @@ end
 ---Commits the changes if the result is `ok` and nothing speaks against it.
 ---@param result Result
 ---@param cancelled Latch
-function Review:conclude(result, cancelled)
+---@param history Historian?
+function Review:conclude(result, cancelled, history)
   self:refuse_forbidden(result)
   if self.transaction.is_dry_run then
     return
   elseif result.ok and not self:is_empty() then
-    self:commit(result, cancelled)
+    self:commit(result, cancelled, history)
   end
   local count = #result.changes
   if not result.ok and count > 0 and not (self.ending and self.ending.is_partial) then

@@ -128,8 +128,9 @@ local function set(item, look, status)
   elseif redates and old and status.modified == old.modified then
     files.set_time(item.path, look.modified)
   end
-  local is_untouched = not old or status.mode | OWNER_ALL == old.mode | OWNER_ALL
-  local remodes = item.type == "directory" and status.mode ~= look.mode and is_untouched
+  local opened = item.type == "directory" and OWNER_ALL or 0
+  local is_untouched = not old or status.mode | opened == old.mode | opened
+  local remodes = item.type ~= "link" and status.mode ~= look.mode and is_untouched
   if remodes and (not old or item.opened or look.mode ~= old.mode) then
     assert(files.set_mode(item.path, look.mode))
   end

@@ -32,6 +32,7 @@ local make_commit = lazy "luaexec.workspace.writer.commit"
 ---@class Batch
 ---@field writes Write[]
 ---@field touches? Touch[]
+---@field moved? string[] files that it links to new places, which the history need not keep
 ---@field conflicts? string[] paths that are known to have changed, which refuses the batch
 
 ---How a commit ended.
@@ -45,11 +46,18 @@ local make_commit = lazy "luaexec.workspace.writer.commit"
 ---@field obstacle? string why there is none, and the journal is still there
 ---@field is_partial? boolean it is not done, and not wholly undone either
 
+---Makes a commit, in the worker, and records it in the history.
+---@alias RecordedCommit fun(batch: Batch, commit: fun(): Ending): Ending
+
+---@class Historian
+---@field before_commit fun(self: Historian): RecordedCommit?
+
 ---@class WriterOptions
 ---@field workspace string
 ---@field trees string[] those that the request may write
 ---@field cancelled Latch
 ---@field hints string[] gets what the result has to say
+---@field history? Historian
 
 ---Holds the workspace's lock, from writer.open() until it is closed.
 ---@class Writer: WriterOptions
@@ -101,13 +109,17 @@ end
 ---@param plan fun(): Batch
 ---@param mark string
 ---@param interruption Interruption
+---@param recorded RecordedCommit?
 ---@return Ending
-function Writer:work(plan, mark, interruption)
+function Writer:work(plan, mark, interruption, recorded)
   local planned, batch = pcall(plan)
   if not planned then
     return { status = "failed", problem = tostring(batch) }
   end
-  local ending = make_commit(self.state, batch, mark, interruption)
+  local function commit()
+    return make_commit(self.state, batch, mark, interruption)
+  end
+  local ending = recorded and recorded(batch, commit) or commit()
   if interruption() == "orphaned" and ending.conclusion then -- the next request will tell
     local verb = ending.status == "done" and "finished" or "undone"
     core.files.remove(mark)
@@ -140,10 +152,11 @@ function Writer:commit(plan)
   if core.files.type(journal.path(self.state)) then
     fail("an interrupted commit has to be ended first, by a request that may write its files")
   end
+  local recorded = self.history and self.history:before_commit()
   local mark = journal.new_mark(self.state)
   self.is_committing = true
   local ending = worker.call(function(interruption)
-    return self:work(plan, mark, interruption)
+    return self:work(plan, mark, interruption, recorded)
   end, { keep = self.lock, cancelled = self.cancelled }) or self:outlive_worker(mark)
   if not ending.obstacle then
     core.files.remove(mark)

@@ -1,0 +1,252 @@
+-- A request's part in its workspace's history, and what its result says of that.
+local core = require "luaexec.core"
+local folders = require "luaexec.workspace.history.folder"
+local lazy = require "luaexec.base.lazy"
+local loop = require "luaexec.base.loop"
+local new_recording = require "luaexec.workspace.history.recording"
+local paths = require "luaexec.base.paths"
+local redact = require "luaexec.request.redact"
+local state = require "luaexec.workspace.state"
+local tables = require "luaexec.base.tables"
+
+local is_remade = lazy "luaexec.workspace.history.remade"
+local new_versions = lazy "luaexec.workspace.history.versions"
+local notes = lazy "luaexec.workspace.writer.notes"
+local text = lazy "luaexec.base.text"
+
+local LONGEST_COMMAND = 8192
+
+-- How long an input waits for what came before it to be stored.
+local CUT_PATIENCE = 2
+
+local LOST = "`luaexec undo` cannot bring back %s: too large for history.size or the disk, or unreadable"
+local UNRECORDED = "this request cannot be undone: "
+
+---@class RequestHistory: Historian
+---@field context Context
+---@field workspace string
+---@field folder string
+---@field own Recording
+---@field current Recording that of the last input, in a shell session
+---@field parts Task[] each concludes an earlier one, and returns its changes
+---@field is_handed_over? boolean this is an input, and its session records for it
+---@field shown? KeptChange[] what the result has been given so far
+---@field problem? string why not everything is recorded
+local History = {}
+History.__index = History
+
+---What was typed is known to be no password only once the terminal has shown it.
+---@param context Context
+---@param is_over boolean?
+---@return string
+local function command_of(context, is_over)
+  local request, transcript, names = context.eval.request, context.caller.transcript, {}
+  for index, path in ipairs(request.paths or {}) do
+    names[index] = paths.within(path, request.workspace) and paths.relative(path, request.workspace)
+      or path
+  end
+  local command = request.command
+    or is_over and transcript and transcript:settled(request.chars or "")
+    or text.command_line(request.argv or names)
+  command = redact.data(command, redact.secrets_of(context))
+  return #command > LONGEST_COMMAND and command:sub(1, LONGEST_COMMAND) .. "..." or command
+end
+
+---@param step function
+---@param ... any
+---@return any what it returns, unless it fails
+function History:attempt(step, ...)
+  local is_done, value = pcall(step, ...)
+  self.problem = self.problem or not is_done and tostring(value) or nil
+  return is_done and value or nil
+end
+
+---@return Recorded
+function History:places()
+  return { workspace = self.workspace, kept = not self.problem and self.folder .. "/kept" or nil }
+end
+
+---@return RecordedCommit?
+function History:before_commit()
+  return self:attempt(self.current.before_commit, self.current)
+end
+
+---@param send fun(text: string, fds: core.Descriptor[])
+---@return boolean? is_lent
+function History:lend(send)
+  return self:attempt(function()
+    self.current:lend(send)
+    return true
+  end)
+end
+
+---@param path string relative
+---@return boolean
+function History:sums_up(path)
+  local is_known, verdict = pcall(is_remade, paths.join(self.workspace, path))
+  return is_known and verdict == true
+end
+
+---What a shell session changes from now on belongs to an input.
+---@param input RequestHistory
+function History:hand_over(input)
+  if input.folder ~= self.folder or input.problem then
+    return
+  end
+  local ending = self.current
+  self.current, input.is_handed_over = input.own, true
+  ending:pull_tethers()
+  local part = loop.spawn(self.attempt, self, ending.conclude, ending, {})
+  self.parts[#self.parts + 1] = part
+  part.done:wait(core.now() + CUT_PATIENCE)
+end
+
+---@return boolean whether a command of the request could write with nobody to record it
+function History:has_run_unseen()
+  for _, event in ipairs(self.context:events_of("started")) do
+    local box = event.process.box
+    local is_seen = box and not box.degraded.history
+    if event.is_command and not is_seen then
+      return true
+    end
+  end
+  return false
+end
+
+---One change for each path, from the first state to the last.
+---@param lists KeptChange[][]
+---@return KeptChange[]
+local function merge(lists)
+  if #lists == 1 then
+    return lists[1]
+  end
+  local by_path, merged = {}, {}
+  for _, list in ipairs(lists) do
+    for _, change in ipairs(list) do
+      local first = by_path[change.path]
+      change = first and tables.copy(change) or change
+      if first and change.change == "same" then
+        change = first
+      elseif first then
+        change.old, change.lost = first.old, first.lost
+        change.change = not first.old and "added" or change.new and "modified" or "deleted"
+      end
+      by_path[change.path] = (change.old or change.new) and change or nil
+    end
+  end
+  for index, path in ipairs(tables.sorted_keys(by_path)) do
+    merged[index] = by_path[path]
+  end
+  return merged
+end
+
+---@param lists KeptChange[][]
+---@return Change[]
+function History:public_changes(lists)
+  local changes, kept, methods = core.json.list(), merge(lists), {}
+  local versions = kept[1] and new_versions(self.workspace, function()
+    return lists
+  end)
+  for _, side in ipairs({ "old", "new" }) do
+    methods[side] = function(change)
+      for _, known in ipairs(kept) do
+        if known.path == change.path then
+          return known[side] and versions:read(known[side])
+        end
+      end
+    end
+  end
+  local class = { __index = methods }
+  for _, change in ipairs(kept) do
+    if change.change ~= "same" then
+      local shown = { path = change.path, change = change.change, type = change.type, size = change.size }
+      shown.summed, shown.lost = change.summed, change.lost
+      changes[#changes + 1] = setmetatable(shown, class)
+    end
+  end
+  return changes
+end
+
+---@param last KeptChange[]?
+---@return KeptChange[][]
+function History:lists(last)
+  local lists = {}
+  for _, part in ipairs(self.parts) do
+    lists[#lists + 1] = part:join()
+  end
+  lists[#lists + 1] = last or {}
+  return lists
+end
+
+---For the `success` hooks. A transaction has a list of its own.
+---@param result Result
+function History:list_so_far(result)
+  if not result.changes and not self:has_run_unseen() then
+    self.current.is_cut_short = self.current.is_cut_short or not result.exit_code
+    self.shown = self:attempt(self.current.changes, self.current)
+    result.changes = self:public_changes(self:lists(self.shown))
+  end
+end
+
+---@param result Result
+---@param lists KeptChange[][]
+---@param is_unseen boolean
+function History:explain(result, lists, is_unseen)
+  local lost = {}
+  for _, list in ipairs(lists) do
+    for _, change in ipairs(list) do
+      lost[#lost + 1] = change.lost and paths.join(self.workspace, change.path) or nil
+    end
+  end
+  local problem = self.problem
+    or self.current.is_partial and "not all of its changes could be recorded"
+    or is_unseen and self.context.eval.request.approved and "its changes are recorded only under a supervisor"
+  result.undoable = not (lost[1] or problem or is_unseen)
+  result.hints[#result.hints + 1] = lost[1] and LOST:format(notes.names(lost, self.workspace))
+  result.hints[#result.hints + 1] = problem and text.printable(UNRECORDED .. problem) or nil
+end
+
+---@param result Result
+function History:conclude(result)
+  local is_unseen, has_run = self:has_run_unseen(), result.sandbox ~= nil
+  local fields = { status = result.status, exit_code = result.exit_code }
+  fields.is_unrecorded = (is_unseen or self.problem and has_run) or nil
+  fields.command = self.context.caller.transcript and command_of(self.context, true)
+  if self.is_handed_over or self.current ~= self.own then
+    pcall(self.own.log, self.own, fields)
+    fields = {}
+  end
+  if self.is_handed_over then
+    return
+  end
+  local is_logged, changes = pcall(self.current.conclude, self.current, fields)
+  self.problem = self.problem or not is_logged and self.current.journal and tostring(changes) or nil
+  local lists = self:lists(is_logged and changes or nil)
+  local is_listed = self.context.transaction or is_unseen or changes == self.shown
+  result.changes = is_listed and result.changes or not is_unseen and self:public_changes(lists) or nil
+  if has_run then
+    self:explain(result, lists, is_unseen)
+  end
+end
+
+---@param context Context
+---@return RequestHistory
+return function(context)
+  local workspace, setting = context.eval.request.workspace, context.eval.settings.history
+  local limits = tables.overlay(folders.USUAL_LIMITS, setting ~= true and setting or nil)
+  local self = { context = context, workspace = workspace, folder = folders.of(workspace), parts = {} }
+  setmetatable(self, History)
+  self.own = new_recording(self, limits, context.id, function()
+    local request = context.eval.request
+    return { time = context.came, kind = request.kind, command = command_of(context), cwd = request.cwd }
+  end)
+  self.current = self.own
+  self:attempt(function()
+    local lock = state.hold(paths.parent(self.folder))
+    context.scope:defer(function()
+      lock:close()
+    end)
+    folders.make(self.folder, workspace)
+  end)
+  return self
+end

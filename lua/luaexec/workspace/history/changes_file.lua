@@ -1,0 +1,118 @@
+-- What a request has changed, as it is stored. Paths may be any bytes.
+local disk = require "luaexec.base.disk"
+local loop = require "luaexec.base.loop"
+
+---@class KeptChange
+---@field path string relative to the workspace
+---@field change "added"|"modified"|"deleted"|"same" the last only ties two versions of equal contents
+---@field type string
+---@field size integer
+---@field old? Version
+---@field new? Version
+---@field from? string the path from which this very file was moved
+---@field summed? boolean it stands for a whole folder that tools make again
+---@field lost? boolean the earlier state was not kept
+
+local changes_file = {}
+
+local CHANGE = "<s4s1s4B" -- the path, the change, from, and flags; then the old and the new version
+local VERSION = "<s1I2i8i8i8I4s2s1s1s2"
+local SUMMED, LOST, HAS_OLD, HAS_NEW = 1, 2, 4, 8
+
+---@param change KeptChange
+---@return KeptChange
+function changes_file.complete(change)
+  local last = assert(change.new or change.old)
+  change.type, change.size = last.type, last.type == "directory" and 0 or last.size
+  return change
+end
+
+---@param version Version?
+---@param skipped integer how much of a kept file's path is its folder
+---@return string
+local function pack(version, skipped)
+  return version
+      and VERSION:pack(
+        version.type,
+        version.mode,
+        version.size,
+        version.modified,
+        version.inode,
+        version.links,
+        version.target or "",
+        version.kept and version.kept:sub(skipped + 1) or "",
+        version.source or "",
+        version.ends or ""
+      )
+    or ""
+end
+
+---@param folder string the request's
+---@param changes KeptChange[]
+---@return integer size
+function changes_file.write(folder, changes)
+  local rows, skipped = {}, #folder + 1
+  for index, change in ipairs(changes) do
+    local flags = (change.summed and SUMMED or 0) | (change.lost and LOST or 0)
+    flags = flags | (change.old and HAS_OLD or 0) | (change.new and HAS_NEW or 0)
+    rows[index] = CHANGE:pack(change.path, change.change, change.from or "", flags)
+      .. pack(change.old, skipped)
+      .. pack(change.new, skipped)
+    loop.share()
+  end
+  local text = ("<I4"):pack(#rows) .. table.concat(rows)
+  disk.write(folder .. "/changes", text)
+  return #text
+end
+
+---@param text string
+---@return string?
+local function unless_empty(text)
+  return text ~= "" and text or nil
+end
+
+---@param text string
+---@param at integer
+---@param folder string
+---@return Version
+---@return integer next
+local function unpack(text, at, folder)
+  local type, mode, size, modified, inode, links, target, kept, source, ends, next =
+    VERSION:unpack(text, at)
+  local version =
+    { type = type, mode = mode, size = size, modified = modified, inode = inode, links = links }
+  version.target, version.kept = unless_empty(target), kept ~= "" and folder .. "/" .. kept or nil
+  version.source, version.ends = unless_empty(source), unless_empty(ends)
+  return version, next
+end
+
+---@param text string
+---@param folder string
+---@return KeptChange[]
+local function parse(text, folder)
+  local changes, count, at = {}, ("<I4"):unpack(text)
+  for index = 1, count do
+    local change, from, flags = {}, nil, nil
+    change.path, change.change, from, flags, at = CHANGE:unpack(text, at)
+    change.from, change.summed = unless_empty(from), flags & SUMMED ~= 0 or nil
+    change.lost = flags & LOST ~= 0 or nil
+    if flags & HAS_OLD ~= 0 then
+      change.old, at = unpack(text, at, folder)
+    end
+    if flags & HAS_NEW ~= 0 then
+      change.new, at = unpack(text, at, folder)
+    end
+    changes[index] = changes_file.complete(change)
+    loop.share()
+  end
+  return changes
+end
+
+---@param folder string the request's
+---@return KeptChange[]? nil if the file is gone, or a power cut has torn it
+function changes_file.read(folder)
+  local is_whole, changes = pcall(parse, disk.read(folder .. "/changes"), folder)
+  return is_whole and changes or nil
+end
+
+return changes_file

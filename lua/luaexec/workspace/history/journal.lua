@@ -1,0 +1,79 @@
+-- Reads a request's journal. src/history/journal.h has its layout.
+local loop = require "luaexec.base.loop"
+
+---A Version too, if anything was at its path.
+---@class Note: Version
+---@field kind string
+---@field serial integer
+---@field path string
+---@field key integer of its inode, among all file systems
+
+local HEAD = "<BBI2I4i8I4I4i8i8i8i8"
+local HEAD_SIZE = HEAD:packsize()
+
+-- stylua: ignore
+local KINDS = {
+  [0] = "see", "redate", "append", "write", "create", "arrive", "remove", "move", "exchange",
+  "sum_up", "settle", "cancel",
+}
+local KEPT_COPY, KEPT_LINK = 1, 2
+local TYPES = { "pipe", "device", [4] = "directory", [6] = "device", [8] = "file", [10] = "link" }
+TYPES[12] = "socket"
+local PERMISSIONS = tonumber("7777", 8)
+
+---What was seen before a change that failed still holds. A link to a file that has stayed does not.
+---@param notes Note[]
+---@param first integer a serial
+---@param is_link table<Note, boolean>
+local function cancel(notes, first, is_link)
+  for index = #notes, 1, -1 do
+    local note = notes[index]
+    if note.serial >> 32 == first >> 32 and note.kind ~= "settle" then
+      if note.serial < first then
+        return
+      end
+      note.kind = (note.kind == "sum_up" or note.kind == "arrive") and "void" or "glimpse"
+      note.kept = not is_link[note] and note.kept or nil
+    end
+  end
+end
+
+---@param text string
+---@param folder string that has the kept files
+---@return Note[] as far as they are whole
+return function(text, folder)
+  local notes, is_link, at, name = {}, {}, 1, folder:gsub("%%", "%%%%") .. "/%016x"
+  while at + HEAD_SIZE - 1 <= #text do
+    local kind, keeping, text_size, path_size, serial, mode, links, device, inode, size, modified =
+      HEAD:unpack(text, at)
+    local start = at + HEAD_SIZE
+    at = start + path_size + text_size
+    if at - 1 > #text or not KINDS[kind] or serial == 0 then
+      break
+    end
+    ---@type Note
+    local note = {
+      kind = KINDS[kind],
+      serial = serial,
+      path = text:sub(start, start + path_size - 1),
+      type = TYPES[mode >> 12],
+      mode = mode & PERMISSIONS,
+      links = links,
+      key = inode ~ device << 44,
+      inode = inode,
+      size = size,
+      modified = modified,
+      kept = (keeping == KEPT_COPY or keeping == KEPT_LINK) and name:format(serial) or nil,
+    }
+    if note.type == "link" or note.kind == "append" then
+      note[note.type == "link" and "target" or "ends"] = text:sub(start + path_size, at - 1)
+    end
+    if note.kind == "cancel" then
+      cancel(notes, serial, is_link)
+    else
+      notes[#notes + 1], is_link[note] = note, keeping == KEPT_LINK or nil
+    end
+    loop.share()
+  end
+  return notes
+end

@@ -1,0 +1,220 @@
+-- One request's entry in the history, while it is being made. Most requests change nothing, and
+-- get only a line in the log.
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local lazy = require "luaexec.base.lazy"
+local log = require "luaexec.workspace.history.log"
+local loop = require "luaexec.base.loop"
+local must = require "luaexec.base.must"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+
+local compare = lazy "luaexec.workspace.history.compare"
+local conclude = lazy "luaexec.workspace.history.conclude"
+local new_recorder = lazy "luaexec.recorder"
+local prune = lazy "luaexec.workspace.history.prune"
+
+local files = core.files
+
+---@class Recording: Historian
+---@field folder string the history's
+---@field workspace string
+---@field limits HistoryLimits
+---@field id string
+---@field describe fun(): table the fields of its first line in the log
+---@field is_logged? boolean
+---@field is_new_day? boolean
+---@field journal? core.Descriptor locked, from the first change on
+---@field room? integer
+---@field serial integer the next recorder's first
+---@field tethers core.Descriptor[] each is hung up once a supervisor has stopped recording
+---@field is_cut_short? boolean a change may have been noted and never made
+---@field is_partial? boolean more may have changed than is listed
+---@field listed? { size: integer, changes: KeptChange[] } when the journal had that size
+local Recording = {}
+Recording.__index = Recording
+
+---@param fields table
+---@return table
+function Recording:line(fields)
+  local line = tables.overlay(not self.is_logged and self.describe() or {}, fields)
+  line.id, self.is_logged = self.id, true
+  return line
+end
+
+---@param fields table
+function Recording:log(fields)
+  self.is_new_day = log.add(self.folder, self:line(fields)) or self.is_new_day
+end
+
+---@param kind "open"|"kept"
+---@return string
+function Recording:path(kind)
+  return ("%s/%s/%s"):format(self.folder, kind, self.id)
+end
+
+---The journal is locked before it has its name, or it would be taken for an orphan.
+function Recording:begin()
+  if self.journal then
+    return
+  end
+  local gained = conclude.orphans(self)
+  if gained > 0 then
+    prune.after(self.folder, self.limits, gained)
+  end
+  if self.journal then -- another of the request's commands has come meanwhile
+    return
+  end
+  local draft = self:path("open") .. ".new"
+  local journal = must(files.open(draft, "append"))
+  journal:lock("shared")
+  must(files.rename(draft, self:path("open")))
+  self.journal, self.room = journal, prune.room(self.folder, self.limits)
+  disk.make_folders(self:path("kept"))
+  if not self.is_logged then
+    self:log({})
+  end
+end
+
+---@return integer the first serial of a new recorder
+function Recording:admit()
+  self:begin()
+  self.serial = self.serial + (1 << 32)
+  return self.serial
+end
+
+---Answers a supervisor that is about to make its first change. src/supervisor/history.c reads it.
+---@param send fun(text: string, fds: core.Descriptor[])
+function Recording:lend(send)
+  local serial = self:admit()
+  local kept <close> = must(files.open(self:path("kept"), "folder"))
+  local workspace <close> = must(files.open(self.workspace, "folder"))
+  local tether, theirs <close> = assert(core.pipe("write"))
+  self.tethers[#self.tethers + 1] = tether
+  send(("=i8i8"):pack(self.room, serial), { self.journal, kept, workspace, theirs })
+end
+
+---Calls `work` with a recorder of luaexec's own. It may be in a worker, which has no descriptors.
+---@generic T
+---@param serial integer from admit()
+---@param work fun(recorder: Recorder): T
+---@return T
+function Recording:with_recorder(serial, work)
+  local journal <close> = must(files.open(self:path("open"), "append"))
+  local kept <close> = must(files.open(self:path("kept"), "folder"))
+  local workspace <close> = must(files.open(self.workspace, "folder"))
+  journal:lock("shared")
+  local recorder <close> = new_recorder(journal, kept, workspace, self.room, serial)
+  return work(recorder)
+end
+
+---@param path string real
+---@return string? as the journal has it, if it lies in the workspace
+function Recording:name(path)
+  return path == self.workspace and "."
+    or paths.within(path, self.workspace) and paths.relative(path, self.workspace)
+    or nil
+end
+
+---@param recorder Recorder
+---@param batch Batch
+function Recording:note_batch(recorder, batch)
+  for _, path in ipairs(batch.moved or {}) do
+    recorder:spare(assert(self:name(path)))
+  end
+  for _, write in ipairs(batch.writes) do
+    local name = self:name(write.path)
+    if name and write.in_place then
+      recorder:note("write", name)
+    elseif name then
+      recorder:note_removal(name)
+      local _ = write.make and recorder:note("arrive", name)
+    end
+  end
+  for _, touch in ipairs(batch.touches or {}) do
+    local name = self:name(touch.path)
+    if name and touch.mode then
+      recorder:note("see", name)
+    end
+    if name and touch.modified and files.type(touch.path) == "file" then
+      recorder:note("redate", name)
+    end
+  end
+end
+
+---@return RecordedCommit
+function Recording:before_commit()
+  local serial = self:admit()
+  self.is_cut_short = true -- the worker may be killed, and the commit be undone
+  return function(batch, commit)
+    return self:with_recorder(serial, function(recorder)
+      self:note_batch(recorder, batch)
+      local ending = commit()
+      if ending.status ~= "done" and ending.conclusion and not ending.conclusion.left[1] then
+        recorder:cancel()
+      end
+      return ending
+    end)
+  end
+end
+
+---Has each supervisor stop, and ask for another recording at its next change.
+function Recording:pull_tethers()
+  for _, tether in ipairs(self.tethers) do
+    core.write(tether, "!")
+  end
+end
+
+---@return KeptChange[] so far
+function Recording:changes()
+  local size = self.journal and must(files.stat(self:path("open"))).size or 0
+  if size > 0 and not (self.listed and self.listed.size == size) then
+    local changes, is_partial =
+      compare(self:path("open"), self:path("kept"), self.workspace, self.is_cut_short or false)
+    self.listed, self.is_partial = { size = size, changes = changes }, self.is_partial or is_partial
+  end
+  return self.listed and self.listed.changes or {}
+end
+
+function Recording:__close()
+  for _, fd in ipairs(tables.append({ self.journal }, self.tethers)) do
+    fd:close()
+  end
+  self.tethers = {}
+end
+
+---Waits for its supervisors, which have been told to stop or are gone.
+---@param fields table for the log
+---@param ties KeptChange[]? more that is known of versions
+---@return KeptChange[]
+function Recording:conclude(fields, ties)
+  local _ <close> = self
+  for _, tether in ipairs(self.tethers) do
+    loop.wait({ fd = tether })
+  end
+  local changes = self:changes()
+  fields.is_unrecorded = fields.is_unrecorded or self.is_partial or nil
+  if self.journal then
+    fields.limits = self.limits
+    local all = ties and tables.append(tables.copy(changes), ties) or changes
+    local is_stored, bytes = pcall(conclude.store, self, self:line(fields), all)
+    local _ = is_stored and bytes > 0 and pcall(prune.after, self.folder, self.limits, bytes)
+  elseif next(fields) then
+    self:log(fields)
+  end
+  if self.is_new_day and tables.sorted_keys(files.list(self.folder .. "/log") or {})[2] then
+    pcall(prune.now, self.folder, self.limits)
+  end
+  return changes
+end
+
+---@param store { folder: string, workspace: string } which has been made
+---@param limits HistoryLimits
+---@param id string
+---@param describe fun(): table
+---@return Recording
+return function(store, limits, id, describe)
+  local self = { folder = store.folder, workspace = store.workspace, limits = limits, id = id }
+  self.describe, self.tethers, self.serial = describe, {}, (math.random(0) >> 33 | 1) << 32
+  return setmetatable(self, Recording)
+end

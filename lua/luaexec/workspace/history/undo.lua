@@ -1,0 +1,248 @@
+-- Takes back what requests have changed: all of it or, where later work is in the way, none.
+local changes_file = require "luaexec.workspace.history.changes_file"
+local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
+local folders = require "luaexec.workspace.history.folder"
+local loop = require "luaexec.base.loop"
+local new_batch = require "luaexec.workspace.history.undo_batch"
+local new_plan = require "luaexec.workspace.history.undo_plan"
+local new_recording = require "luaexec.workspace.history.recording"
+local notes = require "luaexec.workspace.writer.notes"
+local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
+local version = require "luaexec.workspace.history.version"
+local writers = require "luaexec.workspace.writer"
+
+---@class UndoOptions
+---@field id? string the start of one
+---@field since? string the start of an id: that request and all later ones
+---@field dry_run? boolean
+---@field own_id? string
+---@field cancelled? Latch
+
+---@class Undoing
+---@field status "done"|"nothing"|"conflict"|"failed"|"cancelled"
+---@field id? string its own entry's
+---@field undone HistoryEntry[] oldest first
+---@field changes KeptChange[] that it has made, or would
+---@field conflicts string[]
+---@field left string[] what it cannot bring back
+---@field message? string
+---@field hints string[]
+
+local OWNER_LOOKS = tonumber("500", 8)
+
+local UNRECORDED = "the request %s may have changed more than was recorded"
+local NOT_KEPT = "%s cannot be brought back, so nothing that was added has been removed"
+
+---@class Undo
+---@field store Store
+---@field options UndoOptions
+---@field outcome Undoing
+---@field recording Recording
+---@field opened { path: string, mode: integer }[] folders that were closed to their owner
+local Undo = {}
+Undo.__index = Undo
+
+---@param store Store
+---@param options UndoOptions
+---@return HistoryEntry[]
+local function choose(store, options)
+  if options.id and options.since then
+    fail("give an id or `since`, not both")
+  end
+  local wanted, chosen = options.id or options.since, {}
+  local first = wanted and store:entry(wanted) or store:last_change()
+  for _, entry in ipairs(options.since and store:since(assert(first)) or { first }) do
+    local has_changes = store:changes(entry)[1]
+    if entry.is_expired then
+      fail("the history no longer has what %s changed; `history` sets its age and size", entry.id)
+    end
+    chosen[#chosen + 1] = (has_changes or entry.is_unrecorded) and entry or nil
+  end
+  return chosen
+end
+
+---@param path string relative
+function Undo:open_up(path)
+  local real = self.store.workspace .. "/" .. path
+  if assert(core.files.stat(real)).mode & OWNER_LOOKS == OWNER_LOOKS then
+    return
+  elseif not self.options.dry_run then
+    self.recording:with_recorder(self.recording:admit(), function(recorder)
+      recorder:note("see", path)
+    end)
+  end
+  local mode = disk.open_up(real)
+  table.insert(self.opened, mode and { path = path, mode = mode } or nil)
+end
+
+---@param plan UndoPlan?
+function Undo:close_again(plan)
+  for index = #self.opened, 1, -1 do
+    local path, mode = self.opened[index].path, self.opened[index].mode
+    if not (plan and plan.steps[path]) then
+      core.files.set_mode(self.store.workspace .. "/" .. path, mode)
+    end
+  end
+  self.opened = {}
+end
+
+function Undo:__close()
+  self:close_again(nil)
+end
+
+---@param plan UndoPlan
+---@return KeptChange[]
+local function changes_of(plan)
+  local changes = {}
+  for index, path in ipairs(tables.sorted_keys(plan.steps)) do
+    local step = plan.steps[path]
+    local kind = not step.found and "added" or step.wanted and "modified" or "deleted"
+    local change = { path = path, change = kind, old = step.found, new = step.wanted }
+    change.summed, changes[index] = step.summed, changes_file.complete(change)
+  end
+  return changes
+end
+
+---Says that each restored file is the version that it was, so that earlier undos know it.
+---@param plan UndoPlan
+---@return KeptChange[]
+local function ties_of(plan)
+  local ties = {}
+  for path, step in pairs(plan.steps) do
+    local wanted = step.wanted
+    local new = wanted and wanted.type == "file" and version.at(plan.workspace .. "/" .. path)
+    if wanted and new and not version.has_same_id(wanted, new) then
+      local old = tables.copy(wanted)
+      old.kept, old.ends, old.source = nil, nil, version.id(new)
+      ties[#ties + 1] = changes_file.complete({ path = path, change = "same", old = old, new = new })
+    end
+  end
+  return ties
+end
+
+---@param list string[] relative
+---@return string
+function Undo:names(list)
+  local real = {}
+  for index, path in ipairs(list) do
+    real[index] = paths.join(self.store.workspace, path)
+  end
+  return notes.names(real, self.store.workspace)
+end
+
+---@param conflicts string[] relative
+function Undo:refuse(conflicts)
+  self.outcome.status, self.outcome.conflicts = "conflict", conflicts
+  self.outcome.message = "nothing was undone, since later work would be lost in "
+    .. self:names(conflicts)
+end
+
+---@param writer Writer
+---@param plan UndoPlan
+function Undo:commit(writer, plan)
+  local outcome, workspace = self.outcome, self.store.workspace
+  local ending = writer:commit(function()
+    return new_batch(plan)
+  end)
+  self:close_again(ending.status == "done" and plan or nil)
+  if ending.status == "conflict" then
+    for index, path in ipairs(ending.paths) do
+      ending.paths[index] = paths.relative(path, workspace)
+    end
+    self:refuse(ending.paths)
+  elseif ending.status ~= "done" then
+    local done = ending.is_partial and "only part was undone: " or "nothing was undone: "
+    outcome.status = ending.status
+    outcome.message = done
+      .. (ending.problem and notes.failure(ending, workspace) or "it was cancelled")
+  end
+end
+
+---@param plan UndoPlan
+function Undo:report(plan)
+  local outcome, lost = self.outcome, {}
+  outcome.changes, outcome.left = changes_of(plan), tables.sorted_keys(plan.left)
+  for _, path in ipairs(outcome.left) do
+    lost[#lost + 1] = not plan.known[path].summed and path or nil
+  end
+  outcome.hints[#outcome.hints + 1] = lost[1] and NOT_KEPT:format(self:names(lost))
+  for _, entry in ipairs(outcome.undone) do
+    outcome.hints[#outcome.hints + 1] = entry.is_unrecorded and UNRECORDED:format(entry.id) or nil
+  end
+  if next(plan.conflicts) then
+    self:refuse(tables.sorted_keys(plan.conflicts))
+  elseif not outcome.changes[1] then
+    outcome.status = "nothing"
+    outcome.message = outcome.left[1] and "none of it can be brought back: " .. self:names(outcome.left)
+      or outcome.hints[1]
+      or "it is as it was already"
+  end
+end
+
+---@param writer Writer?
+function Undo:run(writer)
+  local outcome = self.outcome
+  local plan = new_plan(self.store, outcome.undone, function(path)
+    self:open_up(path)
+  end)
+  self:report(plan)
+  if writer and outcome.status == "done" then
+    writer.history = self.recording
+    self:commit(writer, plan)
+  end
+  self:close_again(nil)
+  if self.recording.journal then
+    local is_done = outcome.status == "done"
+    local status = is_done and "ok" or outcome.status == "cancelled" and "cancelled" or "failed"
+    local changes = self.recording:conclude({ status = status }, is_done and ties_of(plan) or nil)
+    outcome.id, outcome.changes = self.recording.id, is_done and changes or outcome.changes
+  end
+end
+
+---@param store Store
+---@param options UndoOptions
+---@param entries HistoryEntry[]
+---@return Recording
+local function recording_for(store, options, entries)
+  local ids, time = core.json.list(), core.wall_clock()
+  for index, entry in ipairs(entries) do
+    ids[index] = entry.id
+  end
+  local command = ("undo %s%s"):format(options.since and "--since " or "", ids[1]:sub(1, 8))
+  local id = options.own_id or ("%016x"):format(math.random(0))
+  return new_recording(store, entries[#entries].limits or folders.USUAL_LIMITS, id, function()
+    return { time = time, kind = "undo", command = command, undoes = ids }
+  end)
+end
+
+---Raises for an id that names no request, or one whose changes are gone.
+---@param store Store
+---@param options UndoOptions
+---@return Undoing
+return function(store, options)
+  local outcome = { status = "done", changes = {}, conflicts = {}, left = {}, hints = {} }
+  local writer <close> = not options.dry_run
+      and writers.open({
+        workspace = store.workspace,
+        trees = { store.workspace },
+        cancelled = options.cancelled or loop.latch(),
+        hints = outcome.hints,
+      })
+    or nil
+  if writer and writer.has_lock then
+    writer:recover()
+  end
+  outcome.undone = choose(store, options)
+  if not outcome.undone[1] then
+    outcome.status = "nothing"
+    outcome.message = options.id and "that request changed nothing" or "nothing has changed"
+    return outcome
+  end
+  local self <close> = setmetatable({ store = store, options = options, outcome = outcome }, Undo)
+  self.opened, self.recording = {}, recording_for(store, options, outcome.undone)
+  self:run(writer)
+  return outcome
+end
