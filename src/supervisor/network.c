@@ -181,7 +181,7 @@ long handle_connect(const struct call *call)
     SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
     struct connection connection = {socket, address};
     if (socket < 0 && call->terms->options.can_borrow)
-        return socket;
+        return call->terms->options.lends_loopback ? socket : GO_ON;
     if (!is_inside)
         return connect_elsewhere(call, &connection, &to);
     return is_blocking(socket) ? helper_start(call, make_connection, &connection)

@@ -155,19 +155,60 @@ os.fork() or server.serve_forever()
   lu.assertEquals(converse(server, "curl -fsS http://web.test/page", "yes").stdout, "hello")
 end
 
+-- The shell outlasts the time after which the second try would be asked about.
+local TRIES = [[curl -s https://telemetry.web.test; curl -s -m 0.2 https://update.test; sleep 2.2
+  curl -s https://background.test & sleep 0.1; echo done]]
+
 function each:test_harmless_tries_neither_end_a_command_nor_lead_to_a_question()
   self:needs("curl")
   self:know_names()
-  local server = self:serve(self:with("false"))
-  local command =
-    [[curl -s https://telemetry.web.test; curl -s -m 0.2 https://update.test; sleep 2.2
-    curl -s https://background.test & sleep 0.1; echo done]]
-  local result = converse(server, command)
+  local result = converse(self:serve(self:with("false")), TRIES)
   lu.assertEquals({ result.status, result.stdout, result.hints }, { "ok", "done\n", {} })
+  lu.assertEquals(result.blocked[1].target, "telemetry.web.test:443")
+  lu.assertEquals(result.blocked[2].target, "update.test:443")
+end
+
+function suite:test_nor_do_they_through_the_proxy()
+  self:needs("curl")
+  self:know_names()
+  local result = converse(self:serve(self:with('{ allow = { "other.test" } }')), TRIES)
   lu.assertEquals(
-    { result.blocked[1].target, result.blocked[2].target },
-    { "telemetry.web.test:443", "update.test:443" }
+    { result.stdout, result.blocked[1].target },
+    { "done\n", "telemetry.web.test:443" }
   )
+  lu.assertNotStrContains(table.concat(result.hints), "telemetry")
+end
+
+function each:test_a_question_holds_only_its_connection_and_ends_with_the_command()
+  local web = self:web()
+  local server = self:serve(self:with("false"))
+  local command = "curl -s %s & until test -e go; do sleep 0.01; done; touch made"
+  local id = server:send("run", { command = command:format(web:url("/page")), ask = true })
+  lu.assertEquals(server:receive().method, "ask")
+  self:write("go", "")
+  lu.assertEquals(server:result(id).status, "ok")
+  lu.assertEquals({ server.notifications[1].method, self:exists("made") }, { "withdraw", true })
+  lu.assertEquals(web:requests(), "")
+end
+
+function each:test_a_build_that_needs_a_download_asks_once_and_then_works()
+  self:needs("go")
+  local web, module = self:web(), "example.test/tiny"
+  self:write(self.outside .. "/" .. module .. "/@v/v1.0.0.mod", "module " .. module)
+  self:write(self.outside .. "/" .. module .. "@v1.0.0/tiny.go", "package tiny")
+  local pack =
+    "import zipfile; z = zipfile.ZipFile('%s/@v/v1.0.0.zip', 'w'); z.write('%s@v1.0.0/tiny.go'); z.close()"
+  self
+    :spawn({ "/usr/bin/python3", "-c", pack:format(module, module) }, { cwd = self.outside })
+    .wait()
+  self:write("go.mod", ("module app\ngo 1.19\nrequire %s v1.0.0\n"):format(module))
+  self:write("app.go", ('package app\nimport _ "%s"\n'):format(module))
+  self.env.GOPROXY, self.env.GOSUMDB = web:url(""), "off"
+  local server =
+    self:serve(('{ extends = "agent", sandbox = { engine = "%s" } }'):format(self.engine))
+  local command = "go build -mod=mod"
+  lu.assertStrContains(server:run(command).hints[1], "connect:127.0.0.1:" .. web.port)
+  lu.assertEquals(converse(server, command, "yes").status, "ok")
 end
 
 function suite.test_quiet_hosts_are_told_from_others()

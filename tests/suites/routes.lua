@@ -182,6 +182,19 @@ while not os.fork():
   lu.assertNil(asked:find("other") or asked:find("looked"))
 end
 
+function suite:test_names_still_resolve_when_the_host_replaces_its_resolv_conf()
+  self:needs_namespaces()
+  local real = self:write(self.outside .. "/resolv.conf", "nameserver 127.0.53.1\n")
+  local script =
+    'mkdir "$0/etc"; ln -s "$1" "$0/etc/resolv.conf"; mount --bind "$0/etc" /etc; shift; exec "$@"'
+  self.launcher = { "unshare", "-Urm", "sh", "-ec", script, self.root, real }
+  local waits = "until grep -q 127.0.0.1 /etc/resolv.conf; do sleep 0.01; done; getent hosts a.test"
+  local running = self:begin(self:with("false"), "it", "true", waits)
+  self:sh("echo nameserver 127.0.53.2 > new; mv new resolv.conf", { cwd = self.outside })
+  self:write("it.go", "")
+  lu.assertStrContains(running.wait().stdout, "198.18.0.1")
+end
+
 function each:test_connect_returns_what_became_of_the_dial()
   local open, closed = self:web().port, self:free_port()
   self:write(

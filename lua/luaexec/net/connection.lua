@@ -106,8 +106,8 @@ function Connection:route()
   local proxy, wanted = self.proxy, assert(self.wanted)
   local upstream, problem = upstreams.find(proxy.getenv, self.scheme, wanted)
   local addresses, refusal = gate(proxy.allow, proxy.resolver, wanted, function(plea)
-    plea.program = self.program
-    return proxy.appeal and proxy.appeal(plea) or plea.reason
+    plea.program, plea.socket = self.program, self.client
+    return not proxy.appeal and plea.reason or proxy.appeal(plea)
   end, upstream and PATIENCE)
   if refusal and not refusal.is_unresolved or self:goes_direct(addresses) then
     return addresses, refusal

@@ -12,9 +12,11 @@ local text = require "luaexec.base.text"
 ---@field name? string the allowed one, if `host` is an internal address that it leads to
 ---@field program? string
 ---@field reason string
+---@field socket? core.Descriptor the other end of the command's
 
 ---Returns true if it may be made after all, or else the reason to give. It may wait for a person.
----@alias Appeal fun(plea: Plea): true|string
+---False refuses without a hint.
+---@alias Appeal fun(plea: Plea): boolean|string
 
 local MAX_PROBLEM = 300
 
@@ -43,7 +45,7 @@ local function forbid(appeal, wanted, why, internal)
   local plea = { host = internal and internal.text or wanted.host, port = wanted.port }
   plea.name, plea.reason = internal and wanted.host, refusal.reason
   local ruling = appeal(plea)
-  refusal.reason = ruling ~= true and ruling or refusal.reason
+  refusal.reason, refusal.hint = ruling ~= true and ruling or refusal.reason, ruling ~= false
   return ruling ~= true and refusal or nil
 end
 

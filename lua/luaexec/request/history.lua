@@ -19,7 +19,8 @@ local LONGEST_COMMAND = 8192
 -- How long an input waits for what came before it to be stored.
 local CUT_PATIENCE = 2
 
-local LOST = "`luaexec undo` cannot bring back %s: too large for history.size or the disk, or unreadable"
+local LOST =
+  "`luaexec undo` cannot bring back %s: too large for history.size or the disk, or unreadable"
 local UNRECORDED = "this request cannot be undone: "
 
 ---@class RequestHistory: Historian
@@ -159,7 +160,8 @@ function History:public_changes(lists)
   local class = { __index = methods }
   for _, change in ipairs(kept) do
     if change.change ~= "same" then
-      local shown = { path = change.path, change = change.change, type = change.type, size = change.size }
+      local shown =
+        { path = change.path, change = change.change, type = change.type, size = change.size }
       shown.summed, shown.lost = change.summed, change.lost
       changes[#changes + 1] = setmetatable(shown, class)
     end
@@ -200,7 +202,9 @@ function History:explain(result, lists, is_unseen)
   end
   local problem = self.problem
     or self.current.is_partial and "not all of its changes could be recorded"
-    or is_unseen and self.context.eval.request.approved and "its changes are recorded only under a supervisor"
+    or is_unseen
+      and self.context.eval.request.approved
+      and "its changes are recorded only under a supervisor"
   result.undoable = not (lost[1] or problem or is_unseen)
   result.hints[#result.hints + 1] = lost[1] and LOST:format(notes.names(lost, self.workspace))
   result.hints[#result.hints + 1] = problem and text.printable(UNRECORDED .. problem) or nil
@@ -223,7 +227,9 @@ function History:conclude(result)
   self.problem = self.problem or not is_logged and self.current.journal and tostring(changes) or nil
   local lists = self:lists(is_logged and changes or nil)
   local is_listed = self.context.transaction or is_unseen or changes == self.shown
-  result.changes = is_listed and result.changes or not is_unseen and self:public_changes(lists) or nil
+  result.changes = is_listed and result.changes
+    or not is_unseen and self:public_changes(lists)
+    or nil
   if has_run then
     self:explain(result, lists, is_unseen)
   end
@@ -234,11 +240,17 @@ end
 return function(context)
   local workspace, setting = context.eval.request.workspace, context.eval.settings.history
   local limits = tables.overlay(folders.USUAL_LIMITS, setting ~= true and setting or nil)
-  local self = { context = context, workspace = workspace, folder = folders.of(workspace), parts = {} }
+  local self =
+    { context = context, workspace = workspace, folder = folders.of(workspace), parts = {} }
   setmetatable(self, History)
   self.own = new_recording(self, limits, context.id, function()
     local request = context.eval.request
-    return { time = context.came, kind = request.kind, command = command_of(context), cwd = request.cwd }
+    return {
+      time = context.came,
+      kind = request.kind,
+      command = command_of(context),
+      cwd = request.cwd,
+    }
   end)
   self.current = self.own
   self:attempt(function()

@@ -7,6 +7,7 @@ local checkout_question = lazy "luaexec.request.checkouts"
 local connections = lazy "luaexec.request.connections"
 local consent = lazy "luaexec.request.consent"
 local exec_rules = lazy "luaexec.request.exec_rules"
+local is_quiet = lazy "luaexec.request.quiet_hosts"
 local views = lazy "luaexec.sandbox.view"
 
 local refusals = {}
@@ -34,7 +35,7 @@ function refusals.authority(context)
       return connections.judge(context, plea)
     end,
     explain_refusal = function(plea)
-      return connections.explain(context, plea)
+      return not is_quiet(plea.host) and connections.explain(context, plea) or nil
     end,
     has_opened = function(path)
       return consent.has_opened(context, path)

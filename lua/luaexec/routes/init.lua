@@ -70,11 +70,17 @@ function Routes:allows(host, port)
     or self.listed(host, port)
 end
 
+---Only a request's own command has one, and only while it runs.
+---@return Authority?
+function Routes:authority()
+  return not self.tasks.closed and self.box.process and self.box.process.spec.authority or nil
+end
+
 ---@param plea Plea|Aim
 ---@return Question|boolean or the answer, if no question is needed or possible
 function Routes:question_for(plea)
-  local authority = self.box.process and self.box.process.spec.authority
-  return not self.tasks.closed and authority and authority.judge_connection(plea) or false
+  local authority = self:authority()
+  return authority and authority.judge_connection(plea) or false
 end
 
 ---The answer to an earlier question may have settled this one.
@@ -90,17 +96,16 @@ end
 
 ---Asks the user, if that can be done. A question stays open when its connection has given up, for
 ---the sake of the next try.
----@param plea Plea|Aim
----@param socket core.Descriptor? the other end of the command's
+---@param plea Plea|HeldConnection
 ---@return boolean
-function Routes:is_granted(plea, socket)
+function Routes:is_granted(plea)
   local name, question = name_of(plea), self:question_for(plea)
   if type(question) == "boolean" then
     return question
   elseif is_web(plea) and not plea.name then
     self.due[name] = self.due[name] or core.now() + GRACE
     loop.wait({ deadline = self.due[name] })
-    if socket and not inlet.is_established(socket) then
+    if plea.socket and not inlet.is_established(plea.socket) then
       return self:question_for(plea) == true
     end
   end
@@ -110,10 +115,13 @@ function Routes:is_granted(plea, socket)
 end
 
 ---@param plea Plea
----@return true|string
+---@return boolean|string
 function Routes:appeal(plea)
-  local authority = self.box.process and self.box.process.spec.authority
-  return self:is_granted(plea) or authority and authority.explain_refusal(plea) or plea.reason
+  local authority = self:authority()
+  if not authority then
+    return plea.reason
+  end
+  return self:is_granted(plea) or authority.explain_refusal(plea) or false
 end
 
 ---@param aim Aim
@@ -158,7 +166,7 @@ function Routes:lead_out(held)
   local name, socket = name_of(held), assert(held.socket)
   local needs_answer = not self:may_be_allowed(held)
   self:release_after(held, (needs_answer or self.reached[name]) and 0 or WEB_PATIENCE)
-  if needs_answer and not self:is_granted(held, socket) then
+  if needs_answer and not self:is_granted(held) then
     self:note_refusal(held)
     inlet.reset(socket)
     return self:release(held, false)

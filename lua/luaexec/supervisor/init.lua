@@ -33,7 +33,7 @@ local REPLY = "=i4s4"
 ---@field judge_exec fun(exec: HeldExec): Decision, string?
 ---@field foresee fun(view: View, exec: HeldExec): Question? the one to ask before git starts
 ---@field judge_connection fun(plea: Plea|Aim): Question|boolean or the answer, if none is to be asked
----@field explain_refusal fun(plea: Plea|Aim): string
+---@field explain_refusal fun(plea: Plea|Aim): string? unless the try is a harmless one
 ---@field has_opened fun(path: string): boolean
 ---@field ask fun(question: Question): "yes"|"no"|"unanswered"
 
