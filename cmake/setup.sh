@@ -10,7 +10,7 @@ test_packages=(
     lua-unit bubblewrap util-linux bsdutils procps file strace git curl jq openssl
     python3 python3-venv python3-pip python3-setuptools python3-wheel g++ dpkg-dev groff-base lowdown
     golang-go cargo openssh-client gnupg podman runc busybox-static musl-tools
-    ccache gh maven pre-commit python3-poetry ruby
+    ccache squid socat gh maven pre-commit python3-poetry ruby
 )
 command -v node >/dev/null || test_packages+=(nodejs npm)
 command -v javac >/dev/null || test_packages+=(default-jdk-headless)

@@ -1,6 +1,7 @@
 /* The relay: one protected call into luaexec.relay, which talks to luaexec on descriptor 0. */
 #include "binding/binding.h"
 #include "net/net.h"
+#include "sandbox/relay.h"
 
 #include <errno.h>
 #include <lualib.h>
@@ -8,6 +9,28 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+enum { MOST_PATHS = 16 };
+
+static int confine(lua_State *L)
+{
+    const char *readable[MOST_PATHS + 1] = {NULL};
+    struct error err;
+
+    luaL_argcheck(L, lua_gettop(L) <= MOST_PATHS, MOST_PATHS, "too many paths");
+    for (int i = 0; i < lua_gettop(L); i++)
+        readable[i] = check_text(L, i + 1);
+    if (relay_confine(readable, &err) < 0)
+        return push_error(L, &err);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
+static int open_confine(lua_State *L)
+{
+    lua_pushcfunction(L, confine);
+    return 1;
+}
 
 static int protected_main(lua_State *L)
 {

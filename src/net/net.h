@@ -8,7 +8,6 @@
 #include <lua.h>
 #include <openssl/types.h>
 
-int open_confine(lua_State *L);
 int open_gzip(lua_State *L);
 int open_names(lua_State *L);
 int open_splice(lua_State *L);

@@ -118,20 +118,32 @@ function measures.neighbours(self)
   end
 end
 
-function measures.proxy(self)
-  local server <close>, speeds = require("support.web_server").start(), { {}, {} }
+local function compare_downloads(self, what, command, policy)
+  local speeds = { {}, {} }
   for round = 1, 7 do
-    for index, network in ipairs({ '{ allow = { "127.0.0.1" } }', "true" }) do
-      local policy = ("{ sandbox = { network = %s } }"):format(network)
-      speeds[index][round] = tonumber((self:succeeds(policy, server:download(1 << 30)))) / 1e6
+    for index, each in ipairs({ policy, "{ sandbox = { network = true } }" }) do
+      speeds[index][round] = tonumber((self:succeeds(each, command))) / 1e6
     end
   end
-  self.ratio(
+  self.ratio(what, median(speeds[1]), median(speeds[2]), "MB/s")
+end
+
+function measures.proxy(self)
+  local web_server, listed =
+    require "support.web_server", 'sandbox = { network = { allow = { "127.0.0.1" } } }'
+  local plain <close> = web_server.start()
+  compare_downloads(
+    self,
     "download speed through the proxy, to direct",
-    median(speeds[1]),
-    median(speeds[2]),
-    "MB/s"
+    plain:download(1 << 30),
+    "{ " .. listed .. " }"
   )
+  local certificate, key = require("support.login_server").identity(self)
+  local secure <close> = web_server.start({ certificate = certificate, key = key })
+  local lent = '{ credentials = { { env = "DEMO_TOKEN", hosts = { "127.0.0.1" } } }, '
+    .. listed
+    .. " }"
+  compare_downloads(self, "the same where TLS is opened", secure:download(1 << 29), lent)
 end
 
 return measures

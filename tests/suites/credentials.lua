@@ -1,4 +1,4 @@
--- Credentials with curl in a real sandbox, against servers on the loopback.
+-- Credentials with curl in a real sandbox, against servers on the loopback, in every test bed.
 local lending = require "support.lending"
 local login_server = require "support.login_server"
 local lu = require "luaunit"
@@ -9,10 +9,11 @@ local stand_in_for = require "luaexec.secrets.stand_in"
 
 local suite = lending.suite()
 
-local SECRET, PROXIED = login_server.SECRET, lending.PROXIED
+local SECRET = login_server.SECRET
 local logins, policy = lending.logins, lending.policy
 
-local CURL = 'curl -sS -H "Authorization: Bearer $TOKEN" '
+-- It goes by the proxy, which no_proxy would keep it from for these servers. Other clients dial.
+local CURL = 'curl -sS --noproxy "" -H "Authorization: Bearer $TOKEN" '
 local STATUS = CURL .. "-o /dev/null -w '%{http_code} ' "
 
 local function at(server, path)
@@ -102,6 +103,15 @@ function suite:test_another_host_gets_the_stand_in_and_its_own_tls()
   lu.assertEquals({ logins(server), logins(other) }, { { true, false }, { false, false, false } })
 end
 
+function suite:test_tls_for_another_protocol_than_http_is_not_opened()
+  local command =
+    "openssl s_client -proxy ${https_proxy#*//} -connect localhost:%d -alpn %s </dev/null 2>&1 | grep ^issuer"
+  local port = self:server().port
+  local stdout =
+    self:lends(command:format(port, "h2") .. ";" .. command:format(port, "h2,http/1.1"))
+  lu.assertStrMatches(stdout, "issuer=CN ?= ?root\nissuer=CN ?= ?luaexec sandbox CA\n")
+end
+
 function suite:test_a_request_names_the_host_that_was_connected_to()
   local server = self:server()
   self:lends(
@@ -148,8 +158,7 @@ function suite:test_a_certificate_for_another_name_is_refused()
 end
 
 function suite:test_a_program_with_roots_of_its_own_gets_a_hint()
-  local command = PROXIED
-    .. CURL
+  local command = CURL
     .. "--capath /none --cacert ../root.pem "
     .. at(self:server(), "/page")
     .. "|| { sleep 0.2; exit 60; }"
@@ -160,6 +169,7 @@ function suite:test_a_program_with_roots_of_its_own_gets_a_hint()
 end
 
 function suite:test_a_program_that_knows_only_the_systems_roots_trusts_the_relay()
+  self:needs_namespaces()
   lu.skipIf(
     not self:exists("/etc/ssl/certs/ca-certificates.crt"),
     "the system's roots are elsewhere"
@@ -178,6 +188,14 @@ function suite:test_without_tls_a_listed_loopback_address_gets_it()
     { self:lends(commands, listed), (self:lends(commands)) },
     { "200 200 ", "401 401 " }
   )
+end
+
+function suite:test_a_program_that_dials_by_itself_gets_it_too()
+  local secure, plain = self:server(), self:server({ is_plain = true })
+  local get = 'curl -sS --noproxy "*" -u "me:$TOKEN" '
+  local command = get .. at(secure, "/page") .. at(plain, "/page") .. secure:url("/page")
+  lu.assertEquals(self:lends(command), "hellohellohello")
+  lu.assertEquals(plain.seen()[1].host, "localhost:" .. plain.port)
 end
 
 function suite:test_allow_judges_each_request_and_the_audit_record_has_each()
@@ -313,7 +331,7 @@ function suite:test_the_whole_network_goes_through_the_proxy_and_no_network_stay
   local server = self:server()
   local text =
     '{ sandbox = { network = %s }, credentials = { { env = "TOKEN", hosts = { "localhost" } } } }'
-  self:fails(7, text:format("false"), PROXIED .. CURL .. at(server, "/page"))
+  self:fails(7, text:format("false"), CURL .. at(server, "/page"))
   lu.assertEquals(self:lends(CURL .. at(server, "/page"), text:format("true")), "hello")
 end
 
@@ -377,7 +395,7 @@ end
 
 function suite:test_a_relay_that_dies_ends_the_network_and_the_result_says_so()
   local get = CURL .. at(self:server(), "/page")
-  local running = self:begin(policy(), "a", PROXIED .. get, get)
+  local running = self:begin(policy(), "a", get, get)
   local relay = self:relay_of(
     self:sh("pgrep -f '^" .. scene.program .. " " .. self.root .. "' | head -1"):match("%d+")
   )

@@ -6,6 +6,7 @@ local wire = require "support.wire"
 
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
+local pattern = require "luaexec.net.pattern"
 local proxy = require "luaexec.net"
 local tables = require "luaexec.base.tables"
 
@@ -16,7 +17,7 @@ local NAMED = { "*.test", "127.0.0.1" }
 
 function suite:setUp()
   self.entrance, self.server, self.asked, self.kept = wire.listen(), wire.listen(), {}, {}
-  self.appeal, self.dialled = nil, {}
+  self.appeal, self.dialled, self.variables, self.credentials = nil, {}, {}, nil
   self.address = "127.0.0.1:" .. self.server.port
 end
 
@@ -42,8 +43,12 @@ function suite:serve(allow, limits, look_up)
     end
     return LOCAL
   end
-  self.proxy =
-    proxy.serve(self.entrance.fd, allow, { limits = limits, look_up = noted, appeal = self.appeal })
+  local options =
+    { limits = limits, look_up = noted, appeal = self.appeal, credentials = self.credentials }
+  function options.getenv(name)
+    return self.variables[name]
+  end
+  self.proxy = proxy.serve(self.entrance.fd, allow, options)
 end
 
 -- Open until the test ends, whatever the collector does.
@@ -215,6 +220,110 @@ function suite:test_an_interim_answer_comes_before_the_body()
   client:send("hi")
   server:send("HTTP/1.0 200 OK\r\n\r\n" .. server:read(2)):finish()
   lu.assertEquals(client:read(), "HTTP/1.0 200 OK\r\nConnection: close\r\n\r\nhi")
+end
+
+function suite:test_empty_lines_before_a_request_are_skipped()
+  self:serve(LOCAL)
+  for _, empty in ipairs({ "\r\n", "\r\n\r\n\n" }) do
+    lu.assertEquals(
+      self:client():send(empty .. ("CONNECT %s HTTP/1.1\r\n\r\n"):format(self.address)):status(),
+      200
+    )
+  end
+end
+
+function suite:test_an_answer_is_written_anew_without_the_fields_for_one_hop()
+  self:serve(LOCAL)
+  local client, server = self:post("", "")
+  server:send(
+    "HTTP/1.1 200 OK\r\nConnection: X-Hop\r\nX-Hop: 1\r\nA : b\r\n c\r\nContent-Length: 9\r\n"
+  )
+  server:send("Transfer-Encoding: chunked\r\n\r\n2;x\r\nhi\r\n0\r\nB: c\r\n\r\n")
+  local head =
+    "HTTP/1.1 200 OK\r\nA: b c\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+  lu.assertEquals({ client:read() }, { head .. "2\r\nhi\r\n0\r\n\r\n" })
+end
+
+function suite:test_http_1_0_has_no_chunks_and_no_interim_answers()
+  self:serve(LOCAL)
+  local start = ("POST http://%s/ HTTP/1.0\r\n"):format(self.address)
+  lu.assertEquals(
+    self:client():send(start .. "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"):status(),
+    400
+  )
+  local client, server = self:client():send(start .. "\r\n"), self:keep(self.server:accept())
+  server:send(
+    "HTTP/1.1 103 Early\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
+  )
+  lu.assertEquals({ client:read() }, { "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhi" })
+end
+
+function suite:test_an_answer_that_is_cut_short_does_not_seem_whole()
+  self:serve(LOCAL)
+  local client, server = self:post("", "")
+  server:send("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhi"):finish()
+  lu.assertStrContains(select(2, client:read()), "reset")
+end
+
+function suite:test_the_hosts_proxy_gets_its_password_and_the_client_never_does()
+  self.variables.http_proxy = ("me:p%%2Fssword+1@%s"):format(self.address)
+  self:serve({ "a.test" }, nil, function()
+    return {}
+  end)
+  local client =
+    self:client():send("GET http://a.test/x HTTP/1.1\r\nProxy-Authorization: mine\r\n\r\n")
+  local server, digits = self:keep(self.server:accept()), "bWU6cC9zc3dvcmQrMQ=="
+  local head = server:head()
+  lu.assertStrMatches(
+    head,
+    "GET http://a.test/x HTTP/1.1\r\n.*Proxy%-Authorization: Basic " .. digits .. "\r\n.*"
+  )
+  server
+    :send("HTTP/1.1 403 No\r\n\r\n" .. digits .. " " .. digits:gsub("=", "%%3D") .. " p/ssword+1")
+    :finish()
+  lu.assertStrMatches(client:read(), "HTTP/1.1 403 No.*\r\n\r\nx+ x+ x+")
+end
+
+-- A tunnel in which plain requests get a credential.
+function suite:opened()
+  self.credentials =
+    { { name = "A", value = "real-value", stand_in = "mere-guise", goes_to = pattern.any(LOCAL) } }
+  self:serve(LOCAL)
+  return self:tunnel()
+end
+
+function suite:test_each_of_several_requests_in_a_row_is_swapped_and_answered()
+  local client, server = self:opened()
+  client:send("HEAD /1 HTTP/1.1\r\nA: mere-guise\r\n\r\nGET /2 HTTP/1.1\r\nB: x mere-guise\r\n\r\n")
+  local answer = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n"
+  lu.assertStrContains(server:head(), "A: real-value")
+  lu.assertStrContains(server:send(answer):head(), "B: x real-value")
+  server:send(answer .. "real-value")
+  lu.assertEquals(client:read(2 * #answer + 10), answer .. answer .. "mere-guise")
+  client:send("GET /3 HTTP/1.1\r\n\r\n")
+  server:head()
+  server:close() -- as if it had been idle for too long, which must not look like an answer
+  lu.assertStrMatches(table.concat({ client:read() }), "cannot read.*reset.*")
+end
+
+function suite:test_a_host_with_a_credential_can_speak_first_and_in_another_protocol()
+  local client, server = self:opened()
+  lu.assertEquals(
+    { server:send("SSH-2.0") and client:read(7), client:send("mere-guise") and server:read(10) },
+    { "SSH-2.0", "mere-guise" }
+  )
+  client, server = self:tunnel()
+  lu.assertEquals(client:send("GET mere-guise") and server:read(14), "GET mere-guise")
+end
+
+function suite:test_a_relay_that_dies_resets_its_connections_and_takes_no_more()
+  self:serve(LOCAL)
+  local client = self:tunnel()
+  local info <close> = assert(io.open("/proc/self/fdinfo/" .. self.proxy.relay.process:number()))
+  assert(os.execute("kill -KILL " .. info:read("a"):match("Pid:%s*(%d+)")))
+  lu.assertStrContains(select(2, client:read()), "reset")
+  lu.assertStrMatches(self:connect("127.0.0.1"):read(), "HTTP/1.1 502.*relay has ended.*KILL\n")
+  lu.assertEquals(#self.proxy.hints, 1)
 end
 
 function suite:test_an_answer_that_is_not_http_is_a_502()

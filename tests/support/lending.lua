@@ -8,9 +8,6 @@ local lending = {}
 local POLICY = [[{ timeout = "2m", capture = { redact = false }, credentials = { { %s } },
   sandbox = { write = { "." }, network = { allow = { "localhost", "127.0.0.1" } } }, %s }]]
 
--- The servers are on the host's loopback, which no_proxy would keep a client from asking for.
-lending.PROXIED = "unset no_proxy NO_PROXY; "
-
 -- Nothing is redacted, so that output shows what the command really got.
 function lending.policy(credential, more)
   return POLICY:format(credential or 'env = "TOKEN", hosts = { "localhost" }', more or "")
@@ -20,7 +17,7 @@ function lending.suite()
   local suite = scene.suite()
 
   function suite:server(options)
-    self:needs_namespaces()
+    self:needs_loopback()
     self:needs("curl")
     self.env.TOKEN = login_server.SECRET
     self:write(self.outside .. "/page", "hello")
@@ -37,7 +34,7 @@ function lending.suite()
 
   -- Runs a command that has to succeed, and to leave the secret nowhere. Returns its output.
   function suite:lends(command, policy)
-    local line = ("%sset -e\n%s\n%s"):format(lending.PROXIED, command, self:search())
+    local line = ("set -e\n%s\n%s"):format(command, self:search())
     local stdout, result = self:succeeds(policy or lending.policy(), line)
     lu.assertNotStrContains(stdout .. result.stderr, login_server.SECRET)
     return stdout, result

@@ -1,6 +1,6 @@
 """Looks for a secret as a command could:  search.py REVERSED FOLDER...
 
-It reads the folders, and the variables and memory of every process that it can see, and prints
+It reads the folders, and the variables and memory of luaexec and all its processes, and prints
 where it has found the secret, as it is or in base64. It exits with 1 if it has.
 """
 
@@ -34,8 +34,21 @@ def memory(process):
             yield read(process + "/mem", start, end - start)
 
 
+def lineage(process):
+    """The process and those above it, up to the one that the test has started."""
+    name, _, rest = read(process + "/stat").decode(errors="replace").rpartition(")")
+    if not name or name.endswith("(lua5.4"):
+        return []
+    return [process, *lineage("/proc/" + rest.split()[1])]
+
+
+def own_processes():
+    mine = set(lineage(f"/proc/{os.getpid()}"))
+    return [each for each in glob.glob("/proc/[0-9]*") if mine & set(lineage(each))]
+
+
 def places(folders):
-    for process in glob.glob("/proc/[0-9]*"):
+    for process in own_processes():
         for name in ("environ", "cmdline"):
             yield f"{process}/{name}", read(f"{process}/{name}")
         if process != f"/proc/{os.getpid()}":

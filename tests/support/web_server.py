@@ -1,6 +1,6 @@
 """A web server on the loopback:  web_server.py FOLDER [CERTIFICATE KEY]
 
-It prints its port, and then a line for each request.
+It listens on $PORT or any, prints that, and then a line for each request.
 
     /bytes/N    N zero bytes
     /echo       the request's body
@@ -80,7 +80,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 def serve(handler, folder, *identity):
     os.chdir(folder)
     http.server.ThreadingHTTPServer.request_queue_size = 128
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ.get("PORT", 0))), handler)
     if identity:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(*identity)

@@ -33,6 +33,10 @@ Connection.__index = Connection
 local LINGER = 1 -- seconds for a client to take its refusal
 local PATIENCE = 2 -- seconds for a look-up, where a proxy further on can do without it
 local MAX_REASON = 400
+
+-- A command looks this name up by itself, so only the address is seen when it dials.
+local ALIASES = { ["127.0.0.1"] = "localhost", ["::1"] = "localhost" }
+
 local CUT_SHORT = { status = 502, reason = "the command ended first" }
 
 ---@param reason string
@@ -147,6 +151,7 @@ function Connection:terms(lender)
   return {
     host = self.wanted.host,
     port = self.wanted.port,
+    alias = lender.alias,
     loans = core.json.list(lender:loans()),
     patience = self.proxy.limits.half_closed_seconds,
     upstream = upstream and {
@@ -209,7 +214,9 @@ function Connection:serve()
   if refusal then
     return refusal
   end
-  local lender = new_lender(self.proxy.credentials, assert(self.wanted), self.proxy.journal)
+  local wanted = assert(self.wanted)
+  local alias = self.is_aimed and ALIASES[wanted.host] or nil
+  local lender = new_lender(self.proxy.credentials, wanted, alias, self.proxy.journal)
   refusal = self:open(lender)
   if not refusal then
     self.is_open = true

@@ -26,6 +26,7 @@ local text = require "luaexec.base.text"
 ---@class Lender
 ---@field credentials Credential[] those for this host
 ---@field wanted Target
+---@field alias? string
 ---@field journal Journal
 local Lender = {}
 Lender.__index = Lender
@@ -53,7 +54,10 @@ end
 ---@return boolean
 function Lender:may_go_bare(credential, reached)
   return address.class(reached.bytes) == "loopback"
-    and (self.wanted.host == "localhost" or credential.goes_to(reached.text, self.wanted.port))
+    and (
+      (self.alias or self.wanted.host) == "localhost"
+      or credential.goes_to(reached.text, self.wanted.port)
+    )
 end
 
 ---@param path string
@@ -181,12 +185,15 @@ end
 
 ---@param credentials Credential[] all of the command's
 ---@param wanted Target
+---@param alias string? another name for its host
 ---@param journal Journal
 ---@return Lender
-return function(credentials, wanted, journal)
-  local self = setmetatable({ credentials = {}, wanted = wanted, journal = journal }, Lender)
+return function(credentials, wanted, alias, journal)
+  local self = { credentials = {}, wanted = wanted, alias = alias, journal = journal }
   for _, each in ipairs(credentials) do
-    self.credentials[#self.credentials + 1] = each.goes_to(wanted.host, wanted.port) and each or nil
+    if each.goes_to(wanted.host, wanted.port) or alias and each.goes_to(alias, wanted.port) then
+      self.credentials[#self.credentials + 1] = each
+    end
   end
-  return self
+  return setmetatable(self, Lender)
 end

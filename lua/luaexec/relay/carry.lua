@@ -1,6 +1,7 @@
 -- One connection: reads what the client asks for, and carries it once luaexec has allowed that.
 local core = require "luaexec.core"
 local exchange = require "luaexec.relay.exchange"
+local hello = require "luaexec.relay.hello"
 local hop = require "luaexec.relay.hop"
 local http = require "luaexec.relay.http"
 local loans = require "luaexec.relay.loans"
@@ -12,7 +13,7 @@ local target = require "luaexec.net.target"
 local tls = require "luaexec.relay.tls"
 
 local HANDSHAKE_SECONDS = 30
-local STARTS_TLS, STARTS_HTTP = "^\22", "^[\r\n]*%u+ [/*]"
+local STARTS_HTTP = "^[\r\n]*%u+ /"
 
 local DISTRUSTED = "%s has a credential, so luaexec opens its TLS, but the command's side failed: "
   .. "%s; a program has to trust the roots in $SSL_CERT_FILE, and cannot pin a certificate"
@@ -39,9 +40,15 @@ end
 ---A host with a credential may serve other things too, such as ssh, and those pass untouched.
 ---@param link Link
 local function carry_tunnel(link)
-  local first = link.terms.loans[1] and link:await_either() and link.client.buffer or ""
-  first = first:sub(link.client.used + 1)
-  if first:find(STARTS_TLS) then
+  local terms = link.terms
+  if not terms.loans[1] or not link:await_either() then
+    return link:tunnel()
+  end
+  local said = hello.peek(link.client)
+  local first = not said and link.client:peek() or ""
+  local name = said and said.server_name or first:lower():match("\nhost: *([%w.-]+)")
+  terms.host = name and name == terms.alias and name or terms.host
+  if said and (not said.protocols or said.protocols["http/1.1"] or said.protocols["http/1.0"]) then
     open_tls(link)
   elseif first:find(STARTS_HTTP) then
     exchange.all(link)

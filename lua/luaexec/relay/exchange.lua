@@ -171,6 +171,9 @@ end
 ---@param request HttpRequest
 ---@return Aftermath
 local function pass_response(link, request)
+  if link.is_reused and not link.server:await() then
+    return nil -- the server has dropped an idle connection, and clients try again on seeing that
+  end
   local response = read_final_head(link, request)
   if
     not response or response.status == 101 and not (request.is_upgrade and response.is_upgrade)
@@ -252,6 +255,7 @@ function exchange.all(link)
     if not exchange.one(link, exchange.read_request(link.client, link.terms.patience, inside)) then
       return
     end
+    link.is_reused = true
   end
   link.client:finish()
 end

@@ -7,6 +7,7 @@ local task_group = require "luaexec.base.task_group"
 
 ---What luaexec says of a connection that it has allowed.
 ---@class RelayTerms: Target
+---@field alias? string another name for the host, which the client may have meant
 ---@field loans Loan[]
 ---@field patience number seconds of silence, once one side has finished
 ---@field upstream? { host: string, is_tls: boolean, login: string?, is_tunnel: boolean }
@@ -32,6 +33,7 @@ local task_group = require "luaexec.base.task_group"
 ---@field echoes Swaps what must not reach the client
 ---@field proxy_login? string for each request, where the server is a proxy
 ---@field reply? { message: table?, came: Latch } that is awaited from luaexec
+---@field is_reused? boolean a request has been answered on it
 ---@field helpers TaskGroup
 local Link = {}
 Link.__index = Link
@@ -130,11 +132,12 @@ function Link:tunnel(pass_down)
   end
 end
 
-function Link:__close()
+---@param problem any the error that ends it, if one does
+function Link:__close(problem)
   self.helpers:close()
   local _ <close> = self.client
   local _ <close> = self.server
-  self:tell({ is_over = true })
+  self:tell({ is_over = true, problem = problem and tostring(problem) })
 end
 
 ---@param channel Channel

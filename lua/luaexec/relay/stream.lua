@@ -95,14 +95,27 @@ function Stream:take(most)
 end
 
 ---@param count integer
----@return string?
-function Stream:read(count)
+---@return boolean whether the buffer has come to hold that many
+function Stream:gather(count)
   while #self.buffer - self.used < count do
     if not self:receive() then
-      return nil
+      return false
     end
   end
-  return self:take(count)
+  return true
+end
+
+---@param count integer
+---@return string?
+function Stream:read(count)
+  return self:gather(count) and self:take(count) or nil
+end
+
+---@param count integer? by default, as many as have come
+---@return string shorter only at the end
+function Stream:peek(count)
+  self:gather(count or 0)
+  return self.buffer:sub(self.used + 1, count and self.used + count)
 end
 
 ---@param ending string a pattern for the end of a line or of a head

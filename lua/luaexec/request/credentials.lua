@@ -32,7 +32,8 @@ function credentials.confine(sandbox, entries)
   for _, entry in ipairs(entries) do
     sandbox.hide[#sandbox.hide + 1] = entry.file
   end
-  sandbox.network = sandbox.network == true and { allow = anywhere } or sandbox.network
+  sandbox.network = sandbox.network == true and { allow = anywhere, publish = true }
+    or sandbox.network
 end
 
 ---@param eval Evaluation

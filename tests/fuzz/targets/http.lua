@@ -1,9 +1,10 @@
--- The heads that the proxy reads. Nothing here opens a socket.
+-- The heads that the relay reads, and its swapping. Nothing here opens a socket.
 local lu = require "luaunit"
 
 local address = require "luaexec.net.address"
 local format_refusal = require "luaexec.net.refusal"
 local http = require "luaexec.relay.http"
+local new_swaps = require "luaexec.relay.swap"
 local target = require "luaexec.net.target"
 
 -- stylua: ignore
@@ -56,6 +57,54 @@ function properties.a_head_is_refused_or_forwarded_with_one_meaning(random)
     lu.assertEquals(lengths, { tostring(request.body or 0) }, text)
     lu.assertNil(fields["content-length"] and fields["transfer-encoding"], text)
     lu.assertNil(fields["proxy-authorization"] or fields.upgrade, text)
+  end
+end
+
+function properties.a_request_in_a_tunnel_goes_only_where_that_leads(random)
+  local text = head(random):gsub("http://", random:pick({ "/", "https://", "http://" }))
+  local request = http.parse_request(text, { host = "inside.test", port = 443 })
+  if request then
+    lu.assertEquals(
+      strict_fields(http.format_request(request, "https")).host,
+      { "inside.test" },
+      text
+    )
+  end
+end
+
+function properties.an_answer_is_refused_or_forwarded_with_one_meaning(random)
+  local lines =
+    { random:pick({ "HTTP/1.1 200 OK", "HTTP/1.0 404" }), table.unpack(random:list(4, FIELDS)) }
+  local text = table.concat(lines, "\r\n") .. "\r\n\r\n"
+  local response = http.parse_response(random:one_in(3) and text or random:mutate(text, TOKENS))
+  if response then
+    local written = http.format_response(response)
+    local fields = strict_fields((written:gsub("^[^\r\n]*", "GET / HTTP/1.1")))
+    local lengths = fields["content-length"] or fields["transfer-encoding"] or { "closed" }
+    lu.assertEquals(lengths, { tostring(response.body) }, written)
+    lu.assertEquals(http.format_response(http.parse_response(written)), written)
+  end
+end
+
+function properties.a_secret_is_swapped_wherever_the_pieces_end(random)
+  local swaps, secret, passed = new_swaps(), "abab/abab+c", {}
+  local forms = { secret, "abab%2Fabab%2Bc", "abab\\/abab+c", "YWJhYi9hYmFiK2" }
+  swaps:add_echoes(secret, "xxxxxxxxxxx")
+  local text = random:text(8, { "ab", "abab/", "\n", "YWJh", table.unpack(forms) })
+  local sink, at =
+    swaps:before(function(bytes)
+      passed[#passed + 1] = bytes
+      return true
+    end), 1
+  while at <= #text do
+    local size = random:number(20)
+    sink(text:sub(at, at + size - 1))
+    at = at + size
+  end
+  sink(nil)
+  lu.assertEquals({ table.concat(passed), #table.concat(passed) }, { swaps:apply(text), #text })
+  for _, form in ipairs(forms) do
+    lu.assertNotStrContains(table.concat(passed), form)
   end
 end
 

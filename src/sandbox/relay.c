@@ -1,10 +1,6 @@
-/*
- * The relay's own sandbox. luaexec hands it every connection, so all that it may open is what a
- * look-up needs: a few files to read, and sockets to a name server.
- */
+#include "sandbox/relay.h"
+
 #include "base/util.h"
-#include "binding/binding.h"
-#include "net/net.h"
 #include "sandbox/landlock.h"
 
 #include <errno.h>
@@ -20,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DNS_PORT = 53, MOST_PATHS = 16 };
+enum { DNS_PORT = 53 };
 
 #define IS(index, value)                                                                           \
     {                                                                                              \
@@ -54,6 +50,7 @@ static const struct {
     {"socket", 2, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}}, /* to sort addresses */
     {"sendto", 1, {HAS(3, MSG_FASTOPEN, 0)}},                 /* which would connect */
     {"sendmmsg", 1, {HAS(3, MSG_FASTOPEN, 0)}},
+    {"socketpair", 2, {IS(0, AF_UNIX), HAS(1, 0xf, SOCK_STREAM)}}, /* which cannot be redirected */
     {"ioctl", 1, {IS(1, FIONREAD)}},
     {"fcntl", 1, {IS(1, F_SETPIPE_SZ)}},
 };
@@ -92,7 +89,7 @@ static int drop_capabilities(void)
     return (int)syscall(SYS_capset, &header, none);
 }
 
-static int enter(const char *const readable[], struct error *err)
+int relay_confine(const char *const readable[], struct error *err)
 {
     /* Root's capabilities would let the netlink socket change the host's routes. */
     if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
@@ -100,24 +97,4 @@ static int enter(const char *const readable[], struct error *err)
     if (landlock_abi() > 0 && landlock_keep_to(readable, DNS_PORT, err) < 0)
         return -1;
     return install_filter(err);
-}
-
-static int confine(lua_State *L)
-{
-    const char *readable[MOST_PATHS + 1] = {NULL};
-    struct error err;
-
-    luaL_argcheck(L, lua_gettop(L) <= MOST_PATHS, MOST_PATHS, "too many paths");
-    for (int i = 0; i < lua_gettop(L); i++)
-        readable[i] = check_text(L, i + 1);
-    if (enter(readable, &err) < 0)
-        return push_error(L, &err);
-    lua_pushboolean(L, true);
-    return 1;
-}
-
-int open_confine(lua_State *L)
-{
-    lua_pushcfunction(L, confine);
-    return 1;
 }
