@@ -34,8 +34,9 @@ function Comparison:old_of(node)
   end
   local source = version.id(file and not file.is_overwritten and file.final or old)
   local path = self.live[source]
-  old.source = path and source
-  return old, path ~= nil and (not old.ends or version.fits(old, self.workspace .. "/" .. path))
+  local is_there = path and (not old.ends or version.fits(old, self.workspace .. "/" .. path))
+  old.source = is_there and source or nil
+  return old, old.source ~= nil
 end
 
 ---A file can be changed with no change to its size or time, so bytes decide where there are any.

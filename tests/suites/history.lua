@@ -1,0 +1,286 @@
+-- What the history keeps of a request, and what it says that it has not. Runs in every test bed.
+local history = require "support.history"
+local lu = require "luaunit"
+local scene = require "support.scene"
+local start_server = require "support.server"
+
+local suite = history.extend(scene.suite())
+
+local POLICY, changes_of = history.policy(), history.changes_of
+local TAG = "Signature: 8a477f597d28d172789f06886806bc55"
+
+function suite:project()
+  self:sh([[
+    git init -q; mkdir -p src/deep; echo a >src/a; echo b >src/deep/b; echo .env >.gitignore
+    git add -A; git commit -qm first; echo draft >draft; echo KEY=1 >.env; ln -s src/a link
+  ]])
+end
+
+function suite:test_a_result_has_an_id_and_the_changes()
+  self:project()
+  local result = self:takes_back("echo 2 >>src/a; rm link; mkdir new; chmod +x draft; touch .env")
+  lu.assertStrMatches(result.id, ("%x"):rep(16))
+  lu.assertEquals(changes_of(result), "modified draft, deleted link, added new/, modified src/a")
+  lu.assertEquals(result.changes[4], { path = "src/a", change = "modified", type = "file", size = 4 })
+  lu.assertEquals(self:run(POLICY, "cat draft; echo >/dev/null").changes, {})
+  lu.assertNil(self:run("workspace", "rm draft").changes)
+end
+
+function suite:test_a_hook_reads_both_versions()
+  self:write("a", "old")
+  local policy = [[{ extends = "workspace", history = true,
+    after = function(result) result.data = { result.changes[1]:old(), result.changes[1]:new() } end,
+    success = function(result) return result.changes[1]:old() == "old" end }]]
+  lu.assertEquals(select(2, self:succeeds(policy, "printf new >a")).data, { "old", "new" })
+end
+
+function suite:test_everything_comes_back_and_none_of_it_is_kept_in_the_workspace()
+  self:project()
+  self:takes_back("find . -mindepth 1 -delete")
+  lu.assertEquals(self:sh("git fsck 2>&1; git status -s"), "?? draft\n?? link\n")
+end
+
+function suite:test_a_command_can_neither_read_nor_change_the_history()
+  self:write("a", "earlier words")
+  self:succeeds(POLICY, "rm a")
+  local kept = self:sh("grep -rl 'earlier words' ~/.local/state/luaexec"):match("[^\n]*")
+  self:fails(scene.UNREADABLE, POLICY, "touch b; cat " .. kept)
+  self:fails(scene.UNREADABLE .. "|Read-only", POLICY, "touch b; echo >>" .. kept)
+  self:fails(scene.UNREADABLE .. "|Read-only", POLICY, "touch b; rm " .. kept)
+  lu.assertEquals(self:read(kept), "earlier words")
+end
+
+function suite:test_a_deleted_file_that_is_still_open_cannot_spoil_what_was_kept()
+  self:write("a", "earlier")
+  self:takes_back("exec 3<a; rm a; echo spoilt >/proc/self/fd/3")
+end
+
+function suite:test_a_command_that_fails_or_times_out_is_kept()
+  self:project()
+  lu.assertEquals(self:takes_back("rm -r src; exit 3").exit_code, 3)
+  local before = self:tree()
+  self:times_out(POLICY, "rm -rf src; echo ready >&2; sleep 60")
+  self:undo()
+  lu.assertEquals(self:tree(), before)
+end
+
+function suite:test_a_command_that_is_killed_with_luaexec_is_kept()
+  self:sh("mkdir d; for i in $(seq 300); do echo $i >d/$i; done")
+  local before, marker = self:tree(), scene.marker()
+  local work = "sleep %s & for i in $(seq 300); do mv d/$i d/m$i; echo >>d/m$i; rm d/m$i; done; wait"
+  for _, moment in ipairs({ 1, 40, 170 }) do
+    local running = self:start({ self:policy(POLICY), "-c", work:format(marker) })
+    scene.eventually("the command gets there", function()
+      return not self:exists("d/" .. moment)
+    end)
+    running.process:signal(9)
+    running.wait()
+    scene.await_sleepers(marker, 0)
+    self:undo()
+    lu.assertEquals(self:tree(), before)
+  end
+end
+
+function suite:during(first, users, last)
+  local script = "%s; touch ../outside/ready; until test -e ../outside/go; do sleep 0.01; done; %s"
+  local policy = self:policy(history.policy(nil, 'write = { ".", "../outside" }'))
+  local running = self:start({ "--json", policy, "-c", script:format(first, last or ":") })
+  self:await("../outside/ready")
+  -- The supervisor holds a file that was written until it has seen it closed.
+  scene.eventually("the supervisor has let go", function()
+    local held = ("ls -l /proc/*/fd 2>/dev/null | grep -c %s/ || true"):format(self.workspace)
+    return self:sh(held) == "0\n"
+  end)
+  self:sh(users .. "; touch ../outside/go")
+  return require("luaexec").json.decode(running.wait().stdout)
+end
+
+function suite:test_what_the_user_does_meanwhile_is_not_the_commands()
+  self:project()
+  local users = "echo mine >>draft; echo mine >made/mine; rm link"
+  local result = self:during("echo 2 >>src/a; mkdir made; touch made/its", users)
+  lu.assertEquals(changes_of(result), "added made/, added made/its, modified src/a")
+  self:undo()
+  lu.assertEquals(self:sh("cat src/a draft; ls made; ls"), "a\ndraft\nmine\nmine\ndraft\nmade\nsrc\n")
+end
+
+function suite:test_the_users_edit_of_the_same_file_stops_an_undo()
+  self:project()
+  self:during("echo its >>src/a", "echo mine >>src/a")
+  self:refuses_undo("src/a")
+end
+
+function suite:test_the_users_edit_between_two_of_the_commands_is_what_comes_back()
+  self:project()
+  self:during("echo its >src/a", "echo mine >src/a", "echo again >src/a")
+  self:undo()
+  lu.assertEquals(self:read("src/a"), "mine\n")
+end
+
+function suite:test_an_append_to_a_large_log_and_a_move_cost_no_copy()
+  self:sh("mkdir data; head -c 4M /dev/urandom >log; head -c 4M /dev/urandom >data/big")
+  local before = self:tree()
+  self:succeeds(POLICY, "echo more >>log; chmod 600 data/big")
+  self:succeeds(POLICY, "mv data moved; mv log moved/log")
+  self:undo()
+  lu.assertTrue(self:history_size() < 1024)
+  self:undo("--since", self:sh("cat ~/.local/state/luaexec/*/history/log/*"):match('"id":"(%x+)'))
+  lu.assertEquals(self:tree(), before)
+end
+
+function suite:test_a_large_log_is_kept_once_more_happens_to_it()
+  self:needs("/usr/bin/python3")
+  self:sh("head -c 2M /dev/urandom >log")
+  self:takes_back("echo more >>log; rm log")
+  self:takes_back("echo more >>log; echo less >log")
+  self:takes_back([[/usr/bin/python3 -c 'open("log", "a").truncate(5)']])
+  local rewrite = 'f = open("log", "a"); fcntl.fcntl(f, fcntl.F_SETFL, 0); f.seek(0); f.write("xyz")'
+  local result = self:run(POLICY, ("/usr/bin/python3 -c 'import fcntl; %s'"):format(rewrite))
+  lu.assertEquals({ changes_of(result), result.undoable }, { "modified log (lost)", false })
+end
+
+function suite:test_a_sparse_file_stays_sparse()
+  self:sh("truncate -s 40M disk; echo data >>disk")
+  self:takes_back("echo x | dd of=disk conv=notrunc status=none", history.policy('{ size = "1M" }'))
+  lu.assertTrue(tonumber(self:sh("du -k disk | cut -f1")) < 1024)
+end
+
+function suite:test_what_tools_make_again_is_summed_up()
+  self:project()
+  self:write("node_modules/a/index.js", "1")
+  self:write("target/CACHEDIR.TAG", TAG)
+  self:write("target/debug/a", "1")
+  local result = self:run(POLICY, "rm -r node_modules draft; echo 2 >target/debug/a")
+  lu.assertEquals(
+    changes_of(result),
+    "deleted draft, deleted node_modules/ (summed), modified target/ (summed)"
+  )
+  lu.assertStrContains(self:undo(), "node_modules")
+  lu.assertEquals({ self:read("draft"), self:exists("node_modules") }, { "draft\n", false })
+  result = self:takes_back("mkdir -p node_modules/b; touch node_modules/b/{1..9}")
+  lu.assertEquals(changes_of(result), "added node_modules/ (summed)")
+end
+
+function suite:test_a_tracked_file_is_never_summed_up()
+  self:project()
+  self:write("node_modules/a/index.js", "1")
+  self:write("web/node_modules/own/index.js", "1")
+  self:sh("git add node_modules; git -C web/node_modules/own init -q")
+  self:takes_back("rm -r node_modules")
+  self:sh("git update-index --index-version 4")
+  self:takes_back("rm -r node_modules")
+  self:succeeds(POLICY, "rm -rf web")
+  self:undo()
+  lu.assertEquals(self:read("web/node_modules/own/index.js"), "1")
+end
+
+function suite:test_a_command_cannot_pass_work_off_as_a_cache()
+  self:project()
+  self:write("notes/a", "mine")
+  self:takes_back(("echo '%s' >notes/CACHEDIR.TAG; rm -r notes"):format(TAG))
+  self:takes_back("mv notes node_modules; rm -r node_modules")
+  self:takes_back("mkdir node_modules; mv notes node_modules; rm -r node_modules")
+  self:takes_back("mkdir node_modules; ln notes/a node_modules; echo >node_modules/a; rm -r node_modules")
+end
+
+function suite:test_what_is_too_large_is_said_to_be_lost_and_what_remains_of_it_stays()
+  self:sh("head -c 300k /dev/urandom >big; echo small >small")
+  local result = self:run(history.policy('{ size = "200k" }'), "gzip big; rm small")
+  lu.assertEquals(changes_of(result), "deleted big (lost), added big.gz, deleted small")
+  lu.assertFalse(result.undoable)
+  lu.assertStrContains(result.hints[1], "cannot bring back big")
+  lu.assertStrContains(select(2, self:try_undo()), "big cannot be brought back")
+  lu.assertEquals(self:sh("ls"), "big.gz\nsmall\n")
+end
+
+function suite:test_the_oldest_requests_make_way()
+  local policy, ids = history.policy('{ size = "1M" }'), {}
+  for number = 1, 6 do
+    self:sh("head -c 300k /dev/urandom >" .. number)
+    ids[number] = self:run(policy, "rm " .. number).id
+    lu.assertTrue(self:history_size() <= 1024 + 64)
+  end
+  self:refuses_undo("no longer has", ids[1])
+  self:undo(ids[6])
+  lu.assertEquals(self:sh("ls"), "6\n")
+end
+
+function suite:test_old_requests_expire()
+  self:write("a", "1")
+  local id = self:run(POLICY, "rm a").id
+  self:sh("cd ~/.local/state/luaexec/*/history/log; mv * 2001-01-01")
+  self:succeeds(POLICY, "true")
+  self:refuses_undo("no request here", id)
+  lu.assertEquals(self:sh("ls ~/.local/state/luaexec/*/history/kept"), "")
+end
+
+function suite:test_a_state_folder_on_another_file_system_gets_copies()
+  self:project()
+  self.env.XDG_STATE_HOME = self:temporary_folder("/dev/shm")
+  self:takes_back("rm -rf src .git; echo >>draft")
+end
+
+function suite:test_a_history_that_cannot_be_used_is_left_alone_and_the_result_says_so()
+  self:write("a", "1")
+  self:succeeds(POLICY, "true")
+  self:sh("sed -i 's/history 1/history 2/' ~/.local/state/luaexec/*/history/format")
+  local before, _, result = self:history_size(), self:succeeds(POLICY, "rm a")
+  lu.assertFalse(result.undoable)
+  lu.assertStrContains(result.hints[1], "cannot be undone")
+  lu.assertStrContains(result.hints[1], "later format")
+  lu.assertEquals(self:history_size(), before)
+  self:refuses_undo("later format")
+end
+
+function suite:test_without_a_supervisor_nothing_is_claimed()
+  self:write("a", "1")
+  self:without_supervisor()
+  local _, result = self:succeeds(POLICY, "rm a", { flags = { "--approve" } })
+  lu.assertEquals({ result.undoable, result.changes }, { false })
+  lu.assertTableContains(result.sandbox.degraded, "history")
+  lu.assertStrContains(result.hints[1], "cannot be undone")
+  lu.assertStrContains(select(2, self:try_undo(result.id)), "more than was recorded")
+end
+
+function suite:test_a_transaction_is_kept_if_it_lands()
+  self:needs_namespaces()
+  self:project()
+  local policy = history.policy(nil, "transaction = true")
+  self:takes_back("rm -r src; echo >>draft; mkdir -p new/deep; touch new/deep/a", policy)
+  local discarded = self:fails(1, policy, "rm draft; false")
+  lu.assertStrContains(select(2, self:try_undo(discarded.id)), "changed nothing")
+end
+
+function suite:test_a_patch_is_kept()
+  self:project()
+  local before, server = self:tree(), start_server(self, POLICY)
+  server:uses("apply_patch", {
+    patch = "*** Begin Patch\n*** Update File: src/a\n*** Move to: new/a\n@@\n-a\n+b\n"
+      .. "*** Delete File: draft\n*** End Patch",
+  })
+  lu.assertNotEquals(self:tree(), before)
+  self:undo()
+  lu.assertEquals(self:tree(), before)
+end
+
+function suite:test_each_input_to_a_shell_is_undone_by_itself_while_the_shell_lives()
+  local server = start_server(self, POLICY)
+  local arguments = { cmd = "echo 1 >a; touch done0; exec sh", tty = true, yield_time_ms = 250 }
+  local session, trees = server:uses("exec_command", arguments).session_id, {}
+  self:await("done0")
+  for number, line in ipairs({ "echo 2 >>a; echo 1 >b", "rm a b" }) do
+    trees[number] = self:tree()
+    local chars = ("%s; mkdir done%d\n"):format(line, number)
+    server:uses("write_stdin", { session_id = session, chars = chars, yield_time_ms = 1 })
+    self:await("done" .. number)
+  end
+  self:undo()
+  lu.assertEquals(self:tree(), trees[2])
+  server:uses("write_stdin", { session_id = session, chars = "rm a; mkdir done3; exit\n" })
+  self:await("done3")
+  server:finish()
+  self:undo()
+  lu.assertEquals(self:tree(), trees[2])
+end
+
+return suite
