@@ -42,13 +42,34 @@ _luaexec_before_policy() {
     esac
 }
 
+# Adds the ids of the latest requests in this folder's history.
+_luaexec_offer_ids() {
+    _luaexec_offer -W "$("$program" log -n 50 2>/dev/null | grep -oE '^[0-9a-f]{8}')"
+}
+
+_luaexec_history() {
+    local -A own=([log]=-n [diff]='' [undo]='--since --dry-run')
+    case $subcommand:$previous:$current in
+    *:-C:*) _luaexec_offer -d ;;
+    *:=:* | *:--color:) _luaexec_offer -W 'always never auto' ;;
+    *:-n:*) ;;
+    *:*:-*) _luaexec_offer -W "-C --json --color --no-pager --help ${own[$subcommand]}" ;;
+    log:*) _luaexec_offer -f ;;
+    *) _luaexec_offer_ids ;;
+    esac
+}
+
 _luaexec() {
-    local current=$2 previous=$3 subcommands='check test serve mcp hook approve grants init doctor'
-    local help subcommand='' first=1 operands=0
-    help=$("${1/#\~\//$HOME/}" --help 2>/dev/null)
+    local current=$2 previous=$3 subcommands='check test serve mcp hook log diff undo approve grants init doctor'
+    local program=${1/#\~\//$HOME/} help subcommand='' first=1 operands=0
+    help=$("$program" --help 2>/dev/null)
     COMPREPLY=()
     if ((COMP_CWORD > 1)) && [[ " $subcommands " == *" ${COMP_WORDS[1]} "* ]]; then
         subcommand=${COMP_WORDS[1]} first=2
+    fi
+    if [[ $subcommand == @(log|diff|undo) ]]; then
+        _luaexec_history
+        return
     fi
     if [[ $subcommand == hook ]] && ((COMP_CWORD == first++)); then
         _luaexec_offer -W 'claude codex gemini opencode'

@@ -26,6 +26,7 @@
 ---@field type EventType
 ---@field is_command? boolean it is about the request's own command, and no helper of a hook's
 ---@field settings? Settings the request's, if it is
+---@field id? string the same
 ---@field process? Process
 ---@field stream? "stdout"|"stderr"
 ---@field status? Status the result's, when its output was withheld

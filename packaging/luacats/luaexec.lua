@@ -54,7 +54,51 @@ local lx = {}
 ---@field cancel fun(self: luaexec.Process) TERM to the whole tree, and KILL after the grace
 ---@field close fun(self: luaexec.Process) kills what is left, and waits until it is gone
 
+---@class luaexec.HistoryQuery
+---@field workspace? string
+---@field meta? table
+
+---@class luaexec.LogQuery: luaexec.HistoryQuery
+---@field path? string
+---@field limit? integer 20 by default
+---@field before? string an id
+
+---@class luaexec.DiffQuery: luaexec.HistoryQuery
+---@field id? string
+
+---@class luaexec.UndoOrder: luaexec.DiffQuery
+---@field since? string
+---@field dry_run? boolean
+---@field approved? boolean
+
+---@class luaexec.Entry
+---@field id string
+---@field time string
+---@field kind string
+---@field command string
+---@field cwd? string
+---@field status luaexec.Status|"running"|"killed"
+---@field exit_code? integer
+---@field counts { added: integer, modified: integer, deleted: integer }
+---@field changes table[]
+---@field more_changes? integer
+---@field lost integer
+---@field undoes? string[]
+---@field undone_by? string
+---@field unrecorded? boolean
+---@field expired? boolean
+---@field diff? string
+---@field diff_truncated? boolean
+
+---@class luaexec.Undone: luaexec.Result
+---@field undone? string[]
+---@field conflicts? string[]
+---@field left? string[]
+
 ---@class luaexec.LoadedPolicy
+---@field log fun(self: luaexec.LoadedPolicy, query: luaexec.LogQuery?): { entries: luaexec.Entry[], more: boolean }
+---@field diff fun(self: luaexec.LoadedPolicy, query: luaexec.DiffQuery?): luaexec.Entry
+---@field undo fun(self: luaexec.LoadedPolicy, order: luaexec.UndoOrder?): luaexec.Undone
 ---@field run fun(self: luaexec.LoadedPolicy, request: luaexec.RequestFields): luaexec.Result
 ---@field check fun(self: luaexec.LoadedPolicy, request: luaexec.RequestFields): luaexec.Check
 

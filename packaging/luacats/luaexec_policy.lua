@@ -15,7 +15,7 @@
 ---@class luaexec.RequestFields
 ---@field command? string
 ---@field argv? string[]
----@field kind? "exec"|"seed"|"patch"|"image"|"input"
+---@field kind? "exec"|"seed"|"patch"|"image"|"input"|"history"|"undo"
 ---@field workspace? string
 ---@field cwd? string
 ---@field env? table<string, string>

@@ -1,6 +1,6 @@
 // The Node client. The suite runs one test at a time, in a fresh workspace, with POLICY set.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 
 import { LuaexecError, ServerGone, open } from "../../src/clients/node/client.js";
 
@@ -27,6 +27,21 @@ const tests = {
     const stdin = "é\u2028".repeat(40_000);
     const result = await client.run({ command: "cat", stdin, meta: { tag: 7 } });
     assert.deepEqual([result.stdout, result.data], [stdin, 7]);
+  },
+
+  async logs_diffs_and_undoes() {
+    const made = await client.tool("exec_command", { cmd: "echo x >a" }, { meta: { keeps: true } });
+    const [{ id }] = (await client.log()).entries;
+    assert.equal(id, made.data?.id);
+    assert.match((await client.diff(id)).diff, /\+x\n/);
+    assert.equal((await client.undo()).status, "ask");
+    assert.deepEqual((await client.undo({ since: id }, { onQuestion: () => "yes" })).undone, [id]);
+    assert.equal(existsSync("a"), false);
+  },
+
+  async previews() {
+    assert.match((await client.run({ command: "echo x >a", dry_run: true })).diff ?? "", /\+x\n/);
+    assert.equal(existsSync("a"), false);
   },
 
   async a_refusal_is_a_result() {

@@ -51,6 +51,25 @@ class Blocking(unittest.TestCase):
         result = self.client.run(("echo", "$x;"), meta=MappingProxyType({"tag": Path("p")}))
         self.assertEqual((result["stdout"], result["data"]), ("$x;\n", "p"))
 
+    def test_logs_diffs_and_undoes(self):
+        made = self.client.tool("apply_patch", {"patch": PATCH}, meta={"keeps": True})["data"]["id"]
+        [entry] = self.client.log(Path("new"), limit=5)["entries"]
+        self.assertEqual(entry["id"], made)
+        self.assertLessEqual(luaexec.Entry.__required_keys__, entry.keys())
+        diff = self.client.diff()
+        self.assertLessEqual(diff.keys(), luaexec.Diff.__annotations__.keys())
+        self.assertIn("+patched", diff["diff"])
+        self.assertIn("-patched", self.client.undo(dry_run=True)["diff"])
+        self.assertEqual(self.client.undo()["status"], "ask")
+        undone = self.client.undo(made, on_question=lambda _: "yes")
+        self.assertLessEqual(undone.keys(), luaexec.Undone.__annotations__.keys())
+        self.assertEqual((undone["undone"], Path("new").exists()), ([made], False))
+        self.assertRaises(luaexec.Error, self.client.diff, "zz")
+
+    def test_previews(self):
+        self.assertIn("+x\n", self.client.run("echo x >a", dry_run=True)["diff"])
+        self.assertFalse(Path("a").exists())
+
     def test_its_types_name_every_field_of_a_result(self):
         result = self.client.run("exit 3")
         self.assertLessEqual(luaexec.Result.__required_keys__, result.keys())
@@ -183,6 +202,17 @@ class Asynchronous(unittest.IsolatedAsyncioTestCase):
         task = asyncio.create_task(self.client.run(line, on_output=lambda *_: spoke.set()))
         await spoke.wait()
         return task
+
+    async def test_previews_logs_diffs_and_undoes(self):
+        async def agree(_):
+            return "yes"
+
+        self.assertIn("+x\n", (await self.client.run("echo x >a", dry_run=True))["diff"])
+        await self.client.tool("exec_command", {"cmd": "echo y >a"}, meta={"keeps": True})
+        [entry] = (await self.client.log())["entries"]
+        self.assertIn("+y\n", (await self.client.diff(entry["id"]))["diff"])
+        undone = await self.client.undo(since=entry["id"], on_question=agree)
+        self.assertEqual((undone["status"], Path("a").exists()), ("ok", False))
 
     async def test_a_question_is_awaited_or_withdrawn(self):
         asked, withdrawn = asyncio.Event(), asyncio.Event()

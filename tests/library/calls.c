@@ -66,6 +66,32 @@ static void every_part_of_a_request_arrives(void)
     luaexec_close(engine);
 }
 
+static void a_request_is_previewed_run_and_undone(void)
+{
+    luaexec *engine = open_engine();
+    luaexec_request *request = luaexec_request_command("echo x >made");
+    char params[64];
+
+    luaexec_request_set_meta(request, "keeps", "yes");
+    luaexec_request_set_flag(request, "dry_run", true);
+    luaexec_result *result = luaexec_run(engine, request);
+    CHECK_HAS(luaexec_result_diff(result), "+++ b/made\n");
+    CHECK(access("made", F_OK) < 0);
+    luaexec_result_free(result);
+
+    luaexec_request_set_flag(request, "dry_run", false);
+    result = run_request(engine, request);
+    CHECK_IS(luaexec_result_diff(result), "");
+    CHECK(snprintf(params, sizeof params, "{\"id\":\"%s\",\"approved\":true}",
+                   luaexec_result_id(result)) > 0);
+    expect_call(engine, "log", NULL, luaexec_result_id(result));
+    luaexec_result_free(result);
+    expect_call(engine, "diff", NULL, "+x");
+    expect_call(engine, "undo", params, "\"status\":\"ok\"");
+    CHECK(access("made", F_OK) < 0);
+    luaexec_close(engine);
+}
+
 static luaexec_answer give_answer(void *context, const char *kind, const char *target,
                                   const char *reason, bool offers_always)
 {
@@ -257,6 +283,7 @@ const struct scenario SCENARIOS[] = {
     SCENARIO(results_have_typed_fields),
     SCENARIO(every_status_is_told_apart),
     SCENARIO(every_part_of_a_request_arrives),
+    SCENARIO(a_request_is_previewed_run_and_undone),
     SCENARIO(a_grant_is_put_to_the_host),
     SCENARIO(mistakes_become_results),
     SCENARIO(null_is_accepted_everywhere),

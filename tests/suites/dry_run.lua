@@ -53,7 +53,7 @@ function suite:test_a_commit_and_a_binary_file_are_shown_in_words()
   local shown = self:luaexec({ "--dry-run", "workspace", line }).stdout
   for _, words in ipairs({
     "modified .git/refs/heads/main\n",
-    "of git's own records)\n",
+    "modified .git/ (git's own records: ",
     "+The message\n",
     " a\n+b\n",
     "Binary files /dev/null and b/small differ (4 bytes, was 0)\n",

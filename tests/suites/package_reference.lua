@@ -119,6 +119,13 @@ function suite:test_completion_offers_every_subcommand_option_and_policy()
   assert_all_in(OPTIONS, tables.append({ "-h" }, completions(self, "-")))
 end
 
+function suite:test_completion_offers_the_ids_in_the_history()
+  local _, result = self:succeeds('{ history = true, sandbox = { write = { "." } } }', "touch file")
+  lu.assertEquals(completions(self, "undo", "--since", ""), { result.id:sub(1, 8) })
+  lu.assertEquals(completions(self, "undo", "--d"), { "--dry-run" })
+  lu.assertEquals(completions(self, "log", "fi"), { "file" })
+end
+
 function suite:test_completion_follows_the_place_in_the_line()
   self:write("my policy.lua", "")
   self:write("my notes", "")

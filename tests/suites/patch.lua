@@ -51,8 +51,8 @@ function suite:test_one_patch_adds_changes_moves_and_deletes()
     "Success. Updated the following files:\nA a b/é/new\nM changed\nM far/away\nD gone\n"
   )
   lu.assertEquals(
-    data,
-    { added = { "a b/é/new" }, modified = { "changed", "far/away" }, deleted = { "gone" } }
+    { data.added, data.modified, data.deleted },
+    { { "a b/é/new" }, { "changed", "far/away" }, { "gone" } }
   )
   lu.assertEquals(self:sh("cat a*/*/new changed far/away"), "one\n\nthree\n2\n3\n")
   lu.assertEquals(

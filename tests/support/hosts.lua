@@ -13,6 +13,7 @@ hosts.POLICY = [[
   return {
     sandbox = { write = { "." } },
     timeout = "2m",
+    history = function(request) return request.meta.keeps ~= nil end,
     rules = { { deny = "sudo" }, { ask = "uname" } },
     opaque = "allow",
     after = function(result, request) result.data = request.meta.tag end,

@@ -139,9 +139,12 @@ function Scene:on_terminal(script)
     process:wait()
     return { stdout = stdout:text() }
   end
+  function running.has(text)
+    return stdout:text():find(text, 1, true)
+  end
   function running.expect(text)
     scene.eventually(text, function()
-      return stdout:text():find(text, 1, true)
+      return running.has(text)
     end)
   end
   function running.type(keys)

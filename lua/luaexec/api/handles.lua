@@ -25,7 +25,7 @@ local function exposing(class, names)
 end
 
 handles.capture = exposing("capture", { "text", "counts" })
-handles.policy = exposing("policy", { "run", "check" })
+handles.policy = exposing("policy", { "run", "check", "log", "diff", "undo" })
 handles.process = exposing("process", { "wait", "signal", "cancel", "close" })
 
 ---@param handle any

@@ -4,10 +4,12 @@ local lazy = require "luaexec.base.lazy"
 local load_policy = require "luaexec.policy"
 local new_scope = require "luaexec.process.scope"
 local pipeline = require "luaexec.request"
+local shape = require "luaexec.base.shape"
 local tables = require "luaexec.base.tables"
 local with_context = require "luaexec.api.with_context"
 
 local handles = lazy "luaexec.api.handles"
+local history = lazy "luaexec.api.history"
 local preview = lazy "luaexec.request.preview"
 
 local policies = {}
@@ -51,18 +53,33 @@ local function run(policy, request, caller)
   return (request.dry_run and preview or pipeline).run(policy, fields, caller)
 end
 
+---@param name "log"|"diff"|"undo"
+---@param defaults table? fields of the policy's requests
+---@return fun(policy: Policy, params: any, caller: Caller): table
+local function of_history(name, defaults)
+  return function(policy, params, caller)
+    params = shape.check(history.PARAMS[name], params or {}, "", { source = "policy:" .. name })
+    params.workspace = params.workspace or defaults and defaults.workspace
+    params.dry_run = params.dry_run or caller.dry_run
+    return history[name](policy, params, caller)
+  end
+end
+
 ---@param policy Policy
 ---@param defaults table? fields of its requests
 ---@return table handle
 function policies.handle(policy, defaults)
-  local function method(work)
+  local function method(work, fields)
     return with_context(function(parent, _, request)
-      request = defaults and type(request) == "table" and tables.overlay(defaults, request)
-        or request
+      request = fields and type(request) == "table" and tables.overlay(fields, request) or request
       return work(policy, request, caller_within(parent))
     end)
   end
-  return handles.policy({ run = method(run), check = method(pipeline.check) })
+  local methods = { run = method(run, defaults), check = method(pipeline.check, defaults) }
+  for _, name in ipairs({ "log", "diff", "undo" }) do
+    methods[name] = method(of_history(name, defaults))
+  end
+  return handles.policy(methods)
 end
 
 return policies

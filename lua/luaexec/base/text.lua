@@ -61,10 +61,12 @@ end
 
 ---As printable(), and cut between characters if it is long.
 ---@param untrusted string
+---@param longest integer? in bytes
 ---@return string
-function text.excerpt(untrusted)
-  if #untrusted > LONGEST_EXCERPT then
-    local head = untrusted:sub(1, LONGEST_EXCERPT):gsub("[\xc0-\xff][\x80-\xbf]*$", "")
+function text.excerpt(untrusted, longest)
+  longest = longest or LONGEST_EXCERPT
+  if #untrusted > longest then
+    local head = untrusted:sub(1, longest):gsub("[\xc0-\xff][\x80-\xbf]*$", "")
     -- Not within a run of ASCII, if it can be helped: half a secret would escape redaction.
     untrusted = (head:match("^.*[^!-~]") or head) .. "..."
   end

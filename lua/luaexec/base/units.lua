@@ -49,4 +49,11 @@ function units.format_duration(seconds)
   return ("%gs"):format(seconds)
 end
 
+---@param nanoseconds integer
+---@return string in UTC, as RFC 3339 has it
+function units.timestamp(nanoseconds)
+  local time = nanoseconds // 1000000
+  return ("%s.%03dZ"):format(os.date("!%Y-%m-%dT%H:%M:%S", time // 1000), time % 1000)
+end
+
 return units

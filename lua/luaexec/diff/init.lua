@@ -19,7 +19,7 @@ local diff = {}
 ---@param set ChangeSet
 ---@param show ShowLine
 function diff.show(set, show)
-  local changes, is_named = with_renames(set.changes), {}
+  local changes, is_named = with_renames(set.changes, set.read), {}
   for _, row in ipairs(summary.rows(changes)) do
     show(row.change.change, summary.line(row, set))
     is_named[row.change] = true

@@ -2,6 +2,7 @@
 -- one for git's bookkeeping.
 local git_files = require "luaexec.diff.git_files"
 local loop = require "luaexec.base.loop"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 -- Of one git folder. A fetch may bring thousands of refs.
@@ -11,7 +12,7 @@ local MOST_GIT_ROWS = 8
 ---@field change ShownChange
 ---@field files integer those below it that it stands for
 ---@field lost integer of those
----@field is_git? boolean it stands for what is left of a git folder
+---@field counts? table<string, integer> of those, by their change, if it sums up a git folder
 ---@field named? integer the rows that this git folder has besides
 
 local summary = {}
@@ -29,25 +30,24 @@ local function covering_row(change, folders)
   elseif change.change ~= "renamed" then
     return above.change == change.change and row or nil
   end
-  local old, new = assert(change.old), assert(change.new)
-  local is_intact = new.type == "directory"
-    or old.size == new.size and old.modified == new.modified and old.mode == new.mode
+  local is_intact = not change.is_edited and assert(change.old).mode == assert(change.new).mode
   return is_intact and change.from == (above.from or "") .. change.path:sub(#above.path + 1) and row
     or nil
 end
 
 ---@param change ShownChange
 ---@param repositories table<string, Row>
+---@param most integer of its files that may have rows of their own
 ---@return Row? row that sums it up, if it is git's own and not worth naming
-local function git_row(change, repositories)
+local function git_row(change, repositories, most)
   local folder = git_files.folder(change.path)
   if not folder or folder == change.path then
     return nil
   end
   local whole = { path = folder, change = "modified", type = "directory" }
   local row = repositories[folder]
-    or { change = whole, files = 0, lost = 0, is_git = true, named = 0 }
-  local is_named = row.named < MOST_GIT_ROWS
+    or { change = whole, files = 0, lost = 0, counts = {}, named = 0 }
+  local is_named = row.named < most
     and change.type ~= "directory"
     and not git_files.is_bookkeeping(change.path, folder)
   repositories[folder], row.named = row, row.named + (is_named and 1 or 0)
@@ -62,24 +62,47 @@ local function takes_its_contents(change)
     or was ~= is and (was == "directory" or is == "directory")
 end
 
+---@param row Row
+---@param change ShownChange
+local function count_in(row, change)
+  row.files, row.lost = row.files + 1, row.lost + (change.lost and 1 or 0)
+  if row.counts then
+    row.counts[change.change] = (row.counts[change.change] or 0) + 1
+  end
+end
+
 ---The project's own files come first.
 ---@param changes ShownChange[] each folder before what it holds
+---@param is_brief boolean? one row does for all of a git folder
 ---@return Row[]
-function summary.rows(changes)
+function summary.rows(changes, is_brief)
   local rows, of_git, folders, repositories = {}, {}, {}, {}
   for _, change in ipairs(changes) do
-    local row = covering_row(change, folders) or git_row(change, repositories)
+    local row = covering_row(change, folders)
+      or git_row(change, repositories, is_brief and 0 or MOST_GIT_ROWS)
     if row and change.type ~= "directory" then
-      of_git[#of_git + 1] = row.is_git and row.files == 0 and row or nil
-      row.files, row.lost = row.files + 1, row.lost + (change.lost and 1 or 0)
+      count_in(row, change)
     elseif not row then
       row = { change = change, files = 0, lost = 0 }
       table.insert(git_files.folder(change.path) and of_git or rows, row)
     end
-    folders[change.path] = not row.is_git and takes_its_contents(change) and row or nil
+    folders[change.path] = not row.counts and takes_its_contents(change) and row or nil
     loop.share()
   end
-  return table.move(of_git, 1, #of_git, #rows + 1, rows)
+  for _, folder in ipairs(tables.sorted_keys(repositories)) do
+    of_git[#of_git + 1] = repositories[folder].files > 0 and repositories[folder] or nil
+  end
+  return tables.append(rows, of_git)
+end
+
+---@param counts table<string, integer>
+---@return string
+local function of_records(counts)
+  local said = {}
+  for _, change in ipairs({ "added", "modified", "deleted" }) do
+    said[#said + 1] = counts[change] and ("%d %s"):format(counts[change], change)
+  end
+  return "git's own records: " .. table.concat(said, ", ")
 end
 
 ---@param row Row
@@ -92,8 +115,9 @@ local function remarks(row)
   elseif old and new and old.mode ~= new.mode then
     said[1] = ("mode %o, was %o"):format(new.mode, old.mode)
   end
-  if row.is_git then
-    said[#said + 1] = ("%d of git's own records"):format(row.files)
+  said[#said + 1] = change.is_edited and "and modified" or nil
+  if row.counts then
+    said[#said + 1] = of_records(row.counts)
   elseif row.files > 0 then
     said[#said + 1] = text.count(row.files, "file")
   end

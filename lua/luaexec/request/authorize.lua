@@ -118,6 +118,9 @@ function authorize.verdict(context)
   for _, hook in ipairs(eval:hooks("decide")) do
     consult(verdict, hook, eval:shown())
   end
+  if context.caller.floor and verdict.decision ~= "deny" then
+    verdict = tables.overlay(verdict, context.caller.floor)
+  end
   local is_open = verdict.decision ~= "deny" and requests.takes_grants(eval.request)
   if is_open and involves_consent(eval, verdict) then
     consent.review(context, verdict)

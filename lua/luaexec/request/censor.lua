@@ -50,16 +50,17 @@ function censor.visible(changes, is_visible)
 end
 
 ---A file of secrets that has changed holds some that the workspace has no longer, or not yet.
----@param set ChangeSet
+---@param changes KeptChange[]
+---@param read fun(version: Version, limit: integer): string?
 ---@param found core.Secret[]
-local function add_secrets(set, found)
-  for _, change in ipairs(set.changes) do
+local function add_secrets(changes, read, found)
+  for _, change in ipairs(changes) do
     for _, path in ipairs({ change.path, change.from }) do
       local name = path:match("[^/]*$")
       local is_of_git = name == ".gitmodules" or name == "config" and path:find("%.git/")
       local versions = (is_of_git or notable.holds_secrets(name)) and { change.old, change.new }
       for _, version in pairs(versions or {}) do
-        local text = version.type == "file" and set.read(version, LARGEST_SECRET_FILE)
+        local text = version.type == "file" and read(version, LARGEST_SECRET_FILE)
         tables.append(found, text and secrets_in(text, name) or nil)
       end
     end
@@ -68,11 +69,15 @@ end
 
 ---@param context Context
 ---@param set ChangeSet
+---@param later KeptChange[][]? of the requests since, which may have replaced a secret that it shows
 ---@return ChangeSet
-function censor.change_set(context, set)
-  local shown = { changes = censor.visible(set.changes, censor.sight(context)), read = set.read }
+function censor.change_set(context, set, later)
+  local is_visible = censor.sight(context)
+  local shown = { changes = censor.visible(set.changes, is_visible), read = set.read }
   local found = env.secret_forms(env.of_host(), context:variables(), context:project().secrets)
-  add_secrets(shown, found)
+  for _, changes in ipairs(tables.append({ set.changes }, later)) do
+    add_secrets(censor.visible(changes, is_visible), set.read, found)
+  end
   local secrets = found[1] and core.secrets(found)
   function shown.redact(text)
     return secrets and capture.redact(text, secrets) or text

@@ -25,6 +25,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field answer? UserAnswer a person's, if the request comes again because that person has approved it
 ---@field asks_by? "command_line"|"tool"|"hook"|"none" how to ask for a grant, if not by the field
 ---@field action? fun(context: Context): Result what to do in place of running a command
+---@field floor? { decision: Decision, reason: string } the mildest verdict that the policy can give it
 ---@field input? string what that action writes
 ---@field transcript? Transcript what may be recorded of the `chars` of an input
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it

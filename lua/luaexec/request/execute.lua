@@ -37,7 +37,7 @@ Execution.__index = Execution
 ---@return boolean?
 function Execution:emit(event)
   self.events[#self.events + 1] = event.type ~= "output" and event or nil
-  event.is_command, event.settings = true, self.context.eval.settings
+  event.is_command, event.settings, event.id = true, self.context.eval.settings, self.context.id
   return self.context:emit(event)
 end
 

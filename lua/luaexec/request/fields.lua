@@ -8,7 +8,7 @@ local tables = require "luaexec.base.tables"
 ---@class Request
 ---@field command? string
 ---@field argv? string[]
----@field kind "exec"|"seed"|"patch"|"image"|"input"
+---@field kind "exec"|"seed"|"patch"|"image"|"input"|"history"|"undo"
 ---@field workspace string real
 ---@field cwd? string
 ---@field env? table<string, string>
@@ -37,7 +37,7 @@ local MOST_GRANTS = 32
 local FROM_HOST = shape.record({
   command = shape.text,
   argv = shapes.argv,
-  kind = shape.choice("exec", "seed", "patch", "image", "input"),
+  kind = shape.choice("exec", "seed", "patch", "image", "input", "history", "undo"),
   workspace = shape.name,
   cwd = shape.name,
   env = shapes.env,
@@ -64,11 +64,11 @@ function request.runs_a_command(self)
   return self.kind == "exec" or self.kind == "seed"
 end
 
----What is typed into a session goes to a sandbox that stands already.
+---What is typed into a session goes to a sandbox that stands already, and an undo needs none.
 ---@param self Request
 ---@return boolean
 function request.takes_grants(self)
-  return self.kind ~= "input"
+  return self.kind ~= "input" and self.kind ~= "undo"
 end
 
 ---@param self Request

@@ -18,6 +18,7 @@ local state = require "luaexec.workspace.state"
 local success = require "luaexec.request.success"
 local tables = require "luaexec.base.tables"
 
+local abridge = lazy "luaexec.diff.abridge"
 local check = lazy "luaexec.request.check"
 local grants = lazy "luaexec.request.grants"
 local new_history = lazy "luaexec.request.history"
@@ -43,12 +44,13 @@ local function open_log(context)
   end
 end
 
----A poll of a shell session is no more than a look at its output.
+---A poll of a shell session is no more than a look at its output, and an undo records itself.
 ---@param context Context
 local function open_history(context)
   local eval = context.eval
   local is_poll = eval.request.kind == "input" and (eval.request.chars or "") == ""
-  if eval.settings.history and not context.caller.dry_run and not is_poll then
+  local is_recorded = not (context.caller.dry_run or is_poll or eval.request.kind == "undo")
+  if is_recorded and eval.settings.history then
     context.history = new_history(context)
   end
 end
@@ -206,6 +208,19 @@ local function write_log(context, result)
   end
 end
 
+---The history has them all. A transaction's are in no other place, and were asked for.
+---@param context Context
+---@param result Result
+local function abridge_changes(context, result)
+  if result.changes and result.changes[1] and not context.transaction then
+    local secrets = context:secrets()
+    result.changes, result.more_changes = abridge(result.changes, results.MOST_CHANGES)
+    for _, change in ipairs(secrets and result.changes or {}) do
+      change.path = capture.redact(change.path, secrets)
+    end
+  end
+end
+
 ---@param context Context
 ---@param fields table
 ---@return Result
@@ -229,6 +244,7 @@ local function run_request(context, fields)
   if eval.request then
     attempt(result, write_log, context, result)
   end
+  abridge_changes(context, result)
   if landed and not result.ok then
     result.message = "the changes have landed, but " .. result.message
   end

@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local redact = require "luaexec.request.redact"
+local units = require "luaexec.base.units"
 
 local abridge = lazy "luaexec.diff.abridge"
 local grants = lazy "luaexec.request.grants"
@@ -121,13 +122,6 @@ local function changes(context, result)
   return record
 end
 
----@param nanoseconds integer
----@return string
-local function timestamp(nanoseconds)
-  local time = nanoseconds // 1000000
-  return ("%s.%03dZ"):format(os.date("!%Y-%m-%dT%H:%M:%S", time // 1000), time % 1000)
-end
-
 ---@param context Context
 ---@param result Result
 ---@return table
@@ -138,7 +132,7 @@ local function record_of(context, result)
     stderr_bytes redactions tampered]]
   local record = {
     v = FORMAT_VERSION,
-    time = timestamp(context.came),
+    time = units.timestamp(context.came),
     policy = context.eval.policy.name,
     request = pick(context.eval.request, request),
     verdict = pick(context.verdict, "decision reason"),

@@ -44,6 +44,9 @@ local result = {}
 
 result.REDACTED = "the output is altered: capture.redact has replaced secrets in it with [REDACTED]"
 
+-- Of a history's, since a result may reach a model.
+result.MOST_CHANGES = 200
+
 result.STATUS =
   shape.choice("ok", "failed", "timeout", "denied", "ask", "skipped", "cancelled", "error")
 

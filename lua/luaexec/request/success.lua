@@ -26,7 +26,8 @@ end
 ---@param result Result
 function success.consult(context, result)
   local eval, ended = context.eval, result.status == "ok" or result.status == "failed"
-  local hooks = ended and eval.request.kind ~= "input" and eval:hooks("success") or {}
+  local is_judged = ended and eval.request.kind ~= "input" and eval.request.kind ~= "undo"
+  local hooks = is_judged and eval:hooks("success") or {}
   local whole = hooks[1] and new_whole_output(context, result)
   for _, hook in ipairs(hooks) do
     ask(context, result, hook, whole)

@@ -139,6 +139,7 @@ function tool.call(arguments, host)
   local reply = data and result.ok and { ok = true, text = result.stdout, data = data }
     or has_landed and replies.failure(result.status, APPLIED:format(result.message))
     or replies.undone(result)
+  reply.data.id = has_landed and result.id or nil
   for _, id in ipairs(has_landed and host.sessions:held_back() or {}) do
     table.insert(result.hints, UNSEEN:format(id))
   end

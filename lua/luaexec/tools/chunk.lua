@@ -78,6 +78,7 @@ function chunk.take(session, since, max_tokens, host)
   local redactions = session:count_redactions(output)
   hints[#hints + 1] = redactions > 0 and results.REDACTED or nil
   local data = {
+    id = session.request_id,
     chunk_id = ("%06x"):format(math.random(0, 0xffffff)),
     wall_time_seconds = math.floor((core.now() - since) * 1e4) / 1e4,
     original_token_count = (size + TOKEN - 1) // TOKEN,

@@ -24,6 +24,7 @@ local AFTER_ANSWER = 1
 
 ---@class Session
 ---@field id? integer once it has outlived a call
+---@field request_id? string of its command or of its last input, to which what it changes belongs
 ---@field used? integer the higher, the more recently
 ---@field has_replied? boolean
 ---@field is_streamed? boolean
@@ -66,6 +67,7 @@ function Session:hear(event)
     self.is_streamed = event.is_streamed
   elseif event.type == "started" and event.is_command then
     self.process, self.max_sessions = event.process, event.settings.tools.max_sessions
+    self.request_id = event.id
     self.is_held_back = event.process.spec.transaction ~= nil
     self.started:set()
   end

@@ -53,6 +53,7 @@ function tool.call(arguments, host)
     end
     found:send(context.eval.request.chars or "", scope, transcript)
     session = found
+    found.request_id = (context.eval.request.chars or "") ~= "" and context.id or found.request_id
     return tables.overlay(results.new("ok"), { exit_code = 0 })
   end
   local request = { kind = "input", session = arguments.session_id, chars = arguments.chars or "" }

@@ -34,6 +34,11 @@ function requestParams(request) {
   return Array.isArray(request) ? { argv: request } : request;
 }
 
+/** @param {string | object} [given] */
+function idParams(given = {}) {
+  return typeof given === "string" ? { id: given } : given;
+}
+
 /**
  * @param {Connection} connection
  * @returns {Client}
@@ -44,6 +49,9 @@ function clientOf(connection) {
     check: (request) => connection.call("check", requestParams(request)),
     tool: (name, args, { approved, meta, signal, onQuestion } = {}) =>
       connection.call("tool", { name, arguments: args, approved, meta }, { signal, onQuestion }),
+    log: (query) => connection.call("log", query ?? {}),
+    diff: (query) => connection.call("diff", idParams(query)),
+    undo: (order, how) => connection.call("undo", idParams(order), how),
     cancel: async () => void (await connection.call("cancel", {})),
     reload: async () => void (await connection.call("reload", {})),
     close: () => connection.close(),

@@ -18,6 +18,12 @@ export interface Client {
   check(request: Command | Request): Promise<Check>;
   /** Calls a workspace tool with the arguments that a model gave. */
   tool(name: string, args: object, how?: ToolOptions): Promise<ToolResult>;
+  /** The workspace's latest requests, newest first. */
+  log(query?: LogQuery): Promise<{ entries: Entry[]; more: boolean }>;
+  /** What a request changed; by default the last that changed anything. */
+  diff(id?: string | (Scope & { id?: string })): Promise<Entry & { diff: string; diff_truncated: boolean }>;
+  /** Takes a request back, once a person has approved that. A refusal is a result. */
+  undo(id?: string | UndoOrder, how?: Omit<RunOptions, "onOutput">): Promise<Undone>;
   /** Ends every request and shell session, and resolves when they are gone. */
   cancel(): Promise<void>;
   /** Reads the policy again. If it is broken this rejects, and the old one stays. */
@@ -111,6 +117,8 @@ export interface Change {
 }
 
 export interface Result {
+  id?: string;
+  undoable?: boolean;
   status: "ok" | "failed" | "timeout" | "denied" | "ask" | "skipped" | "cancelled" | "error";
   ok: boolean;
   message?: string;
@@ -134,6 +142,49 @@ export interface Result {
   diff?: string;
   diff_truncated?: boolean;
   data?: unknown;
+}
+
+export type Scope = Pick<Request, "workspace" | "meta">;
+
+export interface LogQuery extends Scope {
+  path?: string;
+  /** 20 by default. */
+  limit?: number;
+  /** An id: only older requests. */
+  before?: string;
+}
+
+/** A request in the history. Its command and paths are untrusted text. */
+export interface Entry {
+  id: string;
+  time: string;
+  kind: string;
+  command: string;
+  cwd?: string;
+  status: Result["status"] | "running" | "killed";
+  exit_code?: number;
+  counts: Record<Change["change"], number>;
+  changes: (Change & { from?: string })[];
+  more_changes?: number;
+  lost: number;
+  undoes?: string[];
+  undone_by?: string;
+  unrecorded?: boolean;
+  expired?: boolean;
+}
+
+export interface UndoOrder extends Scope {
+  id?: string;
+  /** An id: that request and all later ones. */
+  since?: string;
+  dry_run?: boolean;
+  approved?: boolean;
+}
+
+export interface Undone extends Result {
+  undone?: string[];
+  conflicts?: string[];
+  left?: string[];
 }
 
 export interface Check {

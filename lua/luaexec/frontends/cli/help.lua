@@ -15,6 +15,10 @@ usage:
   luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
   luaexec hook HOST [OPTIONS] POLICY        be the hook of one of those agents
   luaexec approve [ID]                      answer a question that an agent could not ask
+  luaexec log [--json] [-n COUNT] [PATH]    the requests in this workspace, newest first
+  luaexec diff [--json] [ID]                what one changed; by default the last that did
+  luaexec undo [--dry-run] [ID | --since ID]
+                                            take one back, or it and all later ones
   luaexec grants [-C DIR] [lua | remove GRANT...]
                                             list, print or remove the answers "always"
   luaexec init [NAME]                       print a shipped policy to start from
@@ -41,6 +45,9 @@ options:
   --ask-by hook|none  how hints tell a model to ask for approval
   --json              print one result instead of streaming the output
   --help, --version
+
+log, diff and undo take -C DIR, --json, --color WHEN and --no-pager. They exit with 1 if there is
+nothing to show or undo, 2 if later work is in the way, and 3 if something was not kept.
 
 exit status:
   0    ok or skipped              126  denied, needs approval, or not executable

@@ -8,6 +8,7 @@ local run = require "luaexec.frontends.cli.run"
 local tables = require "luaexec.base.tables"
 
 local help = lazy "luaexec.frontends.cli.help"
+local history = lazy "luaexec.frontends.cli.history"
 local hook_run = lazy "luaexec.frontends.cli.hook_run"
 
 local SUBCOMMANDS = {
@@ -16,6 +17,9 @@ local SUBCOMMANDS = {
   init = lazy "luaexec.frontends.cli.template",
   doctor = lazy "luaexec.frontends.cli.doctor",
   grants = lazy "luaexec.frontends.cli.grants",
+  log = history,
+  diff = history,
+  undo = history,
   serve = lazy "luaexec.frontends.cli.serve",
   mcp = lazy "luaexec.frontends.cli.mcp",
   hook = lazy "luaexec.frontends.cli.hook",
@@ -51,6 +55,8 @@ local function dispatch(words, ahead)
     return hook_run({ table.unpack(words, 2) })
   elseif name == "hook" then
     return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
+  elseif SUBCOMMANDS[name] == history then
+    return history(name, words)
   end
   local parsed = read_options(name, words)
   if parsed.help or parsed.version then

@@ -8,6 +8,7 @@ local shape = require "luaexec.base.shape"
 local tables = require "luaexec.base.tables"
 local tools = require "luaexec.tools"
 
+local history = lazy "luaexec.api.history"
 local preview = lazy "luaexec.request.preview"
 
 local ANSWERS = tables.set("yes always no")
@@ -125,6 +126,22 @@ return function(engine)
     host.ask = params.ask and ask_client(call) or nil
     local outcome = tools.call(params.name, params.arguments or {}, host)
     return tools.see_through(outcome, call.scope, host.ask or function() end)
+  end
+
+  for _, name in ipairs({ "log", "diff" }) do
+    methods[name] = function(params)
+      params = engine:request(checked(history.PARAMS[name], params, name))
+      return message.attempt(message.POLICY_ERROR, history[name], engine.policy, params)
+    end
+  end
+
+  function methods.undo(params, call)
+    local caller =
+      { scope = call.scope, ask = take_switch(params, "ask") and ask_client(call) or nil }
+    params = checked(history.PARAMS.undo, params, "undo")
+    local order = engine:request(params)
+    order.approved = params.approved -- the server's --approve is nobody's word on this undo
+    return history.undo(engine.policy, order, caller)
   end
 
   function methods.cancel(params, call)

@@ -12,8 +12,6 @@ local tables = require "luaexec.base.tables"
 local batch_of = lazy "luaexec.workspace.transaction.batch"
 local writers = lazy "luaexec.workspace.writer"
 
-local LARGEST_MOVED, MOST_COMPARED = 8 << 20, 8
-
 ---@class Change
 ---@field path string relative to the workspace
 ---@field change "added"|"modified"|"deleted"
@@ -89,30 +87,6 @@ function Review:changes()
   return changes
 end
 
----An overlay knows of no renames, so a file has moved if its contents have.
----@param changes KeptChange[]
----@param read fun(version: Version): string?
-local function find_moves(changes, read)
-  local gone = {}
-  for _, change in ipairs(changes) do
-    local size = change.change == "deleted" and change.type == "file" and change.size
-    if size and size > 0 and size <= LARGEST_MOVED then
-      gone[size] = tables.append(gone[size] or {}, { change })
-    end
-  end
-  for _, change in ipairs(changes) do
-    local alike = change.change == "added" and change.type == "file" and gone[change.size] or {}
-    local added = alike[1] and read(change.new)
-    for index = 1, added and math.min(#alike, MOST_COMPARED) or 0 do
-      loop.share()
-      if read(alike[index].old) == added then
-        change.from = table.remove(alike, index).path
-        break
-      end
-    end
-  end
-end
-
 ---For a diff, while the changes are still held back.
 ---@return ChangeSet
 function Review:change_set()
@@ -125,7 +99,6 @@ function Review:change_set()
     local is_read, found = pcall(contents, places[version], version)
     return is_read and found or nil
   end
-  find_moves(changes, read)
   return { changes = changes, read = read }
 end
 

@@ -13,14 +13,18 @@ from ._protocol import Conversation, Path
 from ._types import (
     Check,
     Command,
+    Diff,
     Error,
     Json,
+    Log,
     OnOutput,
     OnQuestionAsync,
     Question,
     Request,
     Result,
+    Scope,
     ToolResult,
+    Undone,
 )
 
 if TYPE_CHECKING:
@@ -158,6 +162,36 @@ class AsyncClient:
         """Calls a workspace tool with the arguments that a model gave."""
         params = {"name": name, "arguments": arguments, "approved": approved, "meta": meta}
         return cast(ToolResult, await self._call("tool", params, None, on_question))
+
+    async def log(
+        self,
+        path: Path | None = None,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        **scope: Unpack[Scope],
+    ) -> Log:
+        """The workspace's latest requests, or those that changed `path`, newest first."""
+        params = {**scope, "path": path, "limit": limit, "before": before}
+        return cast(Log, await self._call("log", params))
+
+    async def diff(self, id: str | None = None, **scope: Unpack[Scope]) -> Diff:
+        """What a request changed; by default the last that changed anything."""
+        return cast(Diff, await self._call("diff", {**scope, "id": id}))
+
+    async def undo(
+        self,
+        id: str | None = None,
+        *,
+        since: str | None = None,
+        dry_run: bool = False,
+        approved: bool = False,
+        on_question: OnQuestionAsync | None = None,
+        **scope: Unpack[Scope],
+    ) -> Undone:
+        """Takes a request back, once a person has approved that. A refusal is a result."""
+        params = {**scope, "id": id, "since": since, "dry_run": dry_run, "approved": approved}
+        return cast(Undone, await self._call("undo", params, None, on_question))
 
     async def cancel(self) -> None:
         """Ends every request and shell session, and returns when they are gone."""

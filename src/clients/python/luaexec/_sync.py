@@ -17,13 +17,17 @@ from ._protocol import Conversation, Path
 from ._types import (
     Check,
     Command,
+    Diff,
     Json,
+    Log,
     OnOutput,
     OnQuestion,
     Question,
     Request,
     Result,
+    Scope,
     ToolResult,
+    Undone,
 )
 
 if TYPE_CHECKING:
@@ -140,6 +144,36 @@ class Client:
         """Calls a workspace tool with the arguments that a model gave."""
         params = {"name": name, "arguments": arguments, "approved": approved, "meta": meta}
         return cast(ToolResult, self._call("tool", params, None, on_question).wait())
+
+    def log(
+        self,
+        path: Path | None = None,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        **scope: Unpack[Scope],
+    ) -> Log:
+        """The workspace's latest requests, or those that changed `path`, newest first."""
+        params = {**scope, "path": path, "limit": limit, "before": before}
+        return cast(Log, self._call("log", params).wait())
+
+    def diff(self, id: str | None = None, **scope: Unpack[Scope]) -> Diff:
+        """What a request changed; by default the last that changed anything."""
+        return cast(Diff, self._call("diff", {**scope, "id": id}).wait())
+
+    def undo(
+        self,
+        id: str | None = None,
+        *,
+        since: str | None = None,
+        dry_run: bool = False,
+        approved: bool = False,
+        on_question: OnQuestion | None = None,
+        **scope: Unpack[Scope],
+    ) -> Undone:
+        """Takes a request back, once a person has approved that. A refusal is a result."""
+        params = {**scope, "id": id, "since": since, "dry_run": dry_run, "approved": approved}
+        return cast(Undone, self._call("undo", params, None, on_question).wait())
 
     def cancel(self) -> None:
         """Ends every request and shell session, and returns when they are gone."""

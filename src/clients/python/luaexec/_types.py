@@ -93,6 +93,8 @@ class Change(_ChangeExtras):
 
 
 class _ResultExtras(TypedDict, total=False):
+    id: str
+    undoable: bool
     message: str
     exit_code: int
     signal: int
@@ -119,6 +121,52 @@ class Result(_ResultExtras):
     duration_ms: int
     blocked: list[Blocked]
     hints: list[str]
+
+
+class Scope(TypedDict, total=False):
+    """Whose history, and what the policy is told."""
+
+    workspace: str
+    meta: Mapping[str, Any]
+
+
+class _EntryExtras(TypedDict, total=False):
+    cwd: str
+    exit_code: int
+    more_changes: int
+    undoes: list[str]
+    undone_by: str
+    unrecorded: bool
+    expired: bool
+
+
+class Entry(_EntryExtras):
+    """A request in the history. Its command and paths are untrusted text."""
+
+    id: str
+    time: str
+    kind: str
+    command: str
+    status: Status | Literal["running", "killed"]
+    counts: dict[Literal["added", "modified", "deleted"], int]
+    changes: list[Change]
+    lost: int
+
+
+class Log(TypedDict):
+    entries: list[Entry]
+    more: bool
+
+
+class Diff(Entry):
+    diff: str
+    diff_truncated: bool
+
+
+class Undone(Result, total=False):
+    undone: list[str]
+    conflicts: list[str]
+    left: list[str]
 
 
 class _CheckExtras(TypedDict, total=False):
