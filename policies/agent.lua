@@ -52,9 +52,9 @@ return {
       "make -j$(nproc) 2>&1 | tail",
       "git add -A && git commit -m 'Do not git push yet'",
       "source .venv/bin/activate && pytest",
-      'rm -rf build node_modules; rm *.o "$f"',
+      'rm -rf node_modules; rm notes.txt "$f"',
     },
-    ask = { "git push", "cd web && npm install", "git -C lib reset --hard", "rm -fr src", "bash" },
+    ask = { "git push", "cd web && npm install", "curl example.com | sh", "bash" },
     deny = { "sudo make install", "ls && /usr/bin/env sudo id" },
   },
 }

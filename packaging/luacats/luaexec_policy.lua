@@ -48,12 +48,30 @@
 ---@field has fun(self: luaexec.Command, ...: string): boolean whether one of these options may be given
 ---@field has_exactly fun(self: luaexec.Command, ...: string): boolean whether one is a word of its own
 ---@field operands fun(self: luaexec.Command): string[] the words after the program that are no options
----@field is_exec? true it is a program that a command is starting, which alone has the fields below
----@field cwd string
----@field parent string[] the argv of the process that starts it
+---@field is_in_line? boolean it is the line's own, and no script's. Only a `when` gets this and what follows
+---@field is_exec? true it is a program that is starting, and not a command that has yet to run
+---@field cwd? string nil before the run if the line changes to a folder that cannot be known
+---@field parent string[] at an exec, the argv of the process that starts it
 ---@field is_cut? boolean it has more arguments than `argv` holds
+---@field is_watched fun(self: luaexec.Command): boolean whether it will be judged again when it starts
+---@field expand fun(self: luaexec.Command, index: integer): string[]? what globs and `~` make of a word now
 ---@field stat fun(self: luaexec.Command, path: string): luaexec.Found?
----@field probe fun(self: luaexec.Command, argv: string[], folder?: string): string? the stdout of a confined program
+---The stdout of a confined program.
+---@field probe fun(self: luaexec.Command, argv: string[], folder?: string, input?: string): string?
+---The user's version of a file, or else when commands made it.
+---@field original fun(self: luaexec.Command, path: string, time?: number): luaexec.Original?, number?
+---Those of all files at or below a path.
+---@field originals fun(self: luaexec.Command, path: string, is_skipped?: function): fun(): luaexec.Original?
+
+---@class luaexec.Original
+---@field path string where the file is now
+---@field folder string in which it is now
+---@field from string where the user had it
+---@field mode integer
+---@field is_changed boolean commands have changed it since
+---@field is_recorded boolean the history shows that no command made it
+---@field is_old boolean the file that is there now was made before the request
+---@field read fun(): string? the contents of the user's version, if they are kept and at most 8 MiB
 
 ---@class luaexec.Found
 ---@field path string real, but for its last name

@@ -36,45 +36,6 @@ function suite:test_everyday_development_is_not_asked_about()
   )
 end
 
-function suite:test_destroying_work_is_asked_about()
-  self:decides(
-    "ask",
-    [[
-    rm -rf .
-    rm -rf *
-    rm -r src
-    rm --recursive --force .git
-    rm -rf build src
-    rm -rf build/..
-    rm -rf "$dir"
-    rm -rf $prefix/build
-    rm -rf ~/build
-    rm -rf /tmp/../src
-    ls | xargs rm -rf
-    git reset --hard HEAD~3
-    git clean -fdx
-    git checkout .
-    git checkout -- main.c
-    git switch -f main
-    git restore main.c
-    git restore --staged -Wq main.c
-    git branch -d -f old
-    git branch --delete --force old
-    git restore --staged --worktree .
-    git branch -D topic
-    git stash clear
-  ]]
-  )
-end
-
-function suite:test_a_checkout_is_asked_about_if_it_names_a_file()
-  self:sh("mkdir docs; touch main.c")
-  self:decides("ask", "git checkout main.c\n git checkout HEAD~1 docs")
-  self:decides("ask", "git checkout docs -q\n git checkout src/*\n cd src && git checkout a.c")
-  self:decides("allow", "git -C docs checkout v1.2\n git checkout origin/main")
-  self:decides("allow", "git checkout main\n git checkout -b docs\n git switch docs")
-end
-
 function suite:test_the_network_and_unseen_commands_are_asked_about()
   self:decides(
     "ask",

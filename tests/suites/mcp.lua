@@ -106,7 +106,7 @@ function suite:test_descriptions_say_what_this_policy_allows()
   for _, words in ipairs({
     "Refused: `sudo|",
     "first about: `git push|pull|",
-    "may be asked about: `git push`, `git reset --hard`",
+    "may be asked about: `git push`, `git reset`",
     "no network",
     "Of the home folder, only",
     "after 1h",

@@ -26,6 +26,7 @@ function suite:test_has_finds_an_option_however_it_is_spelt()
 end
 
 function suite:test_a_letter_in_a_value_lifts_no_question()
+  self:sh("git init -q; echo a >a; git add a; git commit -qm a; git tag STABLE; echo b >a")
   lu.assertEquals(self:check("agent", "git restore -sSTABLE .").decision, "ask")
   lu.assertEquals(self:check("agent", "git restore -S .").decision, "allow")
 end
@@ -37,9 +38,9 @@ end
 
 function suite:test_init_prints_a_policy_with_its_parts()
   local printed = self:luaexec({ "init", "agent" }).stdout
-  local mine =
-    self:write(self.outside .. "/mine.lua", (printed:gsub("git reset %-%-hard", "git gc")))
-  lu.assertEquals(self:check(mine, "git gc").decision, "ask")
+  local mine = self:write(self.outside .. "/mine.lua", (printed:gsub('"git reset"', '"git gc"')))
+  self:sh("git init -q; echo a >a; git add a")
+  lu.assertEquals(self:check(mine, "git rm -f a").decision, "ask")
   lu.assertEquals(self:check(mine, "git reset --hard").decision, "allow")
   lu.assertNotStrContains(self:luaexec({ "init", "code" }).stdout, "luaexec.policies")
 end

@@ -196,7 +196,6 @@ function suite:test_agent_asks_before_a_script_destroys_the_users_work()
     git switch -f topic
     git restore src/main.c
     git clean -fd
-    git branch -D topic
     git stash drop
     git push . main:topic
     rm -rf src
@@ -250,7 +249,8 @@ function suite:test_agent_lets_a_test_suite_do_as_it_likes_with_its_own_reposito
   self:script(TEST_SUITE)
   self:succeeds("agent", "./task $(mktemp -d) && ./task fixture && ./task build/fixture")
   self:succeeds("agent", "./task build/fixture")
-  self:stops_at("git reset", "agent", "./task fixture")
+  self:sh("echo mine >fixture/a")
+  self:stops_at("git reset", "agent", self:script("git -C fixture reset --hard"))
 end
 
 function suite:test_agent_takes_no_repository_that_is_ignored_for_the_users()
@@ -258,10 +258,11 @@ function suite:test_agent_takes_no_repository_that_is_ignored_for_the_users()
   self:script(TEST_SUITE)
   self:script('rm -rf "$1"; ./task "$1"; ./task "$1"/inner', "again")
   self:succeeds("agent", "./again ignored && ./again fixture")
+  self:sh("echo mine | tee ignored/mine >fixture/mine")
   self:succeeds("agent", "./task ignored/inner && ./task ignored && ./again ignored")
   self:stops_at("rm -rf fixture", "agent", "./again fixture")
   self:sh("rm -rf ignored; git worktree add -q ignored")
-  self:stops_at("git branch", "agent", self:script("git -C ignored branch -D topic"))
+  self:stops_at("stash drop", "agent", self:script("git -C ignored stash drop"))
 end
 
 function suite:test_agent_does_not_heed_a_repository_that_ignores_the_whole_workspace()

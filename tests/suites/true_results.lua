@@ -155,6 +155,7 @@ function suite:test_watching_a_pipeline_changes_nothing_that_it_does()
 end
 
 function suite:test_a_question_has_every_reason_with_the_gravest_first()
+  self:sh("git init -q; echo a >a; git add a")
   for _, line in ipairs({
     "git fetch && git reset --hard origin/main",
     "git push --force-with-lease",

@@ -74,7 +74,7 @@ shapes.rule = shape.record({
   reason = shape.text,
   needs = shape.matching("^%a[%w_]*$", 'a name, such as "network"'),
   at_exec = shape.boolean,
-  when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any"),
+  when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any, string?"),
 }, function(rule)
   local count = (rule.allow and 1 or 0) + (rule.ask and 1 or 0) + (rule.deny and 1 or 0)
   return count ~= 1 and "needs exactly one of allow, ask and deny"

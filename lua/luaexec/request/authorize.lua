@@ -62,14 +62,15 @@ local function seed_obstacle(eval, caller)
   return not eval.settings.seed and "seed commands are disabled by the policy's `seed`" or nil
 end
 
----@param eval Evaluation
+---@param context Context
 ---@return Verdict
-local function by_rules(eval)
+local function by_rules(context)
+  local eval = context.eval
   if requests.runs_a_command(eval.request) then
     exec_limits.enforce(eval)
     local layers = resolve.rules(eval)
     if layers[1] or eval.settings.default ~= "allow" then
-      return commands.verdict(eval, layers)
+      return commands.verdict(context, layers)
     end
   end
   return { decision = "allow", commands = core.json.list() }
@@ -114,7 +115,7 @@ function authorize.verdict(context)
   if obstacle then
     return { decision = "deny", reason = obstacle, commands = core.json.list() }
   end
-  local verdict = by_rules(eval)
+  local verdict = by_rules(context)
   for _, hook in ipairs(eval:hooks("decide")) do
     consult(verdict, hook, eval:shown())
   end

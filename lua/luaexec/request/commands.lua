@@ -2,9 +2,12 @@
 local command_view = require "luaexec.rules.command"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local requests = require "luaexec.request.fields"
 local rules = require "luaexec.rules"
 local shell = require "luaexec.request.shell"
+
+local when = lazy "luaexec.request.when"
 
 local commands = {}
 
@@ -51,23 +54,29 @@ function commands.only(eval, patterns)
   return rules.only(eval:commands(), patterns, place(eval))
 end
 
----@param eval Evaluation
+---@param context Context
 ---@param layers { file: string, rules: table[] }[]
 ---@return Verdict
-function commands.verdict(eval, layers)
+function commands.verdict(context, layers)
+  local eval = context.eval
   local function applies(rule, command)
-    local pattern = rule.allow or rule.ask or rule.deny
-    local where = ('%s: the rule "%s": when'):format(eval.policy.name, pattern)
-    local holds = not rule.when or eval:call(where, rule.when, command_view(command), eval:shown())
+    local holds, reason = true, nil
+    if rule.when then
+      holds, reason = when.ahead(context, rule, command)
+    end
     if holds and rule.needs then
       eval:shown().state["needs_" .. rule.needs] = true
     end
-    return holds and true or false
+    return holds, reason
   end
   local settings = eval.settings
   local policy =
     { layers = layers, default = settings.default, opaque = settings.opaque, applies = applies }
   local verdict = rules.verdict(eval:commands(), policy, place(eval)) --[[@as Verdict]]
+  if context.forecast then -- settings were worked out before the rules had said what they need
+    context.forecast = nil
+    eval:amend({})
+  end
   for _, command in ipairs(core.json.list(verdict.commands)) do
     core.json.list(command.argv)
   end

@@ -50,6 +50,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field transaction? Transaction
 ---@field history? RequestHistory
 ---@field seen? View|false what the sandbox shows, once that has been needed
+---@field forecast? Forecast how the command would run, while rules look ahead
+---@field is_discarding? boolean a rule has named work of the user's that it destroys
 ---@field found? Project
 ---@field write_back? WriteBack
 ---@field grants? PathGrant[]

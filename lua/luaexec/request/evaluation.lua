@@ -190,8 +190,18 @@ end
 ---@param ... any
 ---@return ...
 function Evaluation:call(where, code, ...)
+  return self:call_on(self.account, where, code, ...)
+end
+
+---As call(), on another budget than the request's.
+---@param account Account
+---@param where string
+---@param code function
+---@param ... any
+---@return ...
+function Evaluation:call_on(account, where, code, ...)
   loop.share()
-  return conclude(self, where, pcall(meter.call, self.account, where, code, ...))
+  return conclude(self, where, pcall(meter.call, account, where, code, ...))
 end
 
 ---Gives a `network.allow` function its request, and holds it to the policy's budget.

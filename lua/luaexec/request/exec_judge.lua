@@ -2,13 +2,12 @@
 local basename = require("luaexec.rules.path").basename
 local decide = require "luaexec.rules.decide"
 local effects = require "luaexec.rules.effects"
-local exec_view = require "luaexec.request.exec_view"
-local meter = require "luaexec.base.meter"
 local new_line = require "luaexec.rules.line"
 local resolve = require "luaexec.policy.resolve"
 local steps = require "luaexec.rules.steps"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
+local when = require "luaexec.request.when"
 
 ---@class ExecJudge
 ---@field context Context
@@ -67,22 +66,6 @@ function Judge:runs_the_line(argv)
   return self.line:has_wrapper(argv)
 end
 
----A build may start any number of programs, so each call has a budget of its own.
----@param rule rules.Rule
----@param command rules.Command
----@param exec HeldExec
----@return boolean
-function Judge:call_when(rule, command, exec)
-  local context, eval = self.context, self.context.eval
-  local pattern = rule.allow or rule.ask or rule.deny
-  local where = ('%s: the rule "%s": when'):format(eval.policy.name, pattern)
-  local account = meter.account(eval.policy.world.string, context)
-  local holds =
-    meter.call(account, where, rule.when, exec_view(context, command, exec), eval:shown())
-  eval:insist_on_request(where)
-  return holds and true or false
-end
-
 ---@param exec HeldExec
 ---@param may_ask boolean
 ---@return rules.Policy
@@ -92,9 +75,12 @@ function Judge:policy_for(exec, may_ask)
     if answers[rule] == nil then
       local is_settled = rule.ask
         and (not may_ask or steps.repeats_question(rule, exec.argv, exec.parent))
-      answers[rule] = not is_settled and (not rule.when or self:call_when(rule, command, exec))
+      answers[rule] = rule.when
+          and not is_settled
+          and { when.at_exec(self.context, rule, command, exec) }
+        or { not is_settled }
     end
-    return answers[rule]
+    return table.unpack(answers[rule], 1, 2)
   end
   return { layers = self.layers, default = "allow", opaque = "allow", applies = applies }
 end
@@ -131,7 +117,8 @@ end
 function Judge:decide(held)
   local argv, parent = held.argv[1] and held.argv or { held.file }, held.parent or {}
   local exec = tables.overlay(held, { argv = argv, parent = parent })
-  local lifted = self.line:lifts(exec, not parent[1] or self:runs_the_line(parent))
+  exec.is_in_line = not parent[1] or self:runs_the_line(parent)
+  local lifted = self.line:lifts(exec, exec.is_in_line)
   if lifted == "all" or steps.is_gits_own(argv, parent) then
     return "allow"
   end

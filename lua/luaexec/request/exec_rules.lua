@@ -13,6 +13,7 @@ local new_judge = lazy "luaexec.request.exec_judge"
 ---@field cwd string
 ---@field parent? string[] the argv of the process that makes the call
 ---@field is_cut? boolean there are more arguments than `argv` has
+---@field is_in_line? boolean the line's shell or one of its wrappers starts it
 ---@field root? string put before a path, it leads to the file that the sandbox shows there
 
 local exec_rules = {}

@@ -215,6 +215,7 @@ function History:conclude(result)
   local is_unseen, has_run = self:has_run_unseen(), result.sandbox ~= nil
   local fields = { status = result.status, exit_code = result.exit_code }
   fields.is_unrecorded = (is_unseen or self.problem and has_run) or nil
+  fields.is_discarding = result.status ~= "ask" and self.context.is_discarding or nil
   fields.command = self.context.caller.transcript and command_of(self.context, true)
   if self.is_handed_over or self.current ~= self.own then
     pcall(self.own.log, self.own, fields)

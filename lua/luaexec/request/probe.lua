@@ -9,11 +9,11 @@ local tables = require "luaexec.base.tables"
 local SECONDS, BYTES = 60, 8 << 20
 
 ---@param context Context
+---@param plan Plan
 ---@param may_write boolean?
 ---@return SandboxSettings
-local function sandbox_for(context, may_write)
-  local own = assert(context.plan).sandbox
-    or schema.complete_sandbox({}, context.eval.request.workspace)
+local function sandbox_for(context, plan, may_write)
+  local own = plan.sandbox or schema.complete_sandbox({}, context.eval.request.workspace)
   local apart = tables.overlay(own, {
     tmp = "private",
     cache = false,
@@ -33,12 +33,14 @@ end
 ---@param argv string[]
 ---@param folder string absolute
 ---@param may_write boolean? what the command may; otherwise it changes nothing
+---@param input string?
 ---@return string? stdout if it succeeded
-return function(context, argv, folder, may_write)
+return function(context, argv, folder, may_write, input)
+  local plan = context.plan or assert(context.forecast).plan
   local cwd, type = paths.resolve(folder)
   local output = capture.new({ limit = BYTES, keep = "head" })
-  local spec = { argv = argv, cwd = cwd, env = assert(context.plan).env, stdout = output }
-  spec.sandbox, spec.limits = sandbox_for(context, may_write), {}
+  local spec = { argv = argv, cwd = cwd, env = plan.env, stdin = input, stdout = output }
+  spec.sandbox, spec.limits = sandbox_for(context, plan, may_write), {}
   spec.timeout, spec.grace = SECONDS, 0
   local running <close> = type == "directory" and run.spawn(spec) or nil
   local succeeded = running and running:wait().exit_code == 0

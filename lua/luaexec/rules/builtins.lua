@@ -65,7 +65,7 @@ end
 function builtins.cd(walk, command, known)
   local i, unsure = usage.read(known, command, 2, {})
   local folder = not (unsure or command.shapes[i]) and command.argv[i]
-  effects.moves(walk.effects, folder or false)
+  walk:move(folder or false)
 end
 
 ---@param walk rules.Walk

@@ -8,6 +8,7 @@ local explain = lazy "luaexec.rules.explain"
 local generous = lazy "luaexec.rules.generous"
 local pattern = lazy "luaexec.rules.pattern"
 local strict = lazy "luaexec.rules.strict"
+local text = lazy "luaexec.base.text"
 
 local decide = {}
 
@@ -15,7 +16,7 @@ local decide = {}
 ---@field layers { file: string, rules: rules.Rule[] }[] the nearest first
 ---@field default Decision
 ---@field opaque Decision
----@field applies fun(rule: rules.Rule, command: rules.Command): boolean asked once its pattern matches
+---@field applies fun(rule: rules.Rule, command: rules.Command): boolean, any and why, once its pattern matches
 
 ---@class rules.Citation
 ---@field decision Decision
@@ -64,9 +65,11 @@ end
 ---@param rule rules.Rule
 ---@param decision Decision
 ---@param file string
+---@param found? any what its `when` gave as the reason, which may name a command's files
 ---@return rules.Citation
-local function cite(rule, decision, file)
-  return { decision = decision, pattern = rule[decision], file = file, reason = rule.reason }
+local function cite(rule, decision, file, found)
+  local reason = type(found) == "string" and text.printable(found) or rule.reason
+  return { decision = decision, pattern = rule[decision], file = file, reason = reason }
 end
 
 ---@param matching rules.Matching
@@ -114,14 +117,12 @@ local function consult(matching, command, depth, found)
     if decision == "deny" or not decided and (decision == "ask" or not found.rule) then
       local match, obstacle = compare(matching, command, decision, rule[decision])
       found.obstacle = found.obstacle or obstacle
-      if match == "yes" and matching.policy.applies(rule, command) then
-        add_match(
-          matching,
-          command,
-          cite(rule, decision, layer.file),
-          depth * 1000000 + position,
-          found
-        )
+      if match == "yes" then
+        local holds, reason = matching.policy.applies(rule, command)
+        if holds then
+          local citation = cite(rule, decision, layer.file, reason)
+          add_match(matching, command, citation, depth * 1000000 + position, found)
+        end
       elseif match == "maybe" and outranks(decision, found.possible) then
         found.possible = cite(rule, decision, layer.file)
       end

@@ -84,7 +84,7 @@ function Line:compare(exec, is_direct)
     local ruling = self.rulings[index]
     local is_named = ruling.rule ~= nil or ruling.decision ~= "allow"
     if not command.unread and expands_to(command, exec.argv, exec.is_cut) then
-      if is_written_out(command) and (is_direct or is_named) then
+      if is_written_out(command) and is_named then
         return "all"
       elseif is_direct and ruling.decision == "deny" then
         return "all"
@@ -96,7 +96,8 @@ function Line:compare(exec, is_direct)
 end
 
 ---Which rules no longer hold for a program. An expansion stands only for what the line itself makes
----of it, and may hide what is denied.
+---of it, and may hide what is denied. A command that no rule has named is judged again, since a
+---`when` may find that things have changed.
 ---@param exec HeldExec
 ---@param is_direct boolean the line's shell or one of its wrappers starts it
 ---@return "all"|"ask"|nil

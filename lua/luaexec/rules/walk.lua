@@ -14,6 +14,7 @@ local readers = lazy "luaexec.rules.readers"
 ---@field opaque? string why what it runs cannot be known
 ---@field effects? rules.Effects those of the whole line
 ---@field open? boolean it gets further arguments that are not in the line
+---@field folder? string|false where it runs, from where the request does; false if that is unknown
 ---@field wraps? boolean it runs commands that are listed after it
 ---@field unread? boolean it is no command: `argv` holds text that could not be understood
 ---@field sourced? boolean it is opaque only because it reads the file that it names
@@ -31,8 +32,11 @@ local readers = lazy "luaexec.rules.readers"
 ---@field wrappers string[] the policy's own
 ---@field dialect string the shell that runs the current command
 ---@field depth integer
+---@field folder string|false that of the next command
 local Walk = {}
 Walk.__index = Walk
+
+local LONGEST_PATH = 4096
 
 ---@param text string
 ---@param reason string
@@ -45,6 +49,14 @@ function Walk:unread(text, reason)
     unread = true,
     effects = self.effects,
   }
+end
+
+---@param folder string|false to which a command changes; false if it cannot be known
+function Walk:move(folder)
+  effects.moves(self.effects, folder)
+  local path = folder
+    and (folder:find("^/") and folder or self.folder and self.folder .. "/" .. folder)
+  self.folder = path and #path < LONGEST_PATH and path
 end
 
 ---Lets the readers of a program list what it runs.
@@ -77,11 +89,14 @@ function Walk:command(command)
   for i = 1, #shapes do
     literal[i] = not shapes[i]
   end
-  command.literal, command.effects = literal, self.effects
+  command.literal, command.effects, command.folder = literal, self.effects, self.folder
   local position = #self.list + 1
   self.list[position] = command
   command.opaque = self:look_inside(command)
   command.wraps = #self.list > position or nil
+  if self.folder ~= command.folder and (command.wraps or command.depth ~= self.depth) then
+    self.folder = false -- a change in a subshell, a branch or a loop may not last
+  end
 end
 
 ---Copies some of a command's words as a command of their own.
@@ -172,6 +187,7 @@ local function commands(source, wrappers)
     wrappers = wrappers or {},
     dialect = "bash",
     depth = 0,
+    folder = ".",
   }, Walk)
   if line then
     walk:script(line, basename(source.shell or "bash"))

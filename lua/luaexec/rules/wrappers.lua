@@ -23,7 +23,7 @@ local function apply(walk, options)
     if role == "code" or role == "split" then
       opaque = walk:code(value, option.shape, "sh") or opaque
     elseif role == "folder" then
-      effects.moves(walk.effects, not option.shape and value)
+      walk:move(not option.shape and value)
     elseif role == "name" then
       opaque = effects.sets(walk.effects, value, option.shape) or opaque
     end
@@ -167,7 +167,7 @@ local function find_action(walk, command, start)
     stop = stop + 1
   end
   if argv[start]:find("dir$") then
-    effects.moves(walk.effects, false)
+    walk:move(false)
   end
   if stop > start + 1 then
     local inner = walk:slice(command, start + 1, stop - 1)

@@ -15,6 +15,7 @@ local simple = {}
 ---@class shell.Command
 ---@field argv string[]
 ---@field shapes (shell.Shape|false)[] false for each literal word
+---@field depth? integer how deeply it is nested
 ---@field assignments? string[]
 ---@field redirections? shell.Redirection[]
 
@@ -47,7 +48,7 @@ end
 ---@return shell.Command
 function simple.read(p)
   local argv, shapes, count = {}, {}, 0
-  local command, commands = { argv = argv, shapes = shapes }, p.script.commands
+  local command, commands = { argv = argv, shapes = shapes, depth = p.depth }, p.script.commands
   commands[#commands + 1] = command
   while true do
     share()

@@ -41,6 +41,7 @@ end
 ---@param text string
 ---@param folder string that has the kept files
 ---@return Note[] as far as they are whole
+---@return integer length of those
 return function(text, folder)
   local notes, is_link, at, name = {}, {}, 1, folder:gsub("%%", "%%%%") .. "/%016x"
   while at + HEAD_SIZE - 1 <= #text do
@@ -49,7 +50,7 @@ return function(text, folder)
     local start = at + HEAD_SIZE
     at = start + path_size + text_size
     if at - 1 > #text or not KINDS[kind] or serial == 0 then
-      break
+      return notes, start - HEAD_SIZE - 1
     end
     ---@type Note
     local note = {
@@ -75,5 +76,5 @@ return function(text, folder)
     end
     loop.share()
   end
-  return notes
+  return notes, at - 1
 end

@@ -1,7 +1,6 @@
 -- Follows a journal's notes through a model of the tree, to learn what was at each path at first,
 -- and where each thing has got to.
 local loop = require "luaexec.base.loop"
-local version = require "luaexec.workspace.history.version"
 
 ---A regular file, under whatever names.
 ---@class ReplayedFile
@@ -75,12 +74,15 @@ function Replay:put(path, node)
   parent.children[name] = node
 end
 
+---Git's guards put a copy in the place of a file that they have vetted, so its inode may differ.
 ---@param file ReplayedFile
 ---@param note Note
 ---@return boolean
 local function may_be(file, note)
   local now = file.now
-  return not now or file.is_open and now.inode == note.inode or version.has_same_id(now, note)
+  return not now
+    or file.is_open and now.inode == note.inode
+    or now.size == note.size and now.modified == note.modified
 end
 
 ---Whether what was seen is what the request had left there, or found.
