@@ -5,7 +5,7 @@ package.cpath = os.getenv("LUAEXEC_BUILD") .. "/?.so"
 local scene = require "support.scene"
 
 local GROUPS =
-  "cold serve capture build supervisor rules container transaction commit neighbours proxy growth"
+  "cold serve capture build supervisor history rules container transaction commit neighbours proxy growth"
 
 local Bench = setmetatable({}, getmetatable(scene.suite()))
 Bench.__index = Bench
@@ -47,7 +47,7 @@ function Bench.figure(what, text)
 end
 
 local measures = {}
-for _, file in ipairs({ "speed", "features", "growth" }) do
+for _, file in ipairs({ "speed", "features", "history", "growth" }) do
   for name, measure in pairs(require("bench." .. file)) do
     measures[name] = measure
   end

@@ -69,7 +69,7 @@ function measures.build(self)
     .. "rm -rf @ && cmake -S . -B @ && cmake --build @ --target luaexec"
   local rounds = {}
   for round = 1, 5 do
-    local inside = self:start({ "workspace", (line:gsub("@", "in")) })
+    local inside = self:start({ "--approve", "agent", (line:gsub("@", "in")) })
     local outside = self:spawn({ "/bin/bash", "-c", (line:gsub("@", "out")) })
     inside, outside = inside.wait(), outside.wait()
     assert(inside.exit_code == 0 and outside.exit_code == 0, inside.stderr .. outside.stderr)
@@ -79,7 +79,7 @@ function measures.build(self)
   table.sort(rounds, function(a, b)
     return a[1] / a[2] < b[1] / b[2]
   end)
-  self.ratio("building luaexec inside, to outside", table.unpack(rounds[3]))
+  self.ratio("building luaexec under `agent`, to outside", table.unpack(rounds[3]))
 end
 
 function measures.supervisor(self)
