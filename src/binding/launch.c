@@ -179,6 +179,7 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->shows_root = get_flag(L, table, "shows_root");
     options->records = get_flag(L, table, "workspace");
     add_optional_text(L, table, "workspace", records, LAYOUT_WORKSPACE);
+    add_optional_text(L, table, "git_folder", records, LAYOUT_GIT_FOLDER);
     add_optional_text(L, table, "kept", records, LAYOUT_KEPT);
     add_list(L, table, "trees", records, LAYOUT_TREE, add_tree);
     add_list(L, table, "guards", records, LAYOUT_GUARD, add_guard);

@@ -28,6 +28,7 @@ enum layout_tag {
     LAYOUT_GUARD,       /* struct guard */
     LAYOUT_PROGRAM,     /* a glob for the names of programs that the host judges */
     LAYOUT_WORKSPACE,   /* the path within which changes are recorded */
+    LAYOUT_GIT_FOLDER,  /* another, if the workspace's lies outside it */
     LAYOUT_KEPT,        /* the host's folder for what they destroy, which no mount shows */
     LAYOUT_TAG_COUNT,
 };

@@ -30,6 +30,7 @@ struct terms {
     struct records guards;
     struct records programs;
     const char *workspace; /* if changes there are recorded */
+    const char *git_folder;
 };
 
 struct call {

@@ -76,21 +76,45 @@ static void begin_change(void)
     history.watched = NULL;
 }
 
+/* For a path outside the workspace. A change has two paths at most. */
+static const char *climb_to(const char *path, const char *workspace)
+{
+    static char rooms[2][LONGEST_PATH + 2 * PATH_MAX];
+    static bool turn;
+    char *room = rooms[turn = !turn];
+    char *end = room;
+    size_t shared = 0;
+
+    for (size_t i = 0; workspace[i] && (workspace[i] == path[i] || !path[i]); i++) {
+        shared = workspace[i] == '/' ? i : shared;
+        if (!path[i])
+            break;
+    }
+    for (const char *slash = workspace + shared; slash; slash = strchr(slash + 1, '/'))
+        end = stpcpy(end, end == room ? ".." : "/..");
+    stpcpy(end, path + shared);
+    return room;
+}
+
 /* The path as the journal has it, or NULL if changes there are not recorded. */
 static const char *recorded(const char *path)
 {
     const struct terms *terms = history.terms;
 
-    if (history.is_refused || !terms->workspace || !path_is_within(path, terms->workspace))
+    if (history.is_refused || !terms->workspace)
         return NULL;
+    bool is_inside = path_is_within(path, terms->workspace);
     const struct tree *tree = tree_of(terms, path);
-    if (!tree || tree->kind != TREE_GUARDED)
+    if (!tree || tree->kind != TREE_GUARDED ||
+        !(is_inside || (terms->git_folder && path_is_within(path, terms->git_folder))))
         return NULL;
     if (history.lent.count == 0)
         begin_recording();
+    if (history.is_refused || !is_inside)
+        return history.is_refused ? NULL : climb_to(path, terms->workspace);
     const char *rest = path + strlen(terms->workspace);
     rest = *rest == '/' ? rest + 1 : *rest ? rest : ".";
-    return history.is_refused || summed_holds(&history.recorder, rest) ? NULL : rest;
+    return summed_holds(&history.recorder, rest) ? NULL : rest;
 }
 
 static void note(enum note_kind kind, const char *path, const struct place *place)

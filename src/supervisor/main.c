@@ -60,6 +60,7 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
         .guards = records_span(layout, LAYOUT_GUARD),
         .programs = records_span(layout, LAYOUT_PROGRAM),
         .workspace = records_next(layout, LAYOUT_WORKSPACE, NULL),
+        .git_folder = records_next(layout, LAYOUT_GIT_FOLDER, NULL),
     };
     enum { CALLS, CHILDREN, WIRE, TETHER };
     struct pollfd sources[] = {

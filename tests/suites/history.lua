@@ -155,7 +155,7 @@ function suite:test_what_tools_make_again_is_summed_up()
     changes_of(result),
     "deleted draft, deleted node_modules/ (summed), modified target/ (summed)"
   )
-  lu.assertStrContains(self:undo(), "node_modules")
+  lu.assertStrContains(select(2, self:try_undo()), "not kept:\n    node_modules\n    target")
   lu.assertEquals({ self:read("draft"), self:exists("node_modules") }, { "draft\n", false })
   result = self:takes_back("mkdir -p node_modules/b; touch node_modules/b/{1..9}")
   lu.assertEquals(changes_of(result), "added node_modules/ (summed)")
@@ -170,7 +170,7 @@ function suite:test_a_tracked_file_is_never_summed_up()
   self:sh("git update-index --index-version 4")
   self:takes_back("rm -r node_modules")
   self:succeeds(POLICY, "rm -rf web")
-  self:undo()
+  self:try_undo()
   lu.assertEquals(self:read("web/node_modules/own/index.js"), "1")
 end
 

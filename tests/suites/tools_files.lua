@@ -320,4 +320,16 @@ function suite:test_a_real_path_that_is_not_utf8_is_refused()
   lu.assertEquals(snapshot(self), before)
 end
 
+function suite:test_a_worktree_inside_a_bare_clone_may_have_a_file_named_config()
+  self:sh([[
+    git init -q; git commit -qm first --allow-empty
+    git clone -q --bare . ../bare; git -C ../bare worktree add -q tree
+  ]])
+  self.workspace = self.root .. "/bare/tree"
+  local server, add = serve(self, "workspace"), "*** Begin Patch\n*** Add File: %s\n+a\n*** End Patch"
+  server:uses("apply_patch", { patch = add:format("config") })
+  server:uses("apply_patch", { patch = add:format("src/hooks/use.js") })
+  server:refuses("apply_patch", { patch = add:format("../hooks/pre-commit") }, "protect")
+end
+
 return suite

@@ -36,7 +36,7 @@ function history.extend(suite)
 
   -- Returns whether it succeeded, and all that it printed.
   function suite:try_undo(...)
-    local outcome = self:spawn({ "env", "LD_PRELOAD=/var/tmp/scratch-lead/ns.so", "lua5.4", "/var/tmp/scratch-lead/undo.lua", ... }).wait()
+    local outcome = self:luaexec({ "undo", ... })
     return outcome.exit_code == 0, outcome.stdout .. outcome.stderr
   end
 

@@ -39,6 +39,30 @@ function paths.relative(path, base)
   return path ~= base and base ~= "/" and paths.within(path, base) and sub(path, #base + 2) or path
 end
 
+---As relative(), but with `..` for a path that lies elsewhere, and `.` for the base.
+---@param path string real
+---@param base string real
+---@return string
+function paths.way_to(path, base)
+  local up = ""
+  while not paths.within(path, base) do
+    up, base = up .. "../", paths.parent(base)
+  end
+  local way = up .. sub(path, base == "/" and 2 or #base + 2)
+  return way == "" and "." or (way:gsub("/$", ""))
+end
+
+---The reverse of way_to().
+---@param way string
+---@param base string real
+---@return string real
+function paths.follow_way(way, base)
+  while way == ".." or sub(way, 1, 3) == "../" do
+    way, base = sub(way, 4), paths.parent(base)
+  end
+  return (way == "" or way == ".") and base or paths.join(base, way)
+end
+
 ---@return string
 local function home_in_passwd()
   local file <close> = io.open("/etc/passwd")

@@ -1,6 +1,6 @@
 -- Cuts a long list of changes down to those that say most: the nearest to the top, and git's last.
 local core = require "luaexec.core"
-local git_files = require "luaexec.diff.git_files"
+local git_files = require "luaexec.workspace.git.files"
 local loop = require "luaexec.base.loop"
 
 local DEEPEST = 16

@@ -1,5 +1,5 @@
 -- Shows what a request has changed, or would: a list, and then a patch.
-local git_files = require "luaexec.diff.git_files"
+local git_files = require "luaexec.workspace.git.files"
 local show_patch = require "luaexec.diff.patch"
 local summary = require "luaexec.diff.summary"
 local with_renames = require "luaexec.diff.renames"

@@ -1,7 +1,7 @@
 -- One change in git's form, which `git apply` and patch(1) take. What they could not apply is said
 -- in words, which they pass over.
 local core = require "luaexec.core"
-local git_files = require "luaexec.diff.git_files"
+local git_files = require "luaexec.workspace.git.files"
 local show_hunks = require "luaexec.diff.hunks"
 local text = require "luaexec.base.text"
 

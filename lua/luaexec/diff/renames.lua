@@ -1,5 +1,5 @@
 -- Makes one change of a file that was deleted in one place and added in another.
-local git_files = require "luaexec.diff.git_files"
+local git_files = require "luaexec.workspace.git.files"
 local loop = require "luaexec.base.loop"
 local new_likeness = require "luaexec.diff.likeness"
 local tables = require "luaexec.base.tables"

@@ -1,6 +1,6 @@
 -- Changes as a list for a person: one row for a folder that came, went or moved as a whole, and
 -- one for git's bookkeeping.
-local git_files = require "luaexec.diff.git_files"
+local git_files = require "luaexec.workspace.git.files"
 local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"

@@ -1,6 +1,7 @@
 -- What an engine tells the supervisor: where a command may write, and which changes to ask about.
 local core = require "luaexec.core"
 local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
 
 local supervision = {}
@@ -94,6 +95,18 @@ local function add_trees(trees, kind, list)
   end
 end
 
+---A linked worktree has its index and its branch outside.
+---@param box Sandbox
+---@param options core.Supervision
+local function add_history(box, options)
+  local recorded = box.view.write[1] and box.recorded
+  if recorded and recorded.kept and core.files.type(recorded.kept) then
+    local top = repository.top(recorded.workspace)
+    options.workspace, options.kept = recorded.workspace, recorded.kept
+    options.git_folder = top and repository.git_folder(top)
+  end
+end
+
 ---@param box Sandbox
 ---@param free string[] writable trees of the sandbox's own
 ---@param options core.Supervision
@@ -115,10 +128,7 @@ function supervision.describe(box, free, options)
   end
   options.can_borrow = supervision.support().can_borrow
   options.is_offline = view.settings.network ~= true and not box.degraded.network
-  local recorded = view.write[1] and box.recorded
-  if recorded and recorded.kept and core.files.type(recorded.kept) then
-    options.workspace, options.kept = recorded.workspace, recorded.kept
-  end
+  add_history(box, options)
   options.shows_root = view.settings.transaction
   return options
 end

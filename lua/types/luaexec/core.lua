@@ -142,6 +142,7 @@
 ---@field can_borrow? boolean
 ---@field shows_root? boolean
 ---@field workspace? string within which changes are recorded
+---@field git_folder? string and within this
 ---@field kept? string the history's folder for what they destroy
 
 ---@class core.Support

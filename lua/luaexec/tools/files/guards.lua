@@ -25,7 +25,9 @@ end
 ---@return boolean
 local function is_gits_own(view, path)
   local is_own = GITS_OWN[path:match("[^/]*$"):lower()]
-  while not is_own and path ~= "/" and paths.holder(path, view.write) do
+  local workspace = view.settings.workspace
+  local top = core.files.type(workspace .. "/.git") and workspace -- which may lie in a bare clone
+  while not is_own and path ~= "/" and path ~= top and paths.holder(path, view.write) do
     path = paths.parent(path)
     is_own = core.files.type(path .. "/HEAD") == "file"
   end

@@ -3,6 +3,7 @@ local changes_file = require "luaexec.workspace.history.changes_file"
 local compare = require "luaexec.workspace.history.compare"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
+local git_files = require "luaexec.workspace.git.files"
 local log = require "luaexec.workspace.history.log"
 local loop = require "luaexec.base.loop"
 local must = require "luaexec.base.must"
@@ -32,10 +33,10 @@ end
 ---@param count integer of those so far
 ---@return boolean
 local function is_worth_showing(change, count)
-  local new, path = change.new, "/" .. change.path
+  local new, path = change.new, change.path
   if not new or new.type ~= "file" or new.size == 0 or change.from then
     return false
-  elseif path:find("/.git/", 1, true) then
+  elseif git_files.folder(path) then
     return path:find("/index$") ~= nil and new.size <= LARGEST_INDEX
   end
   return count < MOST_SHOWN and new.size <= LARGEST_SHOWN and change.change ~= "same"

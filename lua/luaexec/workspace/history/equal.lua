@@ -1,6 +1,7 @@
 -- Whether two versions at a path come to the same for their user.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
+local git_files = require "luaexec.workspace.git.files"
 local git_index = require "luaexec.workspace.git.index"
 
 ---@param versions Versions
@@ -34,7 +35,7 @@ return function(versions, path, a, b)
   elseif a.size + b.size == 0 or versions:same(a, b) or has_same_bytes(versions, a, b) then
     return true
   end
-  local is_index = ("/" .. path):find("/%.git/") and path:find("/index$")
+  local is_index = git_files.folder(path) and path:find("/index$")
   local staged = is_index and staged_in(versions, a)
   return staged and staged == staged_in(versions, b) or false
 end

@@ -22,6 +22,7 @@ local files = core.files
 ---@field limits HistoryLimits
 ---@field id string
 ---@field describe fun(): table the fields of its first line in the log
+---@field is_undo? boolean so that it may write in a git folder outside the workspace
 ---@field is_logged? boolean
 ---@field is_new_day? boolean
 ---@field journal? core.Descriptor locked, from the first change on
@@ -109,11 +110,10 @@ function Recording:with_recorder(serial, work)
 end
 
 ---@param path string real
----@return string? as the journal has it, if it lies in the workspace
+---@return string? as the journal has it, if changes there are recorded
 function Recording:name(path)
-  return path == self.workspace and "."
-    or paths.within(path, self.workspace) and paths.relative(path, self.workspace)
-    or nil
+  local is_recorded = self.is_undo or paths.within(path, self.workspace)
+  return is_recorded and paths.way_to(path, self.workspace) or nil
 end
 
 ---@param recorder Recorder

@@ -10,6 +10,7 @@ local new_plan = require "luaexec.workspace.history.undo_plan"
 local new_recording = require "luaexec.workspace.history.recording"
 local notes = require "luaexec.workspace.writer.notes"
 local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
 local version = require "luaexec.workspace.history.version"
 local writers = require "luaexec.workspace.writer"
@@ -128,7 +129,7 @@ end
 function Undo:names(list)
   local real = {}
   for index, path in ipairs(list) do
-    real[index] = paths.join(self.store.workspace, path)
+    real[index] = paths.follow_way(path, self.store.workspace)
   end
   return notes.names(real, self.store.workspace)
 end
@@ -150,7 +151,7 @@ function Undo:commit(writer, plan)
   self:close_again(ending.status == "done" and plan or nil)
   if ending.status == "conflict" then
     for index, path in ipairs(ending.paths) do
-      ending.paths[index] = paths.relative(path, workspace)
+      ending.paths[index] = paths.way_to(path, workspace)
     end
     self:refuse(ending.paths)
   elseif ending.status ~= "done" then
@@ -224,10 +225,11 @@ end
 ---@return Undoing
 return function(store, options)
   local outcome = { status = "done", changes = {}, conflicts = {}, left = {}, hints = {} }
+  local top = repository.top(store.workspace)
   local writer <close> = not options.dry_run
       and writers.open({
         workspace = store.workspace,
-        trees = { store.workspace },
+        trees = { store.workspace, top and repository.git_folder(top) },
         cancelled = options.cancelled or loop.latch(),
         hints = outcome.hints,
       })
@@ -243,6 +245,7 @@ return function(store, options)
   end
   local self <close> = setmetatable({ store = store, options = options, outcome = outcome }, Undo)
   self.opened, self.recording = {}, recording_for(store, options, outcome.undone)
+  self.recording.is_undo = true
   self:run(writer)
   return outcome
 end

@@ -3,6 +3,7 @@ local core = require "luaexec.core"
 local find_names = require "luaexec.workspace.history.names"
 local fingerprint = require "luaexec.workspace.writer.fingerprint"
 local must = require "luaexec.base.must"
+local paths = require "luaexec.base.paths"
 local storage = require "luaexec.storage"
 local tables = require "luaexec.base.tables"
 local version = require "luaexec.workspace.history.version"
@@ -92,8 +93,8 @@ end
 function Batch:fingerprint(step)
   local workspace = self.plan.workspace
   return (
-    fingerprint.of(workspace .. "/" .. step.path, function(real, status)
-      local inner = self.plan.steps[real:sub(#workspace + 2)]
+    fingerprint.of(paths.follow_way(step.path, workspace), function(real, status)
+      local inner = self.plan.steps[paths.way_to(real, workspace)]
       local found = inner and inner.found
       local is_known = found and (status.type == "directory" or version.has_same_id(found, status))
       self.conflicts[#self.conflicts + 1] = not is_known and not step.summed and real or nil
@@ -104,7 +105,7 @@ end
 ---@param step UndoStep
 function Batch:replace(step)
   local wanted = step.wanted
-  local write = { path = self.plan.workspace .. "/" .. step.path, old = self:fingerprint(step) }
+  local write = { path = paths.follow_way(step.path, self.plan.workspace), old = self:fingerprint(step) }
   local is_closed = wanted and wanted.type == "directory" and wanted.mode & OWNER_ALL ~= OWNER_ALL
   write.folder_mode = wanted and is_closed and wanted.mode or nil
   write.make = wanted
@@ -128,7 +129,7 @@ function Batch:find_moved()
     local key = wanted and wanted.type == "file" and not wanted.kept and versions:key(wanted)
     local from = key and leaving[key]
     if wanted and from and from.found.mode == wanted.mode then
-      self.links[key] = self.plan.workspace .. "/" .. from.path
+      self.links[key] = paths.follow_way(from.path, self.plan.workspace)
       table.insert(self.moved, self.links[key])
     end
   end
@@ -173,7 +174,7 @@ return function(plan)
     if cover then
       table.insert(self.children[above] or {}, step.wanted and step)
     elseif self:stays(step) then
-      local real = path == "." and plan.workspace or plan.workspace .. "/" .. path
+      local real = paths.follow_way(path, plan.workspace)
       table.insert(self.touches, { path = real, mode = step.wanted.mode, since = 0 })
     else
       replaced[path] = true

@@ -1,5 +1,6 @@
 -- Works out what an undo has to change, and what stands in its way. It changes nothing.
 local core = require "luaexec.core"
+local git_files = require "luaexec.workspace.git.files"
 local is_equal = require "luaexec.workspace.history.equal"
 local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
@@ -135,12 +136,13 @@ function Plan:has_later_git_work(folder)
 end
 
 ---A later branch, tag or stash may need the objects that the requests added, and they do no harm.
+---Where the git folder lies outside, so may another worktree.
 function Plan:spare_git_objects()
   local is_needed = {}
   for path, step in pairs(self.steps) do
-    local folder = not step.wanted and ("/" .. path):match("^/?(.-%f[^/]%.git.-)/objects/")
+    local folder = not step.wanted and git_files.folder(path) and path:match("^(.*)/objects/")
     if folder and is_needed[folder] == nil then
-      is_needed[folder] = self:has_later_git_work(folder)
+      is_needed[folder] = path:find("^%.%./") ~= nil or self:has_later_git_work(folder)
     end
     self.steps[path] = not (folder and is_needed[folder]) and step or nil
   end

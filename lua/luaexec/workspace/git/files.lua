@@ -18,7 +18,7 @@ local BOOKKEEPING = {
 ---@return string? folder the .git that it is, or lies in
 function git_files.folder(path)
   local _, last = ("/" .. path .. "/"):find("/.git/", 1, true)
-  return last and path:sub(1, last - 2)
+  return last and path:sub(1, last - 2) or path:match("^(%.%.[./]*)/") -- that of a bare clone
 end
 
 ---@param path string
