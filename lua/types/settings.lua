@@ -8,6 +8,7 @@
 ---@field seed boolean
 ---@field pipe_hints boolean
 ---@field audit string|false
+---@field history { age?: (number), size?: (integer) }|boolean
 ---@field rules { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (function) }[]
 ---@field default "allow"|"ask"|"deny"
 ---@field opaque "allow"|"ask"|"deny"

@@ -8,7 +8,8 @@
 ---@field seed? boolean|luaexec.Computed # whether [seeds](recipes.md) may run
 ---@field pipe_hints? boolean|luaexec.Computed # whether a hint names a command that [failed before a pipe](policy.md#pipelines)
 ---@field audit? string|false|luaexec.Computed # a file for the [audit log](audit.md)
----@field rules? { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (fun(command: luaexec.Command, request: luaexec.Request): any) }[]|luaexec.Computed # a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally `reason`, `needs`, `when` and `at_exec`
+---@field history? { age?: (number|string), size?: (integer|string) }|boolean|luaexec.Computed # `true` keeps what each request changes in the workspace, [so that it can be undone](history.md). A table also sets its `age` and `size`
+---@field rules? { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (fun(command: luaexec.Command, request: luaexec.Request): any, string?) }[]|luaexec.Computed # a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally `reason`, `needs`, `when` and `at_exec`
 ---@field default? "allow"|"ask"|"deny"|luaexec.Computed # the decision for a command that no rule matches
 ---@field opaque? "allow"|"ask"|"deny"|luaexec.Computed # the least decision for a command that [cannot be known](rules.md#opaque-commands)
 ---@field wrappers? string[]|luaexec.Computed # patterns for more [programs that run a command](rules.md#wrappers)

@@ -68,7 +68,8 @@ static int open_seen(const struct recorder *self, struct sighting seen)
 {
     const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 
-    return seen.link ? open(seen.link, flags) : open_direct(self->to.workspace, seen.path, flags, 0);
+    return seen.link ? open(seen.link, flags)
+                     : open_direct(self->to.workspace, seen.path, flags, 0);
 }
 
 static bool keep_by_link(struct recorder *self, const char *path)

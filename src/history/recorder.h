@@ -10,7 +10,8 @@
 
 enum { MOST_WATCHED = 64 };
 
-/* What luaexec gives a recorder. The descriptors are on the host's mounts, for the sake of links. */
+/* What luaexec gives a recorder. The descriptors are on the host's mounts, for the sake of links.
+ */
 struct recording {
     int journal;
     int kept; /* the folder for earlier contents */

@@ -11,7 +11,8 @@
 #include <poll.h>
 #include <stdio.h>
 
-/* How soon a file that the command has written is looked at, and then how often while it is open. */
+/* How soon a file that the command has written is looked at, and then how often while it is open.
+ */
 enum { FIRST_LOOK_MS = 10, NEXT_LOOK_MS = 100 };
 
 /* The descriptors of a recording, in the order of lua/luaexec/workspace/history/recording.lua. */
@@ -143,7 +144,8 @@ static void note_unlinked(const struct place *place)
     struct own_link link = own_link(place->file);
 
     if (place->status.st_nlink > 0)
-        recorder_note(&history.recorder, NOTE_WRITE, (struct sighting){"", &place->status, link.path});
+        recorder_note(&history.recorder, NOTE_WRITE,
+                      (struct sighting){"", &place->status, link.path});
 }
 
 static void note_file(enum note_kind kind, const char *path, const struct place *place)
@@ -219,7 +221,8 @@ static void note_change(const struct change *change, const char *path)
         note_write(change, path);
     } else if (change->action == SET_TIMES) {
         note_file(NOTE_REDATE, path, place);
-    } else if (change->action == SET_MODE || change->action == SET_XATTR) { /* an ACL sets the mode */
+    } else if (change->action == SET_MODE ||
+               change->action == SET_XATTR) { /* an ACL sets the mode */
         note(NOTE_SEE, path, place);
     } else if (change->action == REMOVE) {
         note(NOTE_REMOVE, path, place);

@@ -74,8 +74,9 @@ static int install(int folder, const char *name, const struct stat *model)
     SCOPED int fd = openat(folder, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -errno;
-    if (write_all(fd, new_text.data, new_text.size) == 0 && fchmod(fd, model->st_mode & ALLPERMS) == 0 &&
-        futimens(fd, times) == 0 && renameat(folder, fresh, folder, name) == 0)
+    if (write_all(fd, new_text.data, new_text.size) == 0 &&
+        fchmod(fd, model->st_mode & ALLPERMS) == 0 && futimens(fd, times) == 0 &&
+        renameat(folder, fresh, folder, name) == 0)
         return 0;
     int reason = errno;
     unlinkat(folder, fresh, 0);
