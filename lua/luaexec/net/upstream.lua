@@ -53,10 +53,10 @@ local function exempts(entry, wanted)
       or false
   end
   local domain = pattern.parse((entry:gsub("^%*?%.", "")))
-  local is_at_port = domain and (domain.port or wanted.port) == wanted.port
-  return entry == "*"
-    or is_at_port and ("." .. wanted.host):sub(-#domain.host - 1) == "." .. domain.host
-    or false
+  if not domain or (domain.port or wanted.port) ~= wanted.port then
+    return entry == "*"
+  end
+  return ("." .. wanted.host):sub(-#domain.host - 1) == "." .. domain.host
 end
 
 ---@param getenv Variables

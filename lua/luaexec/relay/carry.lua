@@ -90,7 +90,7 @@ end
 ---@param link Link
 ---@return boolean is_open
 local function open(link)
-  local terms = link.channel:receive()
+  local terms = link.channel:receive() --[[@as RelayTerms]]
   local server = terms and link.channel:receive_descriptor()
   if not server then
     return false

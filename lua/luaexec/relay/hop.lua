@@ -46,7 +46,7 @@ local function open_tunnel(link, login)
   local place = target.format(link.terms.host, link.terms.port)
   local field = login and "Proxy-Authorization: " .. login .. "\r\n" or ""
   link.server:say(("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n"):format(place, place, field))
-  local deadline, status = core.now() + SECONDS, 100
+  local deadline, status = core.now() + SECONDS, 100 ---@type number, number?
   while status and status < 200 do
     local head = link.server:read_through(http.END_OF_HEAD, http.MAX_HEAD, deadline)
     status = tonumber((head or ""):match("^%s*HTTP/1%.%d (%d%d%d)"))

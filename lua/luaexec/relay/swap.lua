@@ -55,14 +55,14 @@ end
 ---@param to string
 ---@return string
 local function replace(text, from, to)
-  local first, last = text:find(from, 1, true)
+  local first = text:find(from, 1, true)
   if not first then
     return text
   end
   local parts, done = {}, 0
   while first do
-    parts[#parts + 1], done = text:sub(done + 1, first - 1), last
-    first, last = text:find(from, done + 1, true)
+    parts[#parts + 1], done = text:sub(done + 1, first - 1), first + #from - 1
+    first = text:find(from, done + 1, true)
   end
   parts[#parts + 1] = text:sub(done + 1)
   return table.concat(parts, to)
