@@ -23,7 +23,7 @@
 ---@field success? function
 ---@field after? function
 ---@field env EnvSettings
----@field credentials ({ allow?: (function), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), value?: (function) })[]
+---@field credentials ({ allow?: (function), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), roots?: (string), value?: (function) })[]
 ---@field sandbox SandboxSettings|false
 ---@field grants GrantSettings|false
 ---@field limits Limits

@@ -23,7 +23,7 @@
 ---@field success? fun(result: luaexec.Result, request: luaexec.Request): any, string? # a hook that says whether the result is `ok`
 ---@field after? fun(result: luaexec.Result, request: luaexec.Request) # a hook that may change the output, the message and the data
 ---@field env? luaexec.Env|luaexec.Computed # the command's [variables](policy.md#environment)
----@field credentials? ({ allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), value?: (fun(request: luaexec.Request): string?) })[]|luaexec.Computed # secrets that a command [can use but never see](credentials.md)
+---@field credentials? ({ allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), roots?: (string), value?: (fun(request: luaexec.Request): string?) })[]|luaexec.Computed # secrets that a command [can use but never see](credentials.md)
 ---@field sandbox? luaexec.Sandbox|false|luaexec.Computed # what the command [can reach](sandbox.md); `false` for no sandbox
 ---@field grants? luaexec.GrantSettings|false|luaexec.Computed # what a request [may ask for](grants.md); `false` for nothing
 ---@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](limits.md)

@@ -136,6 +136,8 @@ function suite:test_a_server_whose_certificate_is_wrong_gets_nothing()
     "TLS with it failed: unable to get local issuer certificate"
   )
   lu.assertEquals({ stdout, server.seen() }, { "502 ", {} })
+  local with_roots = policy('env = "TOKEN", hosts = { "localhost" }, roots = "../root.pem"')
+  lu.assertEquals(self:lends(command, with_roots), "200 ")
   self.env.SSL_CERT_DIR = self.root .. "/roots"
   self:sh([[mkdir ../roots; sed '1s/^/\xef\xbb\xbf/; s/$/\r/' ../root.pem > ../roots/0123abcd.0]])
   lu.assertEquals(self:lends(command), "200 ")
@@ -290,6 +292,13 @@ function suite:test_a_query_and_a_body_get_the_value_only_if_the_policy_says_so(
   local seen = server.seen()
   lu.assertEquals({ seen[1].body:find(SECRET), seen[1].path:find(SECRET) }, {})
   lu.assertEquals({ seen[2].body, seen[2].path }, { "key=" .. SECRET, "/headers?key=" .. SECRET })
+end
+
+function suite:test_a_header_that_servers_publish_keeps_the_stand_in()
+  local server = self:server()
+  self:lends(CURL .. '-H "Content-Type: $TOKEN" ' .. at(server, "/headers"))
+  lu.assertStrMatches(server.seen()[1].type, "ghp_%w+")
+  lu.assertEquals({ server.seen()[1].type == SECRET, logins(server) }, { false, { true } })
 end
 
 function suite:test_the_value_is_kept_from_other_variables_and_from_output()

@@ -79,6 +79,7 @@ class Handler(web_server.Handler):
     def do_GET(self):
         seen = {"method": self.command, "path": self.path, "host": self.headers["Host"]}
         seen |= {"login": self.login(), "client": self.client_address[1]}
+        seen["type"] = self.headers["Content-Type"]
         path, _, query = self.path.partition("?")
         seen["body"] = self.body().decode() if path == "/headers" else ""
         os.write(1, json.dumps(seen).encode() + b"\n")

@@ -146,7 +146,7 @@ end
 function proxy.serve(listener, allow, options)
   options = options or {}
   local log, getenv = journal(), options.getenv or os.getenv
-  local relay = options.relay or new_relay(getenv, false)
+  local relay = options.relay or new_relay(getenv)
   local self = setmetatable({
     hints = log.hints,
     connections = log.connections,

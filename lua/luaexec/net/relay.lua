@@ -12,7 +12,7 @@ local upstream = lazy "luaexec.net.upstream"
 
 ---@class Relay
 ---@field getenv Variables
----@field opens_tls boolean
+---@field roots? string[] files and folders of certificates, if it is to open TLS
 ---@field control? Channel on which it is handed each call's own
 ---@field process? core.Descriptor
 ---@field ending? string why it is gone
@@ -28,8 +28,8 @@ function Relay:start()
     return
   end
   self.control, self.process = new_channel(fd), process
-  local needs_roots = self.opens_tls or upstream.has_tls(self.getenv)
-  self.control:send({ roots = core.json.list(needs_roots and trust.callers_roots() or {}) })
+  local roots = self.roots or upstream.has_tls(self.getenv) and trust.callers_roots() or {}
+  self.control:send({ roots = core.json.list(roots) })
 end
 
 ---Starts a conversation, which the caller closes.
@@ -107,8 +107,8 @@ function Relay:close()
 end
 
 ---@param getenv Variables
----@param opens_tls boolean
+---@param roots string[]?
 ---@return Relay
-return function(getenv, opens_tls)
-  return setmetatable({ getenv = getenv, opens_tls = opens_tls }, Relay)
+return function(getenv, roots)
+  return setmetatable({ getenv = getenv, roots = roots }, Relay)
 end

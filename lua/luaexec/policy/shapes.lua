@@ -186,6 +186,7 @@ shapes.credential = shape.record({
   header = shape.matching("^[%w_-]+$", 'the name of a header, such as "Authorization"'),
   hosts = shape.list(HOST),
   path = shape.matching("^/", "a path that starts with /"),
+  roots = shapes.path,
   also_in = shape.list(shape.choice("query", "body")),
   allow = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?"),
 }, function(entry)

@@ -17,6 +17,24 @@ local loans = {}
 local METHOD_OVERRIDES = { "x-http-method-override", "x-http-method", "x-method-override" }
 local MOST_ECHOES = 256
 
+-- Servers log these, or store them with an upload and serve them to anybody.
+local PUBLIC_FIELDS =
+  { "^accept", "^content%-", "%-meta%-", "^origin$", "^referer$", "^user%-agent$" }
+
+---@param request HttpRequest
+---@return HttpField[] those in which a stand-in counts
+local function private_fields(request)
+  local found = {}
+  for _, field in ipairs(request.fields) do
+    local is_public = false
+    for _, pattern in ipairs(PUBLIC_FIELDS) do
+      is_public = is_public or field.key:find(pattern) ~= nil
+    end
+    found[#found + 1] = not is_public and field or nil
+  end
+  return found
+end
+
 ---@param value string a header's
 ---@return string? user:password
 local function basic_login(value)
@@ -41,7 +59,7 @@ end
 ---@return boolean
 local function shows(request, loan)
   local places = { loan.in_query and percent.decode(request.path:match("%?.*") or "") or "" }
-  for index, field in ipairs(request.fields) do
+  for index, field in ipairs(private_fields(request)) do
     places[index + 1] = basic_login(field.value) or field.value
   end
   return table.concat(places, "\n"):find(loan.stand_in, 1, true) ~= nil
@@ -106,7 +124,7 @@ function loans.fill(request, lent, echoes)
     in_body:add(loan.in_body and loan.stand_in or "", loan.value)
     request.path = loan.in_query and filled_url(request.path, loan) or request.path
   end
-  for _, field in ipairs(request.fields) do
+  for _, field in ipairs(private_fields(request)) do
     fill_field(field, in_fields, echoes)
   end
   for _, loan in ipairs(lent) do

@@ -53,6 +53,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field forecast? Forecast how the command would run, while rules look ahead
 ---@field is_discarding? boolean a rule has named work of the user's that it destroys
 ---@field found? Project
+---@field learned? core.Secret[] the values of its credentials
 ---@field write_back? WriteBack
 ---@field grants? PathGrant[]
 ---@field consent? Consent
@@ -162,6 +163,18 @@ function Context:approve()
   self:forget_view()
 end
 
+---@param project Project
+---@param secrets core.Secret[]?
+---@return Project
+local function with_secrets(project, secrets)
+  return secrets
+      and tables.overlay(
+        project,
+        { secrets = tables.append(tables.copy(secrets), project.secrets) }
+      )
+    or project
+end
+
 ---The workspace as it was before the command ran.
 ---@return Project
 function Context:project()
@@ -169,14 +182,15 @@ function Context:project()
     local is_known, view = pcall(self.view, self) -- if the policy is at fault, nothing runs
     return not is_known or not view or view:granted(path)
   end
-  self.found = self.found or self.eval.request and read_project(self.eval, may_read)
+  self.found = self.found
+    or self.eval.request and with_secrets(read_project(self.eval, may_read), self.learned)
   return self.found or { secrets = {}, files = {}, installed = {} }
 end
 
----@param secrets core.Secret[] more to redact
+---@param secrets core.Secret[] more to redact, until the request ends
 function Context:learn(secrets)
-  local project = self:project()
-  self.found = tables.overlay(project, { secrets = tables.append(secrets, project.secrets) })
+  self.found = with_secrets(self:project(), secrets)
+  self.learned = tables.append(tables.copy(secrets), self.learned)
 end
 
 ---@param variables table<string, string>? the command's, if a hook may have changed them

@@ -11,6 +11,7 @@ local text = require "luaexec.base.text"
 
 ---@class Credential
 ---@field env? string the variable that gets the stand-in
+---@field roots? string a file of more certificates to trust
 
 ---@class SandboxSettings
 ---@field opens_tls? boolean the command may have credentials, and so has to trust the relay
@@ -88,6 +89,7 @@ local function resolve(eval, entry, where)
       value = value,
       goes_to = host_pattern.any(entry.hosts),
       env = entry.env,
+      roots = entry.roots and paths.absolute(entry.roots, eval.request.workspace),
       header = entry.header,
       path = entry.path,
       in_query = tables.contains(entry.also_in or {}, "query"),

@@ -31,7 +31,11 @@ function Lending:begin(credentials)
   if not credentials then
     return trust.fill_plainly(self.folder)
   end
-  self.for_proxy = { relay = new_relay(os.getenv, true), credentials = credentials }
+  local roots = trust.callers_roots()
+  for _, credential in ipairs(credentials) do
+    roots[#roots + 1] = credential.roots
+  end
+  self.for_proxy = { relay = new_relay(os.getenv, roots), credentials = credentials }
   trust.fill(self.folder, self.for_proxy.relay)
 end
 
