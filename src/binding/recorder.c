@@ -76,6 +76,8 @@ int open_recorder(lua_State *L)
     };
 
     define_class(L, RECORDER, methods);
+    lua_newtable(L);
     lua_pushcfunction(L, new_recorder);
+    lua_setfield(L, -2, "open");
     return 1;
 }

@@ -13,7 +13,10 @@ local function one_among_many(self)
     self:sh(make:format(index, index, folders) .. "; sync -f .")
     commands[index] = { scene.program, "-C", "../w" .. index, "agent", "echo $RANDOM >>1/1" }
   end
-  self.ratio("changing one file among 200,000, to one among 200", self:race(200, table.unpack(commands)))
+  self.ratio(
+    "changing one file among 200,000, to one among 200",
+    self:race(200, table.unpack(commands))
+  )
 end
 
 -- The files are on the disk, as a user's are.

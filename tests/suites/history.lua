@@ -21,7 +21,10 @@ function suite:test_a_result_has_an_id_and_the_changes()
   local result = self:takes_back("echo 2 >>src/a; rm link; mkdir new; chmod +x draft; touch .env")
   lu.assertStrMatches(result.id, ("%x"):rep(16))
   lu.assertEquals(changes_of(result), "modified draft, deleted link, added new/, modified src/a")
-  lu.assertEquals(result.changes[4], { path = "src/a", change = "modified", type = "file", size = 4 })
+  lu.assertEquals(
+    result.changes[4],
+    { path = "src/a", change = "modified", type = "file", size = 4 }
+  )
   lu.assertEquals(self:run(POLICY, "cat draft; echo >/dev/null").changes, {})
   lu.assertNil(self:run("workspace", "rm draft").changes)
 end
@@ -67,7 +70,8 @@ end
 function suite:test_a_command_that_is_killed_with_luaexec_is_kept()
   self:sh("mkdir d; for i in $(seq 300); do echo $i >d/$i; done")
   local before, marker = self:tree(), scene.marker()
-  local work = "sleep %s & for i in $(seq 300); do mv d/$i d/m$i; echo >>d/m$i; rm d/m$i; done; wait"
+  local work =
+    "sleep %s & for i in $(seq 300); do mv d/$i d/m$i; echo >>d/m$i; rm d/m$i; done; wait"
   for _, moment in ipairs({ 1, 40, 170 }) do
     local running = self:start({ self:policy(POLICY), "-c", work:format(marker) })
     scene.eventually("the command gets there", function()
@@ -101,7 +105,10 @@ function suite:test_what_the_user_does_meanwhile_is_not_the_commands()
   local result = self:during("echo 2 >>src/a; mkdir made; touch made/its", users)
   lu.assertEquals(changes_of(result), "added made/, added made/its, modified src/a")
   self:undo()
-  lu.assertEquals(self:sh("cat src/a draft; ls made; ls"), "a\ndraft\nmine\nmine\ndraft\nmade\nsrc\n")
+  lu.assertEquals(
+    self:sh("cat src/a draft; ls made; ls"),
+    "a\ndraft\nmine\nmine\ndraft\nmade\nsrc\n"
+  )
 end
 
 function suite:test_the_users_edit_of_the_same_file_stops_an_undo()
@@ -134,7 +141,8 @@ function suite:test_a_large_log_is_kept_once_more_happens_to_it()
   self:takes_back("echo more >>log; rm log")
   self:takes_back("echo more >>log; echo less >log")
   self:takes_back([[/usr/bin/python3 -c 'open("log", "a").truncate(5)']])
-  local rewrite = 'f = open("log", "a"); fcntl.fcntl(f, fcntl.F_SETFL, 0); f.seek(0); f.write("xyz")'
+  local rewrite =
+    'f = open("log", "a"); fcntl.fcntl(f, fcntl.F_SETFL, 0); f.seek(0); f.write("xyz")'
   local result = self:run(POLICY, ("/usr/bin/python3 -c 'import fcntl; %s'"):format(rewrite))
   lu.assertEquals({ changes_of(result), result.undoable }, { "modified log (lost)", false })
 end
@@ -180,7 +188,9 @@ function suite:test_a_command_cannot_pass_work_off_as_a_cache()
   self:takes_back(("echo '%s' >notes/CACHEDIR.TAG; rm -r notes"):format(TAG))
   self:takes_back("mv notes node_modules; rm -r node_modules")
   self:takes_back("mkdir node_modules; mv notes node_modules; rm -r node_modules")
-  self:takes_back("mkdir node_modules; ln notes/a node_modules; echo >node_modules/a; rm -r node_modules")
+  self:takes_back(
+    "mkdir node_modules; ln notes/a node_modules; echo >node_modules/a; rm -r node_modules"
+  )
 end
 
 function suite:test_what_is_too_large_is_said_to_be_lost_and_what_remains_of_it_stays()

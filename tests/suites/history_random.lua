@@ -99,7 +99,11 @@ function suite:arrives_at(tree, story, ...)
   local wanted = self:write("../outside/wanted", tree)
   local found = self:write("../outside/found", self:tree())
   local difference = self:spawn({ "diff", "-a", wanted, found }).wait().stdout
-  lu.assertEquals(difference, "", ("%s\nundo %s: %s"):format(story, table.concat({ ... }, " "), said))
+  lu.assertEquals(
+    difference,
+    "",
+    ("%s\nundo %s: %s"):format(story, table.concat({ ... }, " "), said)
+  )
 end
 
 local function seeds(first)

@@ -326,10 +326,11 @@ function suite:test_a_worktree_inside_a_bare_clone_may_have_a_file_named_config(
     git clone -q --bare . ../bare; git -C ../bare worktree add -q tree
   ]])
   self.workspace = self.root .. "/bare/tree"
-  local server, add = serve(self, "workspace"), "*** Begin Patch\n*** Add File: %s\n+a\n*** End Patch"
-  server:uses("apply_patch", { patch = add:format("config") })
-  server:uses("apply_patch", { patch = add:format("src/hooks/use.js") })
-  server:refuses("apply_patch", { patch = add:format("../hooks/pre-commit") }, "protect")
+  local server, adding =
+    serve(self, "workspace"), "*** Begin Patch\n*** Add File: %s\n+a\n*** End Patch"
+  server:uses("apply_patch", { patch = adding:format("config") })
+  server:uses("apply_patch", { patch = adding:format("src/hooks/use.js") })
+  server:refuses("apply_patch", { patch = adding:format("../hooks/pre-commit") }, "protect")
 end
 
 return suite

@@ -83,13 +83,18 @@ end
 
 function suite:test_a_linked_worktree_gets_its_branch_and_its_index_back()
   self:repository()
-  self:sh("git worktree add -q ../linked; git clone -q --bare . ../bare; git -C ../bare worktree add -q in")
+  self:sh(
+    "git worktree add -q ../linked; git clone -q --bare . ../bare; git -C ../bare worktree add -q in"
+  )
   for _, tree in ipairs({ "/linked", "/bare/in" }) do
     self.workspace = self.root .. tree
     self:sh("echo staged >>a; git add a")
     local result = self:takes_back("echo 2 >>b; git commit -qam second")
     lu.assertStrContains(history.changes_of(result), "modified ../")
-    lu.assertEquals(self:sh("git fsck --no-dangling 2>&1; git log --format=%s; git status -s"), "first\nM  a\n")
+    lu.assertEquals(
+      self:sh("git fsck --no-dangling 2>&1; git log --format=%s; git status -s"),
+      "first\nM  a\n"
+    )
     self:undo()
     lu.assertEquals(self:sh("git log --format=%s; git status -s"), "second\nfirst\n")
   end

@@ -7,10 +7,9 @@
 ---@field spare fun(self: Recorder, path: string) that file is going to be moved
 ---@field cancel fun(self: Recorder) nothing that it has noted was done
 
----@param journal core.Descriptor
----@param kept core.Descriptor
----@param workspace core.Descriptor
----@param room integer
----@param first_serial integer
----@return Recorder
-return function(journal, kept, workspace, room, first_serial) end
+---@class recorders
+---@field open fun(journal: core.Descriptor, kept: core.Descriptor, workspace: core.Descriptor, ...: integer): Recorder
+---the last two are its room and its first serial
+local recorders = {}
+
+return recorders

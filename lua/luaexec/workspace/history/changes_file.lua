@@ -92,7 +92,8 @@ end
 local function parse(text, folder)
   local changes, count, at = {}, ("<I4"):unpack(text)
   for index = 1, count do
-    local change, from, flags = {}, nil, nil
+    local change = {}
+    local from, flags
     change.path, change.change, from, flags, at = CHANGE:unpack(text, at)
     change.from, change.summed = unless_empty(from), flags & SUMMED ~= 0 or nil
     change.lost = flags & LOST ~= 0 or nil

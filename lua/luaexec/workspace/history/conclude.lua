@@ -77,7 +77,8 @@ local function drop_unneeded(changes, kept)
   local function spare(held)
     local name = held and held.kept and held.kept:sub(skipped)
     if name and unneeded[name] then
-      local size = held.size > LARGEST_SHOWN and (files.stat(held.kept) or { blocks = 0 }).blocks * 512
+      local size = held.size > LARGEST_SHOWN
+        and (files.stat(held.kept) or { blocks = 0 }).blocks * 512
       unneeded[name], bytes = nil, bytes + (size or held.size + -held.size % BLOCK)
     end
   end

@@ -11,8 +11,8 @@ local tables = require "luaexec.base.tables"
 
 local compare = lazy "luaexec.workspace.history.compare"
 local conclude = lazy "luaexec.workspace.history.conclude"
-local new_recorder = lazy "luaexec.recorder"
 local prune = lazy "luaexec.workspace.history.prune"
+local recorders = lazy "luaexec.recorder"
 
 local files = core.files
 
@@ -105,7 +105,7 @@ function Recording:with_recorder(serial, work)
   local kept <close> = must(files.open(self:path("kept"), "folder"))
   local workspace <close> = must(files.open(self.workspace, "folder"))
   journal:lock("shared")
-  local recorder <close> = new_recorder(journal, kept, workspace, self.room, serial)
+  local recorder <close> = recorders.open(journal, kept, workspace, self.room, serial)
   return work(recorder)
 end
 

@@ -108,8 +108,9 @@ function Replay:find_file(node, note)
     file = { old = note, names = 0 }
   end
   file.names = file.names + (node.origin and not node.file and 1 or 0)
-  file.now, node.file, self.files[note.key] = note, file, file
-  file.kept = file.kept or not file.is_overwritten and note.kept or nil
+  file.now, file.kept = note, file.kept or not file.is_overwritten and note.kept or nil
+  node.file = file
+  self.files[note.key] = file
 end
 
 ---What somebody else has put there meanwhile becomes the earlier state: no undo is to lose it.

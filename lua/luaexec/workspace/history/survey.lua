@@ -124,7 +124,8 @@ function Survey:add_other_names(files)
     if not self.news[path] and not self.olds[path] then
       local node = { origin = path, type = "file", old = file.old, file = file }
       self.olds[path] = node
-      self.news[path] = { version = assert(as_left(node, version.at(self.workspace .. "/" .. path))), node = node }
+      self.news[path] =
+        { version = assert(as_left(node, version.at(self.workspace .. "/" .. path))), node = node }
     end
   end
 end

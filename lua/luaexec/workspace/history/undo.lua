@@ -102,7 +102,8 @@ local function changes_of(plan)
     local step = plan.steps[path]
     local kind = not step.found and "added" or step.wanted and "modified" or "deleted"
     local change = { path = path, change = kind, old = step.found, new = step.wanted }
-    change.summed, changes[index] = step.summed, changes_file.complete(change)
+    change.summed = step.summed
+    changes[index] = changes_file.complete(change)
   end
   return changes
 end
@@ -118,7 +119,8 @@ local function ties_of(plan)
     if wanted and new and not version.has_same_id(wanted, new) then
       local old = tables.copy(wanted)
       old.kept, old.ends, old.source = nil, nil, version.id(new)
-      ties[#ties + 1] = changes_file.complete({ path = path, change = "same", old = old, new = new })
+      ties[#ties + 1] =
+        changes_file.complete({ path = path, change = "same", old = old, new = new })
     end
   end
   return ties
@@ -177,7 +179,8 @@ function Undo:report(plan)
     self:refuse(tables.sorted_keys(plan.conflicts))
   elseif not outcome.changes[1] then
     outcome.status = "nothing"
-    outcome.message = outcome.left[1] and "none of it can be brought back: " .. self:names(outcome.left)
+    outcome.message = outcome.left[1]
+        and "none of it can be brought back: " .. self:names(outcome.left)
       or outcome.hints[1]
       or "it is as it was already"
   end

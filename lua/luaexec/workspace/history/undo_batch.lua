@@ -105,7 +105,8 @@ end
 ---@param step UndoStep
 function Batch:replace(step)
   local wanted = step.wanted
-  local write = { path = paths.follow_way(step.path, self.plan.workspace), old = self:fingerprint(step) }
+  local write =
+    { path = paths.follow_way(step.path, self.plan.workspace), old = self:fingerprint(step) }
   local is_closed = wanted and wanted.type == "directory" and wanted.mode & OWNER_ALL ~= OWNER_ALL
   write.folder_mode = wanted and is_closed and wanted.mode or nil
   write.make = wanted
