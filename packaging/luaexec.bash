@@ -71,7 +71,7 @@ _luaexec() {
         _luaexec_history
         return
     fi
-    if [[ $subcommand == hook ]] && ((COMP_CWORD == first++)); then
+    if [[ $subcommand == @(hook|setup) ]] && ((COMP_CWORD == first++)); then
         _luaexec_offer -W 'claude codex gemini opencode'
         return
     fi

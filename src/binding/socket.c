@@ -71,6 +71,23 @@ static void send_promptly(int fd)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
+/* On the loopback, at a port that the kernel chooses. */
+static int socket_listen(lua_State *L)
+{
+    union endpoint endpoint = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    socklen_t size = sizeof endpoint.v4;
+    int *fd = push_descriptor(L);
+
+    *fd = socket(AF_INET, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (*fd < 0 || bind(*fd, &endpoint.any, size) < 0 || listen(*fd, SOMAXCONN) < 0 ||
+        getsockname(*fd, &endpoint.any, &size) < 0) {
+        fd_close(fd);
+        return push_errno(L, "listen on", "the loopback");
+    }
+    lua_pushinteger(L, ntohs(endpoint.v4.sin_port));
+    return 2;
+}
+
 static int socket_accept(lua_State *L)
 {
     int listener = check_descriptor(L, 1);
@@ -185,6 +202,7 @@ int open_socket(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"accept", socket_accept},
+        {"listen", socket_listen},
         {"connect", socket_connect},
         {"connected", socket_connected},
         {"finish", socket_finish},

@@ -187,6 +187,23 @@ function suite:test_what_a_person_approves_is_confined_too()
   lu.assertNotStrContains(rewritten(self, "claude", POLICY, "ls"), "--approve")
 end
 
+function suite:test_no_mode_of_claudes_can_answer()
+  for _, mode in ipairs({ "bypassPermissions", "auto", "dontAsk", "new" }) do
+    local input = event(self, "claude", "touch made", { permission_mode = mode })
+    local decision, reason = verdict(self, "claude", POLICY, input)
+    lu.assertEquals(decision, "deny")
+    lu.assertStrContains(reason, "luaexec approve")
+  end
+end
+
+function suite:test_gemini_is_not_asked_where_that_would_lift_the_users_deny()
+  self:write(
+    "~/.gemini/policies/mine.toml",
+    '[[rule]]\ncommandPrefix = "touch a"\ndecision = "deny"'
+  )
+  lu.assertStrContains(select(2, verdict(self, "gemini", POLICY, "touch a")), "luaexec approve")
+end
+
 function suite:test_codex_cannot_ask_and_so_is_told_no()
   local decision, reason, line = verdict(self, "codex", POLICY, "touch made")
   lu.assertEquals({ decision, line }, { "deny" })
@@ -309,7 +326,7 @@ function suite:test_the_manuals_entries_work_and_block_if_luaexec_is_missing()
       entries = block:find("hook " .. host) and lx.json.decode(block).hooks or entries
     end
     local entry = entries[input.hook_event_name][1]
-    lu.assertEquals(entry.matcher, input.tool_name)
+    lu.assertStrContains(entry.matcher, input.tool_name)
     local argv, stdin = { "/bin/sh", "-c", entry.hooks[1].command }, lx.json.encode(input)
     lu.assertStrContains(
       self:spawn(argv, { stdin = stdin, env = { PATH = path } }).wait().stdout,

@@ -6,7 +6,8 @@ local lx = require "luaexec"
 
 local suite = scene.suite()
 
-local HIDING = '{ extends = "agent", sandbox = { hide = { "private" }, protect = { "**/*.lock" } } }'
+local HIDING =
+  '{ extends = "agent", sandbox = { hide = { "private" }, protect = { "**/*.lock" } } }'
 
 -- The decision, with "none" for no opinion, and its reason.
 local function judge(self, policy, host, tool, input)

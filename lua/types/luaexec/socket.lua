@@ -4,6 +4,7 @@
 ---@class socket
 ---@field parse_address fun(text: string): string? its 4 or 16 bytes
 ---@field format_address fun(bytes: string): string
+---@field listen fun(): core.Descriptor?, integer|string on the loopback, and at which port
 ---@field accept fun(listener: core.Descriptor): core.Descriptor|false|nil, string? false: not yet
 ---@field connect fun(address: string, port: integer): core.Descriptor?, string? only begins to
 ---@field connected fun(fd: core.Descriptor): true?, string? how that ended, once `fd` is writable

@@ -13,6 +13,8 @@ usage:
   luaexec test [OPTIONS] POLICY [FILE...]   check the policy's examples, and run luaunit files
   luaexec serve [OPTIONS] POLICY            take requests and tool calls as JSON-RPC on stdio
   luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
+  luaexec setup AGENT [POLICY]              put claude, codex, gemini or opencode under a
+                                            policy; add --check to try it, or --remove
   luaexec hook HOST [OPTIONS] POLICY        be the hook of one of those agents
   luaexec approve [ID]                      answer a question that an agent could not ask
   luaexec log [--json] [-n COUNT] [PATH]    the requests in this workspace, newest first

@@ -23,6 +23,7 @@ local SUBCOMMANDS = {
   serve = lazy "luaexec.frontends.cli.serve",
   mcp = lazy "luaexec.frontends.cli.mcp",
   hook = lazy "luaexec.frontends.cli.hook",
+  setup = lazy "luaexec.frontends.cli.setup",
   approve = lazy "luaexec.frontends.cli.approve",
   ["file-worker"] = lazy "luaexec.frontends.cli.file_worker",
 }
@@ -53,6 +54,8 @@ local function dispatch(words, ahead)
   end
   if is_hooks_line then
     return hook_run({ table.unpack(words, 2) })
+  elseif name == "setup" then
+    return SUBCOMMANDS.setup(words) -- its options may follow its operands
   elseif name == "hook" then
     return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
   elseif SUBCOMMANDS[name] == history then

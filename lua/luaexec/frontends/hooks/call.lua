@@ -70,15 +70,13 @@ end
 ---@return HookAnswer
 function Call:ask(request, arguments, reason, commands)
   reason = reason or "the policy asks about this"
-  local prompt = self.agent.prompt(self.event, commands or {})
-  if prompt == "sure" then
+  if self.agent.can_ask(self.event, commands or {}) then
     return { decision = "ask", reason = "luaexec: " .. reason }
-  elseif prompt == "none" then
-    self:record(request, "ask", reason)
   end
+  self:record(request, "ask", reason)
   local advice = pending.ask(pending.call(self.engine, self.event.tool_name, arguments), reason)
   return {
-    decision = prompt == "maybe" and "ask" or "deny",
+    decision = "deny",
     reason = ("luaexec: %s. It needs approval. %s"):format(reason:gsub("%.$", ""), advice),
   }
 end

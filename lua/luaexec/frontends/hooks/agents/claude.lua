@@ -2,6 +2,9 @@
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
 
+-- In the others a hook's question may be answered by the mode, or by a model.
+local ASKING_MODES = { default = true, acceptEdits = true }
+
 ---@param name string an argument in milliseconds
 ---@param endless string one that lifts the limit
 ---@return AgentTool
@@ -47,10 +50,9 @@ function claude.workspace()
   return common.variable("CLAUDE_PROJECT_DIR")
 end
 
----No mode answers a hook's question. Where nobody can be asked, the model is shown the reason.
-function claude.prompt(event)
-  local is_alone = os.getenv("CLAUDE_CODE_SESSION_ATTENDED") == "0"
-  return (is_alone or event.permission_mode == "dontAsk") and "maybe" or "sure"
+function claude.can_ask(event)
+  local is_headless = os.getenv("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+  return not is_headless and ASKING_MODES[event.permission_mode or "default"] or false
 end
 
 function claude.own_files()

@@ -1,13 +1,12 @@
 -- Codex's hooks. It lets a line out of its own sandbox only if a rule allows every command in it, so
 -- the user's rules cannot be left to match the line. Codex is asked about them directly.
-local capture = require "luaexec.process.capture"
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
 local pending = require "luaexec.frontends.pending"
-local process = require "luaexec.process"
+local run_program = require "luaexec.frontends.run_program"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
@@ -37,8 +36,8 @@ function codex.workspace()
   return (assert(core.current_folder()))
 end
 
-function codex.prompt()
-  return "none"
+function codex.can_ask()
+  return false
 end
 
 function codex.own_files()
@@ -82,16 +81,9 @@ end
 ---@param argv string[]
 ---@return table
 local function consult(argv)
-  local stdout = capture.new({ limit = 1 << 20, keep = "head" })
-  local stderr = capture.new({ limit = 1 << 10, keep = "head" })
-  local spec = { argv = argv, cwd = "/", env = core.environment(), timeout = 20, grace = 0 }
-  spec.stdout, spec.stderr, spec.limits = stdout, stderr, {}
-  local running <close>, failure = process.spawn(spec)
-  if not running or running:wait().exit_code ~= 0 then
-    local why = failure and failure.message or stderr:text()
-    fail("Codex could not check your rules: %s", text.printable(why))
-  end
-  return core.json.decode(stdout:text())
+  local status, stdout, stderr = run_program(argv)
+  return status == 0 and core.json.decode(stdout)
+    or fail("Codex could not check your rules: %s", text.printable(stderr))
 end
 
 function codex.judge(commands, workspace)

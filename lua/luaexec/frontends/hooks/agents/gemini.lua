@@ -95,18 +95,18 @@ local function denials(workspace)
 end
 
 ---A hook's `ask` outranks the user's `deny`, so it is not given where there may be one.
-function gemini.prompt(event, commands)
+function gemini.can_ask(event, commands)
   local agent = common.variable("GEMINI_SESSION_ID") and pending.agent()
   if agent and not has_interface(agent) then
-    return "none"
+    return false
   end
   local words = tables.set((denials(event.cwd):gsub("\\+%a", " "):gsub("[^%w_-]", " ")))
   for _, command in ipairs(commands) do
     if words[(command.argv[1] or ""):match("[%w_-]*$")] then
-      return "none"
+      return false
     end
   end
-  return "sure"
+  return true
 end
 
 function gemini.own_files()

@@ -26,8 +26,8 @@ local lazy = require "luaexec.base.lazy"
 ---@field after string[] those after it
 ---@field tools table<string, AgentTool>
 ---@field workspace fun(event: HookEvent): string?
----@field prompt fun(event: HookEvent, commands: SimpleCommand[]): "sure"|"maybe"|"none" whether its
----answer `ask` reaches a person
+---@field can_ask fun(event: HookEvent, commands: SimpleCommand[]): boolean whether `ask` is sure to
+---reach a person
 ---@field encode fun(answer: HookAnswer): table
 ---@field own_files fun(): { folder: string, read: string[], write: string[] }[] what its file tools
 ---need for the agent itself, as patterns of paths in a folder

@@ -33,8 +33,8 @@ function opencode.workspace(event)
   return event.cwd
 end
 
-function opencode.prompt()
-  return "none"
+function opencode.can_ask()
+  return false
 end
 
 function opencode.own_files()

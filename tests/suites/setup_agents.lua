@@ -1,0 +1,167 @@
+-- `luaexec setup`: what it does to an agent's files. agents.lua has the agents themselves.
+local lu = require "luaunit"
+local scene = require "support.scene"
+
+local lx = require "luaexec"
+
+local suite = scene.suite()
+
+local HOSTS = { "claude", "codex", "gemini", "opencode" }
+local CLAUDE, GEMINI = "~/.claude/settings.json", "~/.gemini/settings.json"
+local HOOKS, CONFIG = "~/.codex/hooks.json", "~/.codex/config.toml"
+
+local function setup(self, status, ...)
+  local outcome = self:luaexec({ "setup", ... })
+  lu.assertEquals(outcome.exit_code, status, outcome.stdout .. outcome.stderr)
+  return outcome.stdout .. outcome.stderr
+end
+
+local function files(self)
+  return self:sh("cd; find . -name .local -prune -o ! -type d -exec cksum {} + | sort")
+end
+
+function suite:test_twice_is_once_and_remove_leaves_no_file()
+  local empty = files(self)
+  for _, host in ipairs(HOSTS) do
+    lu.assertStrContains(setup(self, 0, host), "made " .. self.home)
+    local once = files(self)
+    lu.assertStrContains(setup(self, 0, host), "No file needed a change")
+    lu.assertEquals(files(self), once)
+    setup(self, 0, host, "--remove")
+    lu.assertEquals(files(self), empty)
+  end
+  lu.assertFalse(self:exists("~/.gemini/extensions/luaexec"))
+end
+
+function suite:test_comments_and_layout_come_back_as_they_were()
+  local other = '{ "matcher": "a", "hooks": [{ "type": "command", "command": "true" }] }'
+  for _, text in ipairs({
+    '{"a":1}',
+    '// top\n{\n\t"a": "} // \\" [" // why\n\t/* last */\n}\n',
+    '{\r\n    "a": null // why  \r\n}\r\n',
+    '{\n  "hooks": {\n    "BeforeTool": [\n      '
+      .. other
+      .. ' // mine\n    ]\n  },\n  "b": 1.50\n}',
+    '{ "hooks": { "BeforeTool": [' .. other .. "] } }\n",
+    '{\n  "hooks": {\n    // none yet\n  }\n}\n',
+    "{\n  // nothing\n}\n",
+    '\xef\xbb\xbf{\n  "a": [1, 2,],\n}\n',
+  }) do
+    self:write(GEMINI, text)
+    local said = setup(self, text:find("^\xef") and 1 or 0, "gemini")
+    lu.assertStrMatches(said, ".*changed [^\n]*settings.json\n.*  %+[^\n]*hook gemini agent.*")
+    local written = self:read(GEMINI)
+    lu.assertEquals(written:find("[^\r]\n") == nil, text:find("\r") ~= nil, written)
+    lu.assertStrContains(setup(self, text:find("^\xef") and 1 or 0, "gemini"), "No file needed")
+    setup(self, 0, "gemini", "--remove")
+    lu.assertEquals(self:read(GEMINI), text, written)
+  end
+end
+
+function suite:test_it_says_when_the_agent_would_not_obey()
+  self:write(CLAUDE, '{ "a": 1 // why\n}')
+  lu.assertStrContains(setup(self, 1, "claude"), "it has comments, and the agent does not read")
+  self:write(CLAUDE, '{ "disableAllHooks": true }')
+  lu.assertStrContains(setup(self, 1, "claude"), "disableAllHooks is true")
+  self:write(CONFIG, "[features]\nhooks = false\n")
+  lu.assertStrContains(setup(self, 1, "codex"), "features.hooks is false")
+end
+
+function suite:test_a_file_that_is_not_understood_stops_all_changes()
+  for _, case in ipairs({
+    { "claude", CLAUDE, '{\n"a": 1\n"b": 2}', "line 3: a comma or } is missing" },
+    { "claude", CLAUDE, "[]", "not a JSON object" },
+    { "claude", CLAUDE, '{ "hooks": [] }', '"hooks" is not an object' },
+    { "claude", CLAUDE, '{ "hooks": { "PreToolUse": 1 } }', "hooks.PreToolUse is not a list" },
+    { "claude", CLAUDE, "\xff\xfe{\0}\0", "not UTF-8" },
+    { "gemini", GEMINI, '{ "a": "b', "a string has no end" },
+    { "codex", CONFIG, "model = [\n", "has no end" },
+    { "codex", CONFIG, "a = 1\n[b\n", "line 2: a ] is missing" },
+    { "codex", CONFIG, "[hooks]\nstate = {}\n", "hooks.state is written as one value" },
+  }) do
+    self:write(case[2], case[3])
+    local before = files(self)
+    local said = setup(self, 125, case[1])
+    lu.assertStrContains(said, self:path(case[2]) .. ": ")
+    lu.assertStrContains(said, case[4])
+    lu.assertEquals(files(self), before)
+  end
+end
+
+function suite:test_the_manuals_entry_is_replaced_and_its_policy_stays()
+  local entry = '{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "%s" }] }'
+  self:write(
+    CLAUDE,
+    ('{ "hooks": { "PreToolUse": [%s] } }'):format(
+      entry:format("luaexec hook claude --timeout 5 workspace || exit 2")
+    )
+  )
+  setup(self, 0, "claude")
+  local groups = lx.json.decode(self:read(CLAUDE)).hooks.PreToolUse
+  lu.assertEquals(#groups, 1)
+  lu.assertStrContains(groups[1].matcher, "Monitor")
+  lu.assertStrContains(groups[1].hooks[1].command, "hook claude --timeout 5 workspace || exit 2")
+
+  self:write("it's mine.lua", "return { rules = { { deny = 'ls' } } }")
+  setup(self, 0, "claude", "./it's mine.lua")
+  local command = lx.json.decode(self:read(CLAUDE)).hooks.PreToolUse[1].hooks[1].command
+  local event = { hook_event_name = "PreToolUse", tool_name = "Bash", cwd = self.workspace }
+  event.tool_input = { command = "ls" }
+  lu.assertStrContains(self:sh(command, { stdin = lx.json.encode(event), cwd = "/" }), '"deny"')
+  lu.assertStrContains(setup(self, 125, "claude", "./missing.lua"), "missing.lua")
+end
+
+function suite:test_the_rest_of_codexs_settings_stays()
+  for _, text in ipairs({
+    '# mine\nmodel = "a" # why\nnote = """\n[hooks.state]\n"""\nlist = [\n  1, # ]\n  { a = \'[\' },\n]\n',
+    '[projects."/a b"]\r\ntrust_level = "trusted"\r\n\r\n# end\r\n',
+    '[hooks.state."other:stop:0:0"]\ntrusted_hash = "sha256:0"\n',
+  }) do
+    self:write(CONFIG, text)
+    setup(self, 0, "codex")
+    lu.assertEquals(self:read(CONFIG):sub(1, #text), text)
+    lu.assertStrContains(self:read(CONFIG), self:path(HOOKS) .. ":pre_tool_use:0:0")
+    setup(self, 0, "--remove", "codex")
+    lu.assertEquals(self:read(CONFIG), text)
+  end
+end
+
+function suite:test_codex_goes_on_trusting_a_hook_that_moves_up()
+  setup(self, 0, "codex")
+  local hooks = lx.json.decode(self:read(HOOKS))
+  table.insert(hooks.hooks.PreToolUse, { hooks = { { type = "command", command = "true" } } })
+  self:write(HOOKS, lx.json.encode(hooks))
+  local trust = '[hooks.state."%s:pre_tool_use:%d:0"]\ntrusted_hash = "sha256:0"\n'
+  self:write(CONFIG, self:read(CONFIG) .. trust:format(self:path(HOOKS), 1))
+  setup(self, 0, "codex", "--remove")
+  lu.assertEquals(self:read(CONFIG), trust:format(self:path(HOOKS), 0))
+end
+
+function suite:test_a_link_and_a_mode_stay()
+  self:write("~/dotfiles/claude.json", "{}\n")
+  self:sh(
+    "cd; mkdir .claude; chmod 600 dotfiles/*; ln -s ../dotfiles/claude.json .claude/settings.json"
+  )
+  setup(self, 0, "claude")
+  lu.assertStrContains(self:read("~/dotfiles/claude.json"), "hook claude")
+  setup(self, 0, "claude", "--remove")
+  lu.assertEquals(self:sh("cd; stat -c %a dotfiles/*; cat .claude/settings.json"), "600\n{}\n")
+end
+
+function suite:test_it_follows_the_agents_own_variables()
+  local env = { CLAUDE_CONFIG_DIR = self.outside .. "/claude" }
+  lu.assertEquals(self:luaexec({ "setup", "claude" }, { env = env }).exit_code, 0)
+  lu.assertEquals(
+    { self:exists("../outside/claude/settings.json"), self:exists(CLAUDE) },
+    { true, false }
+  )
+end
+
+function suite:test_check_claims_nothing_of_an_agent_that_is_missing()
+  setup(self, 0, "claude")
+  local outcome = self:luaexec({ "setup", "claude", "--check" }, { env = { PATH = self.outside } })
+  lu.assertEquals(outcome.exit_code, 1)
+  lu.assertStrContains(outcome.stdout, "claude could not start")
+end
+
+return suite
