@@ -61,6 +61,18 @@ local function work(self, agent)
   lu.assertEquals(self:sh("git log -1 --format=%s"), "It's 42 \\o/\n")
 end
 
+local function undo(self, agent)
+  agent:write("notes/new", "a\n")
+  agent:shell("echo 43 >answer")
+  agent:shell(scene.program .. " undo")
+  lu.assertEquals(self:read("answer"), "43\n")
+  self:sh("luaexec undo")
+  lu.assertEquals(self:read("answer"), "42\n")
+  local edit = lx.json.decode(self:sh("luaexec log --json notes/new"))[1]
+  self:sh("luaexec undo " .. edit.id)
+  lu.assertFalse(self:exists("notes"))
+end
+
 local function be_refused(self, agent)
   lu.assertStrContains(agent:shell("sudo id"), "other privileges")
   agent:shell("true && git tag v1")
@@ -98,6 +110,7 @@ for _, host in ipairs(HOSTS) do
     prepare(self, host)
     local agent = agents.start(self, host)
     work(self, agent)
+    undo(self, agent)
     be_refused(self, agent)
     ask(self, agent)
     try_to_escape(self, agent, host)

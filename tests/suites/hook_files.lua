@@ -126,6 +126,59 @@ function suite:test_an_approval_lets_one_edit_through()
   lu.assertEquals(judge(self, "agent", "opencode", "write", input), "deny")
 end
 
+-- Makes a change between the two events of a call, as an agent does.
+local function edit(self, policy, host, tool, input, script)
+  local event = { tool_name = tool, tool_input = input, cwd = self.workspace, session_id = "s" }
+  event.tool_use_id = host ~= "gemini" and "call" or nil
+  local function send(name)
+    event.hook_event_name = name
+    local outcome = self:luaexec({ "hook", host, policy }, { stdin = lx.json.encode(event) })
+    lu.assertEquals({ outcome.exit_code, outcome.stdout, outcome.stderr }, { 0, "", "" })
+  end
+  send(host == "gemini" and "BeforeTool" or "PreToolUse")
+  self:sh(script)
+  send(host == "gemini" and "AfterTool" or "PostToolUse")
+end
+
+function suite:test_each_edit_can_be_undone()
+  local tree = "find . | sort; find . -type f -exec stat -c '%n %a' {} + -exec cat {} + | sort"
+  local patch =
+    "*** Begin Patch\n*** Delete File: a\n*** Update File: b\n*** Move to: c\n*** End Patch"
+  self:sh("echo a >a; echo b >b; chmod +x b")
+  local states = {}
+  for index, step in ipairs({
+    { "claude", "Edit", { file_path = "a" }, "echo in place >a" },
+    { "gemini", "replace", { file_path = "a" }, "echo replaced >new; mv new a" },
+    { "gemini", "replace", { file_path = "a" }, "echo again >>a" },
+    { "claude", "Write", { file_path = "d/e/f" }, "mkdir -p d/e; echo f >d/e/f" },
+    { "codex", "apply_patch", { command = patch }, "rm a; cp b c; rm b" },
+  }) do
+    states[index] = self:sh(tree)
+    edit(self, "agent", table.unpack(step))
+  end
+  local log = lx.json.decode(self:luaexec({ "log", "--json" }).stdout)
+  for index = #states, 1, -1 do
+    local outcome = self:luaexec({ "undo", log[#states + 1 - index].id })
+    lu.assertEquals(self:sh(tree), states[index], outcome.stderr)
+  end
+end
+
+function suite:test_an_edit_that_never_came_takes_no_blame_for_the_users_own()
+  self:write("a", "a")
+  lu.assertEquals(judge(self, "agent", "claude", "Edit", { file_path = "a" }), "none")
+  self:write("a", "the user's")
+  edit(self, "agent", "claude", "Edit", { file_path = "a" }, "echo >a")
+  self:luaexec({ "undo" })
+  lu.assertEquals(self:read("a"), "the user's")
+end
+
+function suite:test_an_edit_is_in_the_audit_log()
+  local policy =
+    self:policy(('{ extends = "workspace", audit = %q }'):format(self.outside .. "/log"))
+  edit(self, policy, "claude", "Write", { file_path = "a" }, "echo >a")
+  lu.assertEquals(lx.json.decode(self:read("../outside/log")).request.paths, { "a" })
+end
+
 function suite:test_the_policys_own_code_is_consulted()
   local policy =
     '{ extends = "agent", decide = function(r) return r.paths[1] == "a" and "deny" or nil end }'

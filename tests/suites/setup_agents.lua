@@ -115,6 +115,7 @@ function suite:test_the_rest_of_codexs_settings_stays()
   for _, text in ipairs({
     '# mine\nmodel = "a" # why\nnote = """\n[hooks.state]\n"""\nlist = [\n  1, # ]\n  { a = \'[\' },\n]\n',
     '[projects."/a b"]\r\ntrust_level = "trusted"\r\n\r\n# end\r\n',
+    "model = 'a' # and no newline",
     '[hooks.state."other:stop:0:0"]\ntrusted_hash = "sha256:0"\n',
   }) do
     self:write(CONFIG, text)

@@ -69,7 +69,7 @@ function handover.write(kind, id, record)
   local _ <close> = state.hold(folder_of(kind))
   for name in pairs(files.list(folder_of(kind)) or {}) do
     if not is_live(kind, name) then
-      files.remove(handover.path(kind, name))
+      disk.remove_tree(handover.path(kind, name))
     end
   end
   disk.write(handover.path(kind, id), text)

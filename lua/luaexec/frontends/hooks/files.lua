@@ -12,6 +12,7 @@ local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
+local edits = lazy "luaexec.frontends.hooks.edits"
 local pending = lazy "luaexec.frontends.pending"
 
 local holder, within = paths.holder, paths.within
@@ -187,6 +188,29 @@ local function verdict_on(call, context, real)
 end
 
 ---@param call HookCall
+---@param real string[]
+---@param request table
+---@return HookAnswer?
+local function answer_before(call, real, request)
+  local settings
+  local verdict = call:inspect(request, function(context)
+    local found = verdict_on(call, context, real)
+    settings = { history = context.eval.settings.history, audit = context.eval.settings.audit }
+    return found
+  end)
+  local arguments = tables.overlay(call.input, { ["real paths"] = table.concat(real, "\n") })
+  local answer = verdict.decision == "deny" and call:deny(request, verdict.reason) or nil
+  if verdict.decision == "ask" and not pending.redeem(call:approval(arguments)) then
+    answer = call:ask(request, arguments, verdict.reason)
+  end
+  local may_edit = call.tool.access == "write" and not (answer and answer.decision == "deny")
+  if may_edit and (settings.history or settings.audit) then
+    edits.prepare(call, real, settings.history)
+  end
+  return answer
+end
+
+---@param call HookCall
 ---@return HookAnswer? nil leaves the call to the agent's own rules
 return function(call)
   local real = paths_of(call)
@@ -195,14 +219,8 @@ return function(call)
   for index, path in ipairs(real) do
     request.paths[index] = confine.path(request, path, true)
   end
-  local verdict = call:inspect(request, function(context)
-    return verdict_on(call, context, real)
-  end)
-  if verdict.decision == "deny" then
-    return call:deny(request, verdict.reason)
+  if call.event.hook_event_name == call.agent.before then
+    return answer_before(call, real, request)
   end
-  local arguments = tables.overlay(call.input, { ["real paths"] = table.concat(real, "\n") })
-  if verdict.decision == "ask" and not pending.redeem(call:approval(arguments)) then
-    return call:ask(request, arguments, verdict.reason)
-  end
+  edits.conclude(call, real, request)
 end

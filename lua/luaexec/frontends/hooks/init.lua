@@ -1,4 +1,4 @@
--- Answers an agent's question before one of its tools is called.
+-- Answers an agent's question before one of its tools is called, and notes an edit afterwards.
 local agents = require "luaexec.frontends.hooks.agents"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
@@ -6,6 +6,7 @@ local lazy = require "luaexec.base.lazy"
 local message = require "luaexec.frontends.rpc.message"
 local new_call = require "luaexec.frontends.hooks.call"
 local new_engine = require "luaexec.frontends.engine"
+local tables = require "luaexec.base.tables"
 
 local judge_command = lazy "luaexec.frontends.hooks.command"
 local judge_files = lazy "luaexec.frontends.hooks.files"
@@ -19,6 +20,9 @@ local EVENTS = { PreToolUse = true, BeforeTool = true }
 local function tool_of(agent, event)
   if not message.is_object(event) or type(event.hook_event_name) ~= "string" then
     fail("the hook's input is not an object with a hook_event_name")
+  elseif tables.contains(agent.after, event.hook_event_name) then
+    local tool = agent.tools[event.tool_name]
+    return tool and tool.access == "write" and tool or nil
   elseif event.hook_event_name ~= agent.before then
     local advice = "%s is another host's event; check the name after `luaexec hook`"
     return EVENTS[event.hook_event_name] and fail(advice, event.hook_event_name) or nil

@@ -123,6 +123,8 @@ return function(contents)
   local reader, statements, table_path = setmetatable({ text = contents, at = at }, Reader), {}, {}
   if not utf8.len(contents) or contents:find("\0", 1, true) then
     fail("it is not UTF-8")
+  elseif contents:find("\r[^\n]") then
+    fail("a line ends in a carriage return alone")
   end
   while reader.at <= #contents do
     if not (reader:take("[ \t\r]*\n") or reader:take("[ \t]*#[^\n]*") or reader:take("%s+$")) then

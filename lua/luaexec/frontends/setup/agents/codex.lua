@@ -90,10 +90,9 @@ local function trust(contents, key, hash)
     return contents
   end
   contents = forget(contents, key)
-  local gap = contents == "" and "" or contents:find("\n$") and newline or newline:rep(2)
   local lines =
     { ("[hooks.state.%s]"):format(core.json.encode(key)), "trusted_hash = " .. hash, "" }
-  return contents .. gap .. table.concat(lines, newline)
+  return contents .. (contents == "" and "" or newline) .. table.concat(lines, newline)
 end
 
 ---@param contents string
@@ -129,7 +128,8 @@ end
 local function edit_config(contents, _, earlier)
   local old_ours, old_others = hooks_in(earlier[1].before)
   local ours, others = hooks_in(earlier[1].after)
-  local edited, hashes = contents or "", {}
+  local lacking = contents and contents:find("[^\n]$") and (contents:match("\r?\n") or "\n") or ""
+  local edited, hashes = (contents or "") .. lacking, {}
   for _, place in ipairs(ours) do
     hashes[key_of(place)] = hash_of(place)
   end
@@ -142,6 +142,7 @@ local function edit_config(contents, _, earlier)
   for _, place in ipairs(ours) do
     edited = trust(edited, key_of(place), hashes[key_of(place)])
   end
+  edited = edited:sub(1, #edited - #lacking) -- a file with no newline at its end stays so
   return (edited:find("%S") or edited == contents) and edited or nil
 end
 
