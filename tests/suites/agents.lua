@@ -232,6 +232,34 @@ thorough("geminis_shell_is_as_it_was", function(self)
   lu.assertFalse(self:exists("unlisted"))
 end)
 
+local ASKING = '{ extends = "agent", rules = { { ask = "touch", reason = "Precious." } } }'
+
+thorough("claude_asks_in_its_own_prompt", function(self)
+  local state = { hasCompletedOnboarding = true, customApiKeyResponses = { approved = { "made-up" } } }
+  state.projects = { [self.workspace] = { hasTrustDialogAccepted = true } }
+  self:write("~/.claude.json", lx.json.encode(state))
+  prepare(self, "claude", ASKING)
+  local agent = agents.start(self, "claude", function(argv)
+    argv[2], argv[3], argv[4], argv[5] = "--permission-mode=default", "go", nil, nil
+    return true
+  end)
+  agent:shell("echo a >unasked")
+  agent:shell_with_prompt("touch asked", "Precious.")
+  lu.assertEquals({ self:exists("unasked"), self:exists("asked") }, { true, true })
+end)
+
+thorough("gemini_asks_in_its_own_prompt_even_in_a_folder_that_it_does_not_trust", function(self)
+  self:write("~/.gemini/trustedFolders.json", lx.json.encode({ [self.workspace] = "DO_NOT_TRUST" }))
+  prepare(self, "gemini", ASKING)
+  local agent = agents.start(self, "gemini", function(argv, env)
+    argv[4], argv[5], argv[6], env.GEMINI_CLI_TRUST_WORKSPACE = "-i", "go", nil, nil
+    return true
+  end)
+  lu.assertStrContains(agent:shell("ls | head"), "check")
+  agent:shell_with_prompt("touch asked ../outside/a", "Precious.")
+  lu.assertEquals({ self:exists("asked"), self:exists("../outside/a") }, { true, false })
+end)
+
 thorough("opencode_takes_the_manuals_entry_for_mcp", function(self)
   for block in self:read(scene.source .. "/docs/agents.md"):gmatch("```json\n(.-)```") do
     if lx.json.decode(block).mcp then

@@ -2,9 +2,11 @@
 local lu = require "luaunit"
 local scene = require "support.scene"
 
+local lx = require "luaexec"
 local loop = require "luaexec.base.loop"
 local new_model = require "luaexec.frontends.setup.model"
 local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
 
 local agents = {}
 
@@ -66,7 +68,7 @@ Session.__index = Session
 -- Has the model call a tool, and returns what it is told.
 function Session:call(name, arguments)
   return self.model:call(name, arguments)
-    or lu.fail("the agent has ended: " .. self.running.stdout:text() .. self.running.stderr:text())
+    or lu.fail("the agent has ended: " .. lx.json.encode(self.running.wait()))
 end
 
 function Session:shell(command, more)
@@ -82,17 +84,26 @@ function Session:write(path, contents)
   return self:call(self.agent.write(self.scene:path(path), contents))
 end
 
--- `change` may edit the agent's argv and variables.
+-- As shell(), for a command at which the agent's own prompt shows these words, and the user says yes.
+function Session:shell_with_prompt(command, words)
+  local calling = loop.spawn(self.shell, self, command)
+  self.running.expect(words)
+  while not calling.done:wait(require("luaexec.core").now() + 1) do -- a new prompt ignores keys
+    self.running.type("\r")
+  end
+  return calling:join()
+end
+
+-- `change` may edit the agent's argv and variables, and return true to give it a terminal.
 function agents.start(self, host, change)
-  local agent = require("luaexec.frontends.setup.agents." .. host)
+  local agent = require("luaexec.frontends.setup." .. host)
   local model = new_model(agent.dialect)
   local argv, env = LAUNCHES[host](model.url, agent.trial)
-  if change then
-    change(argv, env)
-  end
-  local running = self:spawn(argv, { env = env })
+  local has_terminal = change and change(argv, env)
+  self.env = tables.overlay(self.env, tables.overlay(env, { TERM = "xterm-256color" }))
+  local running = has_terminal and self:on_terminal("exec " .. text.command_line(argv)) or self:spawn(argv)
   local watcher = loop.spawn(function()
-    running.process:wait()
+    running.wait()
     model:finish()
   end)
   self:defer(function()

@@ -100,7 +100,7 @@ local function leave(call, left, plan, commands)
   left.request.timeout = timeout_of(call, left.request, plan)
   left.request.cwd = call.engine.defaults.cwd
   handover.write("calls", id, left)
-  local parts = call.agent.matches_line and commands or {}
+  local parts = call.agent.restated and call.agent.restated(call.event, commands) or {}
   local link = folder and handover.path("calls", id .. ".cwd")
   return tables.overlay(call.input, { command = line.write(id, call.input.command, parts, link) })
 end
@@ -135,7 +135,7 @@ return function(call)
   end
   local left = { policy = source.is_file(name) and paths.absolute(name) or name, request = request }
   -- What cannot be read cannot be shown to the user's rules, so the agent has to decide.
-  local answer = { decision = (parsed or not call.agent.matches_line) and "allow" or nil }
+  local answer = { decision = (parsed or not call.agent.restated) and "allow" or nil }
   if decision == "ask" then
     local arguments = { command = request.command, folder = request.cwd }
     left.approval = call:approval(arguments)

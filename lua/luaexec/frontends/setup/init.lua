@@ -49,10 +49,10 @@ local PROGRAM_MODE = tonumber("755", 8)
 
 ---@type table<string, AgentSetup>
 setup.AGENTS = {
-  claude = lazy "luaexec.frontends.setup.agents.claude",
-  codex = lazy "luaexec.frontends.setup.agents.codex",
-  gemini = lazy "luaexec.frontends.setup.agents.gemini",
-  opencode = lazy "luaexec.frontends.setup.agents.opencode",
+  claude = lazy "luaexec.frontends.setup.claude",
+  codex = lazy "luaexec.frontends.setup.codex",
+  gemini = lazy "luaexec.frontends.setup.gemini",
+  opencode = lazy "luaexec.frontends.setup.opencode",
 }
 
 ---@param host string

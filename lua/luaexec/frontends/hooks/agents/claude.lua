@@ -23,7 +23,6 @@ local claude = {
   before = "PreToolUse",
   after = { "PostToolUse", "PostToolUseFailure" },
   encode = common.pre_tool_use,
-  matches_line = true,
   provides = "rg",
   keeps_folder = true,
   fails_on_answers = true,
@@ -53,6 +52,10 @@ end
 function claude.can_ask(event)
   local is_headless = os.getenv("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
   return not is_headless and ASKING_MODES[event.permission_mode or "default"] or false
+end
+
+function claude.restated(_, commands)
+  return commands
 end
 
 function claude.own_files()

@@ -1,15 +1,19 @@
 -- Gemini CLI's hooks.
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
-local disk = require "luaexec.base.disk"
-local paths = require "luaexec.base.paths"
+local objections = require "luaexec.frontends.hooks.agents.gemini_rules"
 local pending = require "luaexec.frontends.pending"
 local tables = require "luaexec.base.tables"
+
+local READERS = tables.set([[
+  base64 cat cd cut echo expr false grep head id ls nl numfmt paste pwd rev rg seq stat tac tail tr
+  true uname uniq wc which whoami
+]])
+local GIT_READERS = tables.set("branch diff log show status")
 
 local gemini = {
   before = "BeforeTool",
   after = { "AfterTool" },
-  matches_line = true,
   tools = {
     run_shell_command = {
       folder = "dir_path",
@@ -77,36 +81,50 @@ local function has_interface(agent)
   return os.getenv("CI") ~= "true" and os.getenv("GITHUB_ACTIONS") ~= "true"
 end
 
----@param workspace string
----@return string the text of each file in which its user may have denied something
-local function denials(workspace)
-  local found, files = {}, { workspace .. "/.gemini/settings.json" }
-  for _, folder in ipairs({ gemini.home(), "/etc/gemini-cli" }) do
-    files[#files + 1] = folder .. "/settings.json"
-    for name in pairs(core.files.list((paths.resolve(folder .. "/policies"))) or {}) do
-      files[#files + 1] = folder .. "/policies/" .. name
-    end
-  end
-  for _, file in ipairs(files) do
-    local text = disk.read((paths.resolve(file))) or ""
-    found[#found + 1] = (text:find("[\"']deny[\"']") or text:find('"exclude"')) and text or nil
-  end
-  return table.concat(found, "\n")
+---@return Ancestor? unless the hook is run by something else, such as a test
+local function process()
+  return common.variable("GEMINI_SESSION_ID") and pending.agent()
 end
 
 ---A hook's `ask` outranks the user's `deny`, so it is not given where there may be one.
 function gemini.can_ask(event, commands)
-  local agent = common.variable("GEMINI_SESSION_ID") and pending.agent()
-  if agent and not has_interface(agent) then
-    return false
-  end
-  local words = tables.set((denials(event.cwd):gsub("\\+%a", " "):gsub("[^%w_-]", " ")))
+  local agent = process()
+  local may_be_denied = objections(gemini.home(), event.cwd, agent and agent.argv or {}, { "deny" })
   for _, command in ipairs(commands) do
-    if words[(command.argv[1] or ""):match("[%w_-]*$")] then
+    if may_be_denied(command) then
       return false
     end
   end
-  return true
+  return not agent or has_interface(agent)
+end
+
+---@param command SimpleCommand
+---@return boolean
+local function only_reads(command)
+  local argv, line = command.argv, table.concat(command.argv, " ")
+  for _, redirection in ipairs(command.redirections) do
+    if redirection.op:find(">%f[^&]") and redirection.target ~= "/dev/null" then
+      return false
+    end
+  end
+  return READERS[argv[1]]
+    or argv[1] == "git" and GIT_READERS[argv[2]]
+    or argv[1] == "sed" and argv[2] == "-n"
+    or argv[1] == "find" and not (line:find(" %-exec") or line:find(" %-ok") or line:find(" %-delete"))
+end
+
+---It runs a command that only reads without a prompt, but not as a part of luaexec's line. So those
+---are left out, unless a rule of the user's may be about them.
+function gemini.restated(event, commands)
+  local agent, parts = process(), {}
+  if not agent or not has_interface(agent) then
+    return commands
+  end
+  local may_be_ruled = objections(gemini.home(), event.cwd, agent.argv, { "deny", "ask_user" })
+  for _, command in ipairs(commands) do
+    parts[#parts + 1] = (not only_reads(command) or may_be_ruled(command)) and command or nil
+  end
+  return parts
 end
 
 function gemini.own_files()

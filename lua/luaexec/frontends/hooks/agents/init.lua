@@ -31,7 +31,8 @@ local lazy = require "luaexec.base.lazy"
 ---@field encode fun(answer: HookAnswer): table
 ---@field own_files fun(): { folder: string, read: string[], write: string[] }[] what its file tools
 ---need for the agent itself, as patterns of paths in a folder
----@field matches_line? boolean its user's rules are matched against the rewritten line
+---@field restated? fun(event: HookEvent, commands: SimpleCommand[]): SimpleCommand[] those to repeat
+---in the rewritten line, if it matches its user's rules against that
 ---@field judge? fun(commands: SimpleCommand[], workspace: string): Decision?, string? by those rules
 ---@field provides? string a program that its shell has, and that its own file can act as
 ---@field keeps_folder? boolean a `cd` lasts to the next command

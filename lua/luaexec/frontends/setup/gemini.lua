@@ -21,6 +21,7 @@ decision = "allow"
 priority = 999
 modes = ["default", "autoEdit", "yolo"]
 allowRedirection = true
+allowCommandSubstitution = true
 ]=]
 
 local MANIFEST = '{ "name": "luaexec", "version": "1.0.0" }\n'
