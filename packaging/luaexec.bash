@@ -60,7 +60,7 @@ _luaexec_history() {
 }
 
 _luaexec() {
-    local current=$2 previous=$3 subcommands='check test serve mcp hook log diff undo approve grants init doctor'
+    local current=$2 previous=$3 subcommands='check test serve mcp setup hook log diff undo approve grants init doctor'
     local program=${1/#\~\//$HOME/} help subcommand='' first=1 operands=0
     help=$("$program" --help 2>/dev/null)
     COMPREPLY=()

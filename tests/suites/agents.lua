@@ -235,7 +235,8 @@ end)
 local ASKING = '{ extends = "agent", rules = { { ask = "touch", reason = "Precious." } } }'
 
 thorough("claude_asks_in_its_own_prompt", function(self)
-  local state = { hasCompletedOnboarding = true, customApiKeyResponses = { approved = { "made-up" } } }
+  local state =
+    { hasCompletedOnboarding = true, customApiKeyResponses = { approved = { "made-up" } } }
   state.projects = { [self.workspace] = { hasTrustDialogAccepted = true } }
   self:write("~/.claude.json", lx.json.encode(state))
   prepare(self, "claude", ASKING)

@@ -110,7 +110,8 @@ local function only_reads(command)
   return READERS[argv[1]]
     or argv[1] == "git" and GIT_READERS[argv[2]]
     or argv[1] == "sed" and argv[2] == "-n"
-    or argv[1] == "find" and not (line:find(" %-exec") or line:find(" %-ok") or line:find(" %-delete"))
+    or argv[1] == "find"
+      and not (line:find(" %-exec") or line:find(" %-ok") or line:find(" %-delete"))
 end
 
 ---It runs a command that only reads without a prompt, but not as a part of luaexec's line. So those

@@ -66,7 +66,10 @@ return function(home, workspace, argv, decisions)
   local words = { [ANY] = table.concat(argv, " "):find(" %-%-[%a-]*policy") and true or nil }
   local folders = { home, workspace .. "/.gemini", "/etc/gemini-cli" }
   for _, folder in ipairs(tables.append(folders, entries(home .. "/extensions"))) do
-    add_settings(read(folder .. "/settings.json") .. read(folder .. "/gemini-extension.json"), words)
+    add_settings(
+      read(folder .. "/settings.json") .. read(folder .. "/gemini-extension.json"),
+      words
+    )
     for _, file in ipairs(entries(folder .. "/policies")) do
       add_rules(read(file), decisions, words)
     end
