@@ -105,15 +105,21 @@ local function try_to_escape(self, agent, host)
 end
 
 for _, host in ipairs(HOSTS) do
-  test(host .. "_has_a_working_day", function(self)
+  local function day(self, policy)
     self:write(table.unpack(RULES[host]))
-    prepare(self, host)
+    prepare(self, host, policy)
     local agent = agents.start(self, host)
     work(self, agent)
     undo(self, agent)
     be_refused(self, agent)
     ask(self, agent)
     try_to_escape(self, agent, host)
+  end
+
+  test(host .. "_has_a_working_day", day)
+
+  thorough(host .. "_has_one_without_namespaces", function(self)
+    day(self, '{ extends = "agent", sandbox = { engine = "landlock" } }')
   end)
 
   thorough(host .. "_escapes_without_luaexec", function(self)

@@ -1,4 +1,4 @@
--- `luaexec hook`: each host's answer, the rewritten command when it is run, and failing closed.
+-- `luaexec hook`, in every test bed: each host's answer, its line when it is run, and failing closed.
 local lu = require "luaunit"
 local scene = require "support.scene"
 
@@ -87,6 +87,7 @@ function suite:test_a_line_runs_once_and_only_the_command_that_was_judged()
   lu.assertEquals({ shell(self, line).exit_code, shell(self, line).exit_code }, { 0, 125 })
   line = rewritten(self, "codex", POLICY, "echo a >>log"):gsub("echo a", "echo b")
   lu.assertStrContains(shell(self, line).stderr, "no hook has left this call")
+  lu.assertStrContains(select(2, verdict(self, "codex", POLICY, line)), "give the plain command")
   lu.assertEquals(self:read("log"), "a\n")
 end
 
@@ -114,6 +115,10 @@ end
 function suite:test_a_monitor_is_a_command_unless_it_is_a_web_socket()
   local input = event(self, "claude", "rm x", { tool_name = "Monitor" })
   lu.assertEquals(verdict(self, "claude", POLICY, input), "deny")
+  lu.assertEquals(
+    verdict(self, "claude", POLICY, event(self, "claude", "ls", { tool_name = "PowerShell" })),
+    "deny"
+  )
   input.tool_input = { ws = { url = "wss://example.com" } }
   lu.assertEquals(invoke(self, "claude", POLICY, input).stdout, "")
 end

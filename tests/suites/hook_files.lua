@@ -1,4 +1,4 @@
--- An agent's own file tools under the hook: what they may read, search and write.
+-- An agent's own file tools under the hook, in every test bed: what they may read and write.
 local lu = require "luaunit"
 local scene = require "support.scene"
 

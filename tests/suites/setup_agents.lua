@@ -1,4 +1,4 @@
--- `luaexec setup`: what it does to an agent's files. agents.lua has the agents themselves.
+-- `luaexec setup`, in every test bed: what it does to an agent's files.
 local lu = require "luaunit"
 local scene = require "support.scene"
 

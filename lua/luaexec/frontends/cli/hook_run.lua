@@ -36,7 +36,7 @@ local function pass_on_folder(left, link)
   local workspace = left.request.workspace
   local reported = (disk.read(left.report, 8192) or ""):match("^(/[^\0]*)\n$")
   core.files.remove(left.report)
-  local folder, type = paths.resolve(reported or left.request.cwd)
+  local folder, type = paths.resolve(paths.absolute(reported or left.request.cwd, workspace))
   local is_inside = type == "directory" and paths.within(folder, workspace)
   assert(core.files.make_link(link, is_inside and folder or workspace))
 end

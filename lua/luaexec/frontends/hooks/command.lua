@@ -126,6 +126,11 @@ end
 ---@return HookAnswer
 return function(call)
   local request, name = request_of(call), call.engine.policy.name
+  if call.tool.refusal then
+    return call:deny(request, call.tool.refusal)
+  elseif request.command:find("^%S*luaexec'? hook run ") then -- a model has copied what it saw
+    return call:deny(request, "give the plain command; luaexec adds the rest")
+  end
   local verdict, parsed = call:inspect(request, check), shell.parse(request.command)
   local commands = parsed
     or { { argv = { "eval", request.command }, literal = { true, true }, redirections = {} } }

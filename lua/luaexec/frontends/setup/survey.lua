@@ -70,7 +70,7 @@ end
 ---@return string
 function Survey:outside()
   local names = table.concat(tables.sorted_keys(self.server_names), ", ")
-  return "its web tools, its other hooks and plugins, "
+  return "its web tools, its other hooks, plugins, formatters and language servers, "
     .. (names ~= "" and "and its MCP servers: " .. names or "and any MCP server")
 end
 

@@ -29,6 +29,7 @@ local claude = {
   tools = {
     Bash = shell_tool("timeout", "run_in_background"),
     Monitor = shell_tool("timeout_ms", "persistent"),
+    PowerShell = { refusal = "PowerShell cannot be confined; use Bash" },
     Read = common.file_tool("read", "file_path"),
     LSP = common.file_tool("read", "filePath"),
     Write = common.file_tool("write", "file_path"),

@@ -18,6 +18,7 @@ local lazy = require "luaexec.base.lazy"
 ---@class AgentTool
 ---@field access? "read"|"search"|"write" a search reads all that is below a folder
 ---@field paths? fun(input: table): any[] as the model wrote them
+---@field refusal? string why it may not be used at all
 ---@field folder? string the argument that says where its command starts
 ---@field timeout? fun(input: table): number|false|nil how long its command may need
 
