@@ -55,7 +55,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field found? Project
 ---@field learned? core.Secret[] the values of its credentials
 ---@field write_back? WriteBack
----@field grants? PathGrant[]
+---@field grants? AnyGrant[]
 ---@field consent? Consent
 local Context = {}
 Context.__index = Context

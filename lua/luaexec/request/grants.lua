@@ -22,6 +22,8 @@ local grants = {}
 ---@field written? string as the request has it, unless that does not name it
 ---@field hide? string[] patterns for luaexec's own files, which it would otherwise show
 
+---@alias AnyGrant PathGrant|HostGrant
+
 ---@param eval Evaluation
 ---@param list string[]?
 ---@return string[]
@@ -35,7 +37,7 @@ end
 
 ---@param eval Evaluation
 ---@param written string
----@return PathGrant|HostGrant|nil nil if it is about no path or host
+---@return AnyGrant? nil if it is about no path or host
 local function locate(eval, written)
   local access, given = written:match("^(%a+):(.+)$")
   if access == "read" or access == "write" then
@@ -58,8 +60,8 @@ local function is_hidden(view, path)
 end
 
 ---@param context Context
----@param grant PathGrant
----@param others PathGrant[]
+---@param grant AnyGrant
+---@param others AnyGrant[]
 ---@return Link? one that a command could have made
 local function planted_link(context, grant, others)
   local view = context:view()
@@ -76,8 +78,8 @@ local function planted_link(context, grant, others)
 end
 
 ---@param context Context
----@param grant PathGrant
----@param others PathGrant[] the request's
+---@param grant AnyGrant
+---@param others AnyGrant[] the request's
 ---@return string? why it cannot be given, whoever approves
 local function obstacle(context, grant, others)
   if not grant.path then
@@ -99,7 +101,7 @@ local function obstacle(context, grant, others)
 end
 
 ---@param eval Evaluation
----@param grant PathGrant
+---@param grant AnyGrant
 ---@return string? why the policy does not let it be asked for
 local function limit(eval, grant)
   local setting = eval.settings.grants
@@ -114,7 +116,7 @@ end
 
 ---A supervisor lets a command make a new name only in a folder that it can read, and a patch in none.
 ---@param context Context
----@param grant PathGrant
+---@param grant AnyGrant
 ---@return boolean
 local function must_be_made(context, grant)
   local view = grant.access == "write" and not core.files.type(grant.path) and context:view()
@@ -137,7 +139,7 @@ local function use_of(request, path)
 end
 
 ---@param context Context
----@param grant PathGrant
+---@param grant AnyGrant
 ---@return string[] patterns
 local function own_files_to_hide(context, grant)
   local view, patterns = context:view(), {}
@@ -149,9 +151,9 @@ local function own_files_to_hide(context, grant)
 end
 
 ---A grant of a folder opens no login in it, so only the same path counts.
----@param list PathGrant[]
----@param grant PathGrant
----@return PathGrant? one that gives as much
+---@param list AnyGrant[]
+---@param grant AnyGrant
+---@return AnyGrant? one that gives as much
 local function find_same(list, grant)
   for _, other in ipairs(list) do
     if other.subject == grant.subject or other.path == grant.path and other.access == "write" then
@@ -163,7 +165,7 @@ end
 ---A stored path was real, so a link in it has been made since.
 ---@param context Context
 ---@param standing table<string, "policy"|"stored">
----@return PathGrant[]
+---@return AnyGrant[]
 local function standing_grants(context, standing)
   local found, passed = {}, {}
   for _, subject in ipairs(tables.sorted_keys(standing)) do
@@ -207,7 +209,7 @@ function grants.judge(context, standing)
 end
 
 ---@param context Context
----@return (PathGrant|HostGrant)[]
+---@return AnyGrant[]
 function grants.in_force(context)
   local given = {}
   for _, grant in ipairs(context.grants or {}) do

@@ -74,7 +74,7 @@ function host_grants.widen(sandbox, grant)
   if sandbox.network == true then
     return
   end
-  local network = tables.copy(sandbox.network or {})
+  local network = tables.copy(sandbox.network --[[@as table]] or {})
   if address.is_loopback(grant.host) then
     network.host_ports = tables.append(tables.copy(network.host_ports or {}), { grant.port })
   else

@@ -25,10 +25,9 @@ return function(host)
       return true
     end
   end
-  for at in ("." .. host):gmatch("()%.") do
-    if DOMAINS[host:sub(at)] then
-      return true
-    end
+  local domain = host
+  while domain and not DOMAINS[domain] do
+    domain = domain:match("%.(.*)")
   end
-  return false
+  return domain ~= nil
 end

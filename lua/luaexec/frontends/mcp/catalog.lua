@@ -95,7 +95,7 @@ end
 local function describe_limits(lines, eval)
   local sandbox, limit = eval.settings.sandbox, eval.settings.tools.session_timeout
   lines[#lines + 1] = (not sandbox or sandbox.network == true) and "The network can be reached."
-    or network.lists_hosts(sandbox) and "Only some hosts can be reached."
+    or sandbox and network.lists_hosts(sandbox) and "Only some hosts can be reached."
     or "There is no network, unless the policy grants it to a command."
   lines[#lines + 1] = limit
       and ("A command is ended after %s."):format(units.format_duration(limit))
