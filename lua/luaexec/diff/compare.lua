@@ -2,7 +2,7 @@
 local loop = require "luaexec.base.loop"
 
 -- A search that needs more edits settles for how far it has come, and the next goes on from there.
-local MOST_EDITS = 600
+local MOST_EDITS = 256
 
 ---How far each diagonal (x - y) has come in `a`, for each number of edits.
 ---@alias Trace table<integer, integer>[]
@@ -91,13 +91,25 @@ end
 
 ---@param old string[]
 ---@param new string[]
----@return table<integer, integer> kept for each old line that stays, its place among the new
+---@return integer[] kept for each old line, its place among the new, or 0 if it is gone
 return function(old, new)
-  local a, old_places = shared_with(old, new)
-  local b, new_places = shared_with(new, old)
-  local kept = {}
+  local head, tail, fewer = 0, 0, math.min(#old, #new)
+  while head < fewer and old[head + 1] == new[head + 1] do
+    head = head + 1
+  end
+  while head + tail < fewer and old[#old - tail] == new[#new - tail] do
+    tail = tail + 1
+  end
+  local kept, old_end, new_end = {}, #old - tail, #new - tail
+  for at = 1, #old do
+    kept[at] = at <= head and at or at > old_end and at - old_end + new_end or 0
+  end
+  local before, after =
+    table.move(old, head + 1, old_end, 1, {}), table.move(new, head + 1, new_end, 1, {})
+  local a, old_places = shared_with(before, after)
+  local b, new_places = shared_with(after, before)
   align(a, b, function(x, y)
-    kept[old_places[x]] = new_places[y]
+    kept[head + old_places[x]] = head + new_places[y]
   end)
   return kept
 end

@@ -2,7 +2,7 @@
 local compare = require "luaexec.diff.compare"
 local loop = require "luaexec.base.loop"
 
-local CONTEXT, LONGEST_HEADING = 3, 80
+local CONTEXT, LONGEST_HEADING, LINES_A_TURN = 3, 80, 1024
 
 ---The lines from `old` up to `old_end`, which is not one of them, give way to those from `new`.
 ---@class Replacement
@@ -14,11 +14,14 @@ local CONTEXT, LONGEST_HEADING = 3, 80
 ---@param text string
 ---@return string[] lines each with its newline, if it has one
 local function split(text)
-  local lines, at = {}, 1
+  local lines, count, at = {}, 0, 1
   while at <= #text do
     local last = text:find("\n", at, true) or #text
-    lines[#lines + 1], at = text:sub(at, last), last + 1
-    loop.share()
+    count = count + 1
+    lines[count], at = text:sub(at, last), last + 1
+    if count % LINES_A_TURN == 0 then
+      loop.share()
+    end
   end
   return lines
 end
@@ -30,7 +33,7 @@ local function grouped_replacements(old, new)
   local kept, groups, x, y = compare(old, new), {}, 1, 1
   kept[#old + 1] = #new + 1
   for at = 1, #old + 1 do
-    if kept[at] and (at > x or kept[at] > y) then
+    if kept[at] > 0 and (at > x or kept[at] > y) then
       local group = groups[#groups]
       if not group or x - group[#group].old_end > 2 * CONTEXT then
         group = {}
@@ -38,7 +41,7 @@ local function grouped_replacements(old, new)
       end
       group[#group + 1] = { old = x, old_end = at, new = y, new_end = kept[at] }
     end
-    if kept[at] then
+    if kept[at] > 0 then
       x, y = at + 1, kept[at] + 1
     end
   end

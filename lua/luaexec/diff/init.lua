@@ -1,5 +1,6 @@
 -- Shows what a request has changed, or would: a list, and then a patch.
 local git_files = require "luaexec.workspace.git.files"
+local loop = require "luaexec.base.loop"
 local show_patch = require "luaexec.diff.patch"
 local summary = require "luaexec.diff.summary"
 local with_renames = require "luaexec.diff.renames"
@@ -34,6 +35,7 @@ function diff.show(set, show)
   end
   for _, of_git in ipairs({ false, true }) do
     for _, change in ipairs(changes) do
+      loop.share()
       local is_git = git_files.folder(change.path) ~= nil
       if is_git == of_git and not change.summed and (is_named[change] or not is_git) then
         show_patch(change, set, show_apart)

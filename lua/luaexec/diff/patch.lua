@@ -31,7 +31,7 @@ end
 ---@param name string
 ---@return string
 local function quoted(name)
-  if text.printable(name) == name and not name:find('[ "\\]') then
+  if not name:find('[ "\\]') and (not name:find("[^!-~]") or text.printable(name) == name) then
     return name
   end
   local escaped = name:gsub('["\\]', "\\%0"):gsub("[%c\x80-\xff]", function(byte)
