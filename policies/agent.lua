@@ -12,6 +12,13 @@ local rules = {
 table.move(destructive, 1, #destructive, #rules + 1, rules)
 table.move(online, 1, #online, #rules + 1, rules)
 
+---What the approval's question has named.
+---@param request luaexec.Request
+---@return table
+local function opened(request)
+  return request.approved and request.state.hosts or {}
+end
+
 return {
   extends = "workspace",
   history = true,
@@ -20,11 +27,24 @@ return {
   rules = rules,
 
   sandbox = {
-    keys = { sign = true },
     network = function(request)
-      return request.approved and request.state.needs_network == true or { publish = true }
+      local network = opened(request).network
+      if network == true or not network and request.approved and request.state.needs_network then
+        return true -- for a rule that names no hosts
+      end
+      network = network or {}
+      network.publish = true
+      return network
+    end,
+    keys = function(request)
+      local keys = opened(request).keys or {}
+      return { sign = true, fetch = keys.fetch, push = keys.push }
     end,
   },
+
+  credentials = function(request)
+    return opened(request).credentials
+  end,
 
   -- Nobody is there to leave a pager or an editor, or to see colours.
   env = {

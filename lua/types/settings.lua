@@ -9,7 +9,7 @@
 ---@field pipe_hints boolean
 ---@field audit string|false
 ---@field history { age?: (number), size?: (integer) }|boolean
----@field rules { allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), needs?: (string), reason?: (string), when?: (function) }[]
+---@field rules ({ allow?: (string), ask?: (string), at_exec?: (boolean), deny?: (string), hosts?: (string[]|"auto"), needs?: (string), reason?: (string), when?: (function) })[]
 ---@field default "allow"|"ask"|"deny"
 ---@field opaque "allow"|"ask"|"deny"
 ---@field wrappers string[]
@@ -53,11 +53,11 @@
 ---@field hide string[]
 ---@field home "tools"|"all"
 ---@field hide_logins boolean
----@field tools table<string, { caches?: ({ commands?: (string[]), copy?: (string[]), from?: (string), hard_links?: (boolean), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string>), signs?: (string[]), skip?: (string[]) }[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string>) }>
+---@field tools table<string, { caches?: ({ commands?: (string[]), copy?: (string[]), from?: (string), hard_links?: (boolean), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string>), signs?: (string[]), skip?: (string[]) }[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), registries?: ({ files?: (string[]), main?: (string[]), netrc?: (boolean), programs?: (string[]), variables?: (string[]) }), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string>) }>
 ---@field tmp "private"|"workspace"|"host"
 ---@field tmp_size? integer|false
 ---@field cache boolean|string
----@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean
+---@field network { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), internal?: (string[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean
 ---@field loopback "private"|"shared"
 ---@field sockets string[]
 ---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false

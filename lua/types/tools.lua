@@ -11,6 +11,14 @@
 ---@field secrets? string[]
 ---@field caches? KnownCache[]
 ---@field hosts? string[]
+---@field registries? KnownRegistries
+
+---@class KnownRegistries
+---@field programs? string[]
+---@field variables? string[]
+---@field files? string[]
+---@field main? string[]
+---@field netrc? boolean
 
 ---@class KnownCache
 ---@field from string

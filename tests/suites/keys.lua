@@ -204,6 +204,15 @@ function suite:test_git_pushes_and_fetches_with_the_login_of_the_user()
   self:succeeds(allowing("fetch", remote), "git clone -q " .. remote .. " copy && cmp big copy/big")
 end
 
+function suite:test_an_approved_push_logs_in_under_agent()
+  local remote = with_remote(self)
+  local question = self:run("agent", "git push origin main").message
+  lu.assertStrMatches(question, ".* opens 127.0.0.1:%d+ %(with your login for /.*/app.git%).*")
+  self:succeeds("agent", "git push origin main", { flags = { "--approve" } })
+  self:succeeds("agent", "git clone " .. remote .. " copy", { flags = { "--approve" } })
+  lu.assertEquals(self:sh("git -C copy log --format=%s"), "first\n")
+end
+
 function suite:test_the_login_needs_neither_namespaces_nor_a_supervisor()
   local policy = allowing("push", with_remote(self))
   self:succeeds((policy:gsub("network", 'engine = "landlock", %0')), "git push origin main")

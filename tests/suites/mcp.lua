@@ -105,7 +105,7 @@ function suite:test_descriptions_say_what_this_policy_allows()
   local agent = descriptions(self, "agent")
   for _, words in ipairs({
     "Refused: `sudo|",
-    "first about: `git push|pull|",
+    "`git push|pull|fetch|clone|ls-remote`",
     "may be asked about: `git push`, `git reset`",
     "no network",
     "Of the home folder, only",

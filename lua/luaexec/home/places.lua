@@ -126,7 +126,9 @@ local function extended(added)
     tools[name] = tables.overlay(base, tool)
     for field, more in pairs(tool) do
       if type(more) == "table" and base[field] then
-        tools[name][field] = field == "variables" and tables.overlay(base.variables, more)
+        tools[name][field] = not more[1]
+            and not base[field][1]
+            and tables.overlay(base[field], more)
           or tables.append(tables.copy(base[field]), more)
       end
     end

@@ -105,6 +105,9 @@ return {
     read = { "$PRE_COMMIT_HOME" },
     caches = { { from = "$PRE_COMMIT_HOME", link = { "db.db" }, copy = { "db.db" } } },
     hosts = { "github.com" },
+    registries = {
+      programs = { "pre-commit" },
+    },
   },
 
   -- JavaScript
@@ -131,6 +134,12 @@ return {
       },
     },
     hosts = { "registry.npmjs.org" },
+    registries = {
+      programs = { "npm", "npx", "pnpm", "yarn", "bun" },
+      variables = { "npm_config_*registry", "NPM_CONFIG_*REGISTRY" },
+      files = { ".npmrc", "package-lock.json", "npm-shrinkwrap.json" },
+      main = { "registry", "npm-config-registry" },
+    },
   },
   yarn = {
     variables = {
@@ -150,6 +159,12 @@ return {
       },
     },
     hosts = { "registry.yarnpkg.com", "registry.npmjs.org", "repo.yarnpkg.com" },
+    registries = {
+      programs = { "yarn" },
+      variables = { "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER" },
+      files = { ".yarnrc", ".yarnrc.yml", "yarn.lock" },
+      main = { "registry", "yarn-registry", "yarn-npm-registry-server" },
+    },
   },
   pnpm = {
     variables = { PNPM_HOME = "$XDG_DATA_HOME/pnpm" },
@@ -183,7 +198,10 @@ return {
         commands = { "pnpm install|i|add|update|up" },
       },
     },
-    hosts = { "registry.npmjs.org" },
+    registries = {
+      programs = { "pnpm" },
+      files = { "pnpm-lock.yaml", "pnpm-workspace.yaml" },
+    },
   },
   bun = {
     variables = { BUN_INSTALL = "~/.bun", BUN_INSTALL_CACHE_DIR = "$BUN_INSTALL/install/cache" },
@@ -197,7 +215,11 @@ return {
         commands = { "bun install|i|add|update" },
       },
     },
-    hosts = { "registry.npmjs.org" },
+    registries = {
+      programs = { "bun", "bunx" },
+      variables = { "BUN_CONFIG_REGISTRY" },
+      files = { "bunfig.toml" },
+    },
   },
   corepack = {
     variables = { COREPACK_HOME = "$XDG_CACHE_HOME/node/corepack" },
@@ -218,6 +240,11 @@ return {
       { from = "$PLAYWRIGHT_BROWSERS_PATH", name = "ms-playwright", link = { "*-[0-9]*" } },
     },
     hosts = { "cdn.playwright.dev", "playwright.download.prss.microsoft.com" },
+    registries = {
+      programs = { "playwright" },
+      variables = { "PLAYWRIGHT_*DOWNLOAD_HOST" },
+      main = { "playwright-download-host" },
+    },
   },
 
   -- Python
@@ -250,6 +277,12 @@ return {
       },
     },
     hosts = { "pypi.org", "files.pythonhosted.org" },
+    registries = {
+      programs = { "pip" },
+      variables = { "PIP_*INDEX_URL", "PIP_FIND_LINKS" },
+      main = { "i", "index-url", "pip-index-url" },
+      netrc = true,
+    },
   },
   uv = {
     variables = {
@@ -278,6 +311,21 @@ return {
       },
     },
     hosts = { "pypi.org", "files.pythonhosted.org" },
+    registries = {
+      programs = { "uv", "uvx" },
+      variables = { "UV_*INDEX", "UV_*INDEX_URL", "UV_FIND_LINKS" },
+      files = { "uv.toml", "pyproject.toml", "uv.lock" },
+      main = { "i", "index-url", "default-index", "uv-index-url", "uv-default-index" },
+      netrc = true,
+    },
+  },
+  ["uv-python"] = {
+    hosts = { "github.com", "*.githubusercontent.com", "releases.astral.sh" },
+    registries = {
+      programs = { "uv python" },
+      variables = { "UV_PYTHON_INSTALL_MIRROR" },
+      main = { "uv-python-install-mirror" },
+    },
   },
   poetry = {
     variables = {
@@ -307,6 +355,11 @@ return {
       },
     },
     hosts = { "pypi.org", "files.pythonhosted.org" },
+    registries = {
+      programs = { "poetry" },
+      files = { "pyproject.toml", "poetry.lock" },
+      netrc = true,
+    },
   },
   huggingface = {
     variables = { HF_HOME = "$XDG_CACHE_HOME/huggingface", HF_HUB_CACHE = "$HF_HOME/hub" },
@@ -348,6 +401,12 @@ return {
       },
     },
     hosts = { "index.crates.io", "static.crates.io", "crates.io" },
+    registries = {
+      programs = { "cargo" },
+      variables = { "CARGO_REGISTRIES_*_INDEX" },
+      files = { ".cargo/config.toml", ".cargo/config", "Cargo.toml", "Cargo.lock" },
+      main = { "registry" },
+    },
   },
   go = {
     variables = {
@@ -379,7 +438,12 @@ return {
       },
       { from = "$GOCACHE", name = "go-build" },
     },
-    hosts = { "proxy.golang.org", "sum.golang.org" },
+    hosts = { "proxy.golang.org", "sum.golang.org", "storage.googleapis.com" },
+    registries = {
+      programs = { "go" },
+      variables = { "GOPROXY" },
+      netrc = true,
+    },
   },
   java = {
     variables = { SDKMAN_DIR = "~/.sdkman" },
@@ -407,6 +471,11 @@ return {
       },
     },
     hosts = { "repo.maven.apache.org", "repo1.maven.org" },
+    registries = {
+      programs = { "mvn", "mvnw" },
+      files = { "pom.xml", ".mvn/wrapper/maven-wrapper.properties" },
+      main = { "mirror" },
+    },
   },
   gradle = {
     variables = { GRADLE_USER_HOME = "~/.gradle" },
@@ -463,11 +532,20 @@ return {
       },
     },
     hosts = { "rubygems.org", "index.rubygems.org" },
+    registries = {
+      programs = { "gem", "bundle" },
+      files = { "Gemfile", "Gemfile.lock" },
+    },
   },
   bundler = {
     variables = { BUNDLE_USER_CONFIG = "~/.bundle/config" },
     settings = { "$BUNDLE_USER_CONFIG" },
     settings_variable = "BUNDLE_USER_CONFIG",
+    registries = {
+      programs = { "bundle" },
+      variables = { "BUNDLE_MIRROR__*" },
+      files = { ".bundle/config" },
+    },
   },
   ccache = {
     variables = { CCACHE_DIR = "$XDG_CACHE_HOME/ccache:~/.ccache" },

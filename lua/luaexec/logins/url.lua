@@ -1,4 +1,5 @@
 -- The addresses of registries and of git's remotes.
+local percent = require "luaexec.base.percent"
 local target = require "luaexec.net.target"
 
 local url = {}
@@ -13,16 +14,6 @@ local url = {}
 
 local PORTS = { http = 80, https = 443, ftp = 21, ftps = 990, git = 9418, ssh = 22 }
 local LONGEST = 4096
-
----@param text string
----@return string
-function url.decode(text)
-  return (
-    text:gsub("%%(%x%x)", function(digits)
-      return string.char(tonumber(digits, 16))
-    end)
-  )
-end
 
 ---Nothing in these can be an option of ssh's, or mean anything to the shell of a ProxyCommand.
 ---@param parsed Url
@@ -47,7 +38,8 @@ local function assemble(scheme, authority, path)
   local parsed = { scheme = scheme, host = found.host, port = found.port, path = path }
   if login then
     local user, password = login:match("^([^:]*):(.*)")
-    parsed.user, parsed.password = url.decode(user or login), password and url.decode(password)
+    parsed.user, parsed.password =
+      percent.decode(user or login), password and percent.decode(password)
   end
   if scheme == "ssh" then
     return for_ssh(parsed, place or authority)
@@ -63,7 +55,11 @@ function url.parse(text)
     return nil
   end
   scheme = scheme:lower():gsub("^ssh%+git$", "ssh"):match("[^+]*$")
-  return assemble(scheme, authority, scheme == "ssh" and url.decode(path):gsub("^/~", "~") or path)
+  return assemble(
+    scheme,
+    authority,
+    scheme == "ssh" and percent.decode(path):gsub("^/~", "~") or path
+  )
 end
 
 ---As parse(), and also git's [USER@]HOST:PATH.

@@ -37,7 +37,7 @@ local SETTINGS = {
 
   { "rules", list(shapes.rule), default = {},
     "a list of [rules](rules.md): `allow`, `ask` or `deny` with a pattern, and optionally \z
-    `reason`, `needs`, `when` and `at_exec`" },
+    `reason`, `needs`, `hosts`, `when` and `at_exec`" },
   { "default", shapes.decision, default = "allow", "the decision for a command that no rule matches" },
   { "opaque", shapes.decision, default = "ask",
     "the least decision for a command that [cannot be known](rules.md#opaque-commands)" },

@@ -67,18 +67,28 @@ shapes.pattern = {
   end,
 }
 
+---@type Shape
+local HOST = {
+  expected = 'a host, such as "example.com" or "*.example.com:443"',
+  accept = function(value)
+    return shape.name.accept(value) and host_pattern.parse(value) and value or nil
+  end,
+}
+
 shapes.rule = shape.record({
   allow = shapes.pattern,
   ask = shapes.pattern,
   deny = shapes.pattern,
   reason = shape.text,
   needs = shape.matching("^%a[%w_]*$", 'a name, such as "network"'),
+  hosts = shape.either(shape.list(HOST), shape.choice("auto")),
   at_exec = shape.boolean,
   when = shapes.callback("fun(command: luaexec.Command, request: luaexec.Request): any, string?"),
 }, function(rule)
   local count = (rule.allow and 1 or 0) + (rule.ask and 1 or 0) + (rule.deny and 1 or 0)
   return count ~= 1 and "needs exactly one of allow, ask and deny"
     or rule.deny and rule.needs and "has `needs`, but what is denied needs nothing"
+    or rule.hosts and rule.needs ~= "network" and 'has `hosts`, which go with needs = "network"'
     or nil
 end)
 shapes.rule.literal = true
@@ -147,14 +157,6 @@ shapes.user = {
 
 shapes.cache_name = shape.matching("^[%w_][%w_.+-]*$", "a name of letters, digits and _.+-")
 
----@type Shape
-local HOST = {
-  expected = 'a host, such as "example.com" or "*.example.com:443"',
-  accept = function(value)
-    return shape.name.accept(value) and host_pattern.parse(value) and value or nil
-  end,
-}
-
 local ALLOW = shape.either(shape.list(HOST), shape.callback)
 ALLOW.takes_function = true
 ALLOW.type = "string[]|fun(host: string, port: integer, request: any): any"
@@ -170,6 +172,7 @@ local PORTS = shape.list({
 
 shapes.network = shape.record({
   allow = ALLOW,
+  internal = shape.list(HOST),
   host_ports = PORTS,
   publish = shape.either(PORTS, shape.boolean),
   on_unavailable = shape.choice("error", "warn"),
@@ -244,6 +247,13 @@ shapes.tool = shape.record({
   secrets = PLACES,
   caches = shape.list(TOOL_CACHE),
   hosts = shape.list(HOST),
+  registries = shape.record({
+    programs = TEXTS,
+    variables = TEXTS,
+    files = TEXTS,
+    main = TEXTS,
+    netrc = shape.boolean,
+  }),
 })
 
 shapes.extra_args = shape.list(shape.text)

@@ -11,6 +11,7 @@ local tables = require "luaexec.base.tables"
 
 local commands = lazy "luaexec.request.commands"
 local consent = lazy "luaexec.request.consent"
+local hosts = lazy "luaexec.request.hosts"
 
 ---@class Verdict
 ---@field decision Decision
@@ -106,6 +107,17 @@ local function involves_consent(eval, verdict)
     or core.files.type(state.answers(eval.request.workspace))
 end
 
+---@param eval Evaluation
+---@return boolean whether a rule that has counted says which hosts it is about
+local function names_hosts(eval)
+  for _, online in ipairs(eval.online or {}) do
+    if online.hosts then
+      return true
+    end
+  end
+  return false
+end
+
 ---Grants come after `decide`, which therefore cannot spare one its approval.
 ---@param context Context
 ---@return Verdict
@@ -123,6 +135,9 @@ function authorize.verdict(context)
     verdict = tables.overlay(verdict, context.caller.floor)
   end
   local is_open = verdict.decision ~= "deny" and requests.takes_grants(eval.request)
+  if is_open and names_hosts(eval) then
+    hosts.review(context, verdict)
+  end
   if is_open and involves_consent(eval, verdict) then
     consent.review(context, verdict)
   end

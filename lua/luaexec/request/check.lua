@@ -2,8 +2,11 @@
 local authorize = require "luaexec.request.authorize"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local lazy = require "luaexec.base.lazy"
 local plans = require "luaexec.request.plan"
 local redact = require "luaexec.request.redact"
+
+local hosts = lazy "luaexec.request.hosts"
 
 ---@class Check: Verdict
 ---@field plan? Plan
@@ -48,6 +51,10 @@ return function(context)
     check.decision, check.plan =
       authorize.permits(context.verdict, context.eval.request) and "allow" or check.decision,
       context.plan
+    local asks_by = context.caller.asks_by
+    if context.needs and check.decision == "ask" and (asks_by == "hook" or asks_by == "none") then
+      hosts.conclude(context, true) -- a hook's check is the question
+    end
     if context.plan.sandbox then
       mark_lists(context.plan.sandbox --[[@as SandboxSettings]])
     end

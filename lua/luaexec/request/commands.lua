@@ -6,6 +6,7 @@ local lazy = require "luaexec.base.lazy"
 local requests = require "luaexec.request.fields"
 local rules = require "luaexec.rules"
 local shell = require "luaexec.request.shell"
+local tables = require "luaexec.base.tables"
 
 local when = lazy "luaexec.request.when"
 
@@ -66,6 +67,10 @@ function commands.verdict(context, layers)
     end
     if holds and rule.needs then
       eval:shown().state["needs_" .. rule.needs] = true
+    end
+    if holds and rule.needs == "network" then
+      local online = { command = command, line = eval:commands(), hosts = rule.hosts }
+      eval.online = tables.append(eval.online or {}, { online })
     end
     return holds, reason
   end

@@ -74,6 +74,7 @@ local function request_asker(context)
     text.command_line({ context.caller.dry_run and "dry" or "", context.eval:cwd(), line })
   return tables.overlay(asker_of(context.eval), { request = request })
 end
+consent.request_asker = request_asker
 
 ---@param eval Evaluation
 ---@return boolean
@@ -195,6 +196,10 @@ function consent.review(context, verdict)
   end
   local line, reasons =
     line_subject(request, verdict), { reason_for_grants(asked, request.workspace) }
+  local opened = context.needs and context.needs:describe() or ""
+  if line and opened ~= "" and self.standing[line] ~= "policy" then
+    line = line .. " # " .. opened -- the same line may come to lead elsewhere
+  end
   for _, question in ipairs(context.caller.asks_by == "hook" and self.awaited or {}) do
     reasons[#reasons + 1] = question.reason -- an agent can ask only before a command starts
   end

@@ -56,6 +56,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field learned? core.Secret[] the values of its credentials
 ---@field write_back? WriteBack
 ---@field grants? AnyGrant[]
+---@field needs? Needs the hosts that an approval opens
 ---@field consent? Consent
 local Context = {}
 Context.__index = Context

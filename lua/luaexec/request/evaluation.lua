@@ -19,6 +19,7 @@ local commands = lazy "luaexec.request.commands"
 ---@field settings Settings each worked out on first use
 ---@field resolving table<string, boolean>
 ---@field parsed? { source: rules.Source, commands: rules.Command[], shown: table[]? }
+---@field online? Online[]
 ---@field bound_allow? Allow the last that bind_allow() has made
 local Evaluation = {}
 Evaluation.__index = Evaluation

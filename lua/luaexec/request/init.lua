@@ -22,6 +22,7 @@ local abridge = lazy "luaexec.diff.abridge"
 local check = lazy "luaexec.request.check"
 local grants = lazy "luaexec.request.grants"
 local new_history = lazy "luaexec.request.history"
+local hosts = lazy "luaexec.request.hosts"
 local open_audit_log = lazy "luaexec.audit"
 local record = lazy "luaexec.request.record"
 local review_of = lazy "luaexec.workspace.transaction.review"
@@ -232,6 +233,9 @@ local function run_request(context, fields)
   if context.history then
     context.scope:end_processes()
     attempt(result, context.history.conclude, context.history, result)
+  end
+  if context.needs then
+    hosts.conclude(context, result.status == "ask")
   end
   local landed = result.ok and context:events_of("reviewed")[1] and not context.caller.dry_run
   if eval.request then

@@ -115,10 +115,20 @@ function Routes:is_granted(plea)
 end
 
 ---@param plea Plea
+---@return boolean whether its name may lead to that address, by `network.internal`
+function Routes:expects(plea)
+  local class = plea.name and address.class(assert(address.parse(plea.host)).bytes)
+  return (class == "private" or class == "loopback")
+    and pattern.any(self.settings.internal or {})(plea.name, plea.port)
+end
+
+---@param plea Plea
 ---@return boolean|string
 function Routes:appeal(plea)
   local authority = self:authority()
-  if not authority then
+  if self:expects(plea) then
+    return true
+  elseif not authority then
     return plea.reason
   end
   return self:is_granted(plea) or authority.explain_refusal(plea) or false

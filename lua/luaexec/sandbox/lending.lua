@@ -3,15 +3,19 @@ local disk = require "luaexec.base.disk"
 local new_relay = require "luaexec.net.relay"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
+local tables = require "luaexec.base.tables"
 local trust = require "luaexec.net.trust"
 
 ---@class Lending
+---@field view View
 ---@field folder string in the state, where only this sandbox sees it
 ---@field lock core.Descriptor
 ---@field bundle string in that folder
 ---@field for_proxy? { relay: Relay, credentials: Credential[] } once it has begun
 local Lending = {}
 Lending.__index = Lending
+
+local NAMES_ROOTS = tables.set("cafile cainfo cert sslcainfo") -- npm, cargo, pip and git
 
 ---The bundle also stands in for the system's, for programs that no variable reaches.
 ---@param view View
@@ -26,12 +30,27 @@ function Lending:steps(view)
   return steps
 end
 
+---A private registry often has an authority of its own, which only its tool's settings name.
+---@param view View
+---@return string[] files that no command can have chosen
+local function roots_in_settings(view)
+  local roots, untrusted = {}, tables.append({ view.settings.workspace }, view.write)
+  for _, file in ipairs(view.home and view.home.settings or {}) do
+    local text = not paths.holder(file.path, untrusted) and file.text or ""
+    for key, written in text:gmatch("%f[%w](%w+)[ \t]*=[ \t]*[\"']?([~/][^\r\n\"']*)") do
+      local path = NAMES_ROOTS[key:lower()] and paths.resolve(paths.absolute(written:match(".*%S")))
+      roots[#roots + 1] = path and not paths.holder(path, untrusted) and path or nil
+    end
+  end
+  return roots
+end
+
 ---@param credentials Credential[]? nil if none of them has a value
 function Lending:begin(credentials)
   if not credentials then
     return trust.fill_plainly(self.folder)
   end
-  local roots = trust.callers_roots()
+  local roots = tables.append(trust.callers_roots(), roots_in_settings(self.view))
   for _, credential in ipairs(credentials) do
     roots[#roots + 1] = credential.roots
   end
@@ -59,7 +78,8 @@ end
 ---@return Lending
 return function(box)
   local folder = ("%s/once-%08x"):format(paths.parent(box.view.state), math.random(0) >> 32)
-  local self = setmetatable({ folder = folder, lock = state.hold(folder) }, Lending)
+  local self =
+    setmetatable({ view = box.view, folder = folder, lock = state.hold(folder) }, Lending)
   box:defer(function()
     self:close()
   end)

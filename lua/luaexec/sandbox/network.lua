@@ -3,6 +3,7 @@ local supervision = require "luaexec.sandbox.supervision"
 
 ---@class NetworkSettings
 ---@field allow? string[]|Allow
+---@field internal? string[]
 ---@field host_ports? integer[]
 ---@field publish? integer[]|boolean
 ---@field on_unavailable? "error"|"warn"

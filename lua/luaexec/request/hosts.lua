@@ -1,0 +1,131 @@
+-- The hosts that an approval opens: named in its question, and given to the policy's settings as
+-- `request.state.hosts`.
+local answers = require "luaexec.workspace.answers"
+local consent = require "luaexec.request.consent"
+local core = require "luaexec.core"
+local find_needs = require "luaexec.logins.needs"
+local meter = require "luaexec.base.meter"
+local new_needs = require "luaexec.logins.needs.list"
+local new_survey = require "luaexec.logins.survey"
+local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
+local tokens = require "luaexec.logins.tokens"
+
+local hosts = {}
+
+local NO_HOST = "no host, since none is known yet"
+
+---A command for which a rule with `needs = "network"` has counted.
+---@class Online
+---@field command rules.Command
+---@field line rules.Command[] all of the request's
+---@field hosts "auto"|string[]|nil the rule's
+
+---@param context Context
+---@param view View
+---@return Survey
+local function survey_of(context, view)
+  local eval, env = context.eval, core.environment()
+  for name, value in pairs(eval.settings.env.set) do
+    env[name] = value or nil
+  end
+  local survey, line = new_survey(view, env, new_needs()), { eval.request.command }
+  for name, value in pairs(eval.request.env or {}) do
+    line[#line + 1] = name .. "=" .. value
+  end
+  survey.line, survey.folder = table.concat(line, " "), eval:cwd()
+  context.scope:defer(function()
+    survey.outside:close()
+  end)
+  return survey
+end
+
+---@param context Context
+---@param survey Survey
+---@return Needs
+---@return string? problem
+local function find(context, survey)
+  local needs, is_wanted, engine = survey.needs, {}, survey.view.settings.engine
+  needs.anywhere = engine == "docker" or engine == "podman" or nil -- they take no allow-list
+  for _, online in ipairs(assert(context.eval.online)) do
+    needs.anywhere = needs.anywhere or not online.hosts or nil
+    is_wanted[online.command] = is_wanted[online.command] or online.hosts == "auto" or nil
+    for _, pattern in ipairs(type(online.hosts) == "table" and online.hosts or {}) do
+      needs:open(pattern, true)
+    end
+  end
+  return needs, find_needs(survey, context.eval.online[1].line, is_wanted)
+end
+
+---@param context Context
+---@return Asker
+local function asker_of(context)
+  local asker = consent.request_asker(context)
+  asker.request = "hosts " .. asker.request
+  return asker
+end
+
+---Keeps the hosts while their question is open: the answer may come with another request, and a
+---file may have changed by then.
+---@param context Context
+---@param is_open boolean
+function hosts.conclude(context, is_open)
+  pcall(function() -- without it, the approved request finds its hosts anew
+    answers.forget(answers.list(asker_of(context)))
+    if is_open then
+      answers.add(asker_of(context), core.json.encode(context.needs))
+    end
+  end)
+end
+
+---@param context Context
+---@return Needs? those that the question named, which this request is the answer to
+local function recall(context)
+  local named = context.eval.request.approved and answers.list(asker_of(context))[1]
+  return named and new_needs(core.json.decode(named.subject)) or nil
+end
+
+---With the whole network no connection passes through luaexec, and so none can get a token.
+---@param eval Evaluation
+---@param survey Survey
+---@param needs Needs
+---@return table
+local function settings_for(eval, survey, needs)
+  local network = { allow = needs.allow, internal = needs.internal, host_ports = needs.host_ports }
+  network.on_unavailable = "warn" -- on an old kernel, an install still has to work
+  local keys = { fetch = needs.fetch, push = needs.push }
+  local given = tables.deep_copy({ network = needs.anywhere or network, keys = keys })
+  given.credentials = meter.free(function()
+    local sandbox = eval.settings.sandbox
+    return sandbox and type(sandbox.network) == "table" and tokens(survey, needs.logins) or nil
+  end)
+  return given
+end
+
+---@param context Context
+---@param verdict Verdict
+function hosts.review(context, verdict)
+  local view, eval = context:view(), context.eval
+  if not view then
+    return
+  end
+  local survey, needs, problem = survey_of(context, view), recall(context), nil
+  if not needs then
+    needs, problem = find(context, survey)
+  end
+  if verdict.decision == "ask" then
+    local reason = (verdict.reason or ""):gsub("[^.]$", "%0.")
+    local opened = needs:describe()
+    local note = problem and (" (%s)"):format(text.printable(problem)) or ""
+    verdict.reason = ("%s An approval opens %s%s."):format(
+      reason,
+      opened ~= "" and opened or NO_HOST,
+      note
+    )
+  end
+  context.needs, eval.request.state.hosts = needs, settings_for(eval, survey, needs)
+  eval:amend({}) -- settings are worked out anew
+  context:forget_view()
+end
+
+return hosts
