@@ -3,7 +3,7 @@
 ---Most commands start nothing that these rules concern, and so never load the module.
 ---@return table
 local function work()
-  return require("luaexec.policies.agent.work.stakes")
+  return (require("luaexec.policies.agent.work.stakes"))
 end
 
 ---@param pattern string

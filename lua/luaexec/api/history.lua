@@ -69,11 +69,10 @@ local function with_store(policy, request, look)
   end)
 end
 
----@generic T: table
 ---@param context Context
----@param plain T with `changes`
+---@param plain table with `changes`
 ---@param most integer
----@return T
+---@return table
 local function bounded(context, plain, most)
   plain.changes, plain.more_changes = abridge(plain.changes, most)
   return tables.overlay(redact.data(plain, context:secrets()), { id = plain.id })
@@ -141,9 +140,9 @@ local function is_within_reach(context, undoing)
   for _, change in ipairs(undoing.changes) do
     touched[#touched + 1] = change.path
   end
-  for _, path in ipairs(view and touched or {}) do
+  for _, path in ipairs(touched) do
     local real = paths.join(context.eval.request.workspace, path)
-    if not (is_visible(path) and paths.holder(real, view.write)) then
+    if view and not (is_visible(path) and paths.holder(real, view.write)) then
       return false
     end
   end
@@ -165,7 +164,7 @@ local function reason_to_ask(undoing)
 end
 
 ---An undo, worked out before anybody is asked.
----@class UndoPlan
+---@class PlannedUndo
 ---@field result Result what comes of it if nothing is changed
 ---@field floor? Verdict
 ---@field store? Store
@@ -180,7 +179,7 @@ end
 ---@param context Context
 ---@param store Store?
 ---@param params table
----@return UndoPlan
+---@return PlannedUndo
 local function plan_undo(context, store, params)
   if not store then
     return { result = results.new("skipped", "this workspace has no history") }
@@ -203,7 +202,7 @@ end
 
 ---An approval is for what the question named, and later requests may have come since.
 ---@param context Context
----@param plan UndoPlan
+---@param plan PlannedUndo
 ---@param is_since boolean
 ---@return Result
 local function carry_out(context, plan, is_since)

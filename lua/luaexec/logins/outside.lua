@@ -79,9 +79,7 @@ function Outside:run(argv, options)
   spec.argv = table.move(argv, 2, #argv, 2, { self:find(argv[1]) })
   spec.env, spec.cwd, spec.limits, spec.grace = tables.overlay(self.env, spec.env), "/", {}, 0
   local child, failure = process.spawn(spec)
-  if not child then
-    return fail("%s did not start: %s", argv[1], assert(failure).message)
-  end
+  child = child or fail("%s did not start: %s", argv[1], assert(failure).message)
   self.running[child] = true
   local status = child:wait().exit_code or 255
   self.running[child] = nil

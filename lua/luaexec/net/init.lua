@@ -41,7 +41,7 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field limits ProxyLimits
 ---@field resolver Resolver
 ---@field programs string[] those that are about to connect
----@field journal Journal
+---@field journal NetJournal
 ---@field relay Relay
 ---@field credentials Credential[]
 ---@field getenv Variables luaexec's own, which may name a proxy

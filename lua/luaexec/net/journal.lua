@@ -25,7 +25,7 @@ local tables = require "luaexec.base.tables"
 ---@field path? string without the query
 ---@field count integer
 
----@class Journal
+---@class NetJournal
 ---@field uses CredentialUse[]
 ---@field use_by_key table<string, CredentialUse>
 ---@field hints string[]
@@ -91,7 +91,7 @@ function Journal:add_use(use)
   self.use_by_key[key].count = self.use_by_key[key].count + use.count
 end
 
----@return Journal
+---@return NetJournal
 return function()
   local self = { hints = {}, connections = core.json.list(), by_key = {}, sizes = {} }
   self.uses, self.use_by_key = {}, {}

@@ -27,7 +27,7 @@ local text = require "luaexec.base.text"
 ---@field credentials Credential[] those for this host
 ---@field wanted Target
 ---@field alias? string
----@field journal Journal
+---@field journal NetJournal
 local Lender = {}
 Lender.__index = Lender
 
@@ -186,7 +186,7 @@ end
 ---@param credentials Credential[] all of the command's
 ---@param wanted Target
 ---@param alias string? another name for its host
----@param journal Journal
+---@param journal NetJournal
 ---@return Lender
 return function(credentials, wanted, alias, journal)
   local self = { credentials = {}, wanted = wanted, alias = alias, journal = journal }

@@ -19,7 +19,7 @@ local DISTRUSTED = "%s has a credential, so luaexec opens its TLS, but the comma
   .. "%s; a program has to trust the roots in $SSL_CERT_FILE, and cannot pin a certificate"
 
 ---The client's handshake is finished even if the server's fails, so that it can be told why.
----@param link Link
+---@param link RelayLink
 local function open_tls(link)
   local host, deadline = link.terms.host, core.now() + HANDSHAKE_SECONDS
   local place = target.format(host, link.terms.port)
@@ -38,7 +38,7 @@ local function open_tls(link)
 end
 
 ---A host with a credential may serve other things too, such as ssh, and those pass untouched.
----@param link Link
+---@param link RelayLink
 local function carry_tunnel(link)
   local terms = link.terms
   if not terms.loans[1] or not link:await_either() then
@@ -57,7 +57,7 @@ local function carry_tunnel(link)
   end
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest? unless the client believes that it is connected already
 local function carry(link, request)
   local upstream = link.terms.upstream
@@ -75,7 +75,7 @@ local function carry(link, request)
   end
 end
 
----@param link Link
+---@param link RelayLink
 ---@param seconds number
 ---@return HttpRequest?
 local function report_request(link, seconds)
@@ -87,7 +87,7 @@ local function report_request(link, seconds)
   return request
 end
 
----@param link Link
+---@param link RelayLink
 ---@return boolean is_open
 local function open(link)
   local terms = link.channel:receive() --[[@as RelayTerms]]

@@ -49,7 +49,7 @@ local function ask_for_readable(request)
   http.set(request, "Sec-WebSocket-Extensions", nil)
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest which is changed
 ---@return Swaps? for its body
 ---@return Refusal?
@@ -68,7 +68,7 @@ local function prepare(link, request)
   return swaps, answer.refusal
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest
 ---@param swaps Swaps?
 ---@return boolean? complete
@@ -83,7 +83,7 @@ local function pass_request(link, request, swaps)
     end)
 end
 
----@param link Link
+---@param link RelayLink
 ---@param problem string
 ---@return Aftermath
 local function bad_gateway(link, problem)
@@ -95,7 +95,7 @@ local function bad_gateway(link, problem)
   return "ended"
 end
 
----@param link Link
+---@param link RelayLink
 ---@param response HttpResponse
 ---@return boolean?
 local function pass_head(link, response)
@@ -103,7 +103,7 @@ local function pass_head(link, response)
 end
 
 ---Passes on the interim answers.
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest
 ---@return HttpResponse?
 local function read_final_head(link, request)
@@ -120,7 +120,7 @@ local function read_final_head(link, request)
   end
 end
 
----@param link Link
+---@param link RelayLink
 ---@param response HttpResponse loses its packing, if it has one
 ---@return (fun(sink: Sink): Sink)|false|nil filter false if the body cannot be searched
 local function filter_for(link, response)
@@ -139,7 +139,7 @@ local function filter_for(link, response)
     end
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest
 ---@param response HttpResponse
 ---@return Aftermath
@@ -167,7 +167,7 @@ local function pass_final(link, request, response)
   end
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest
 ---@return Aftermath
 local function pass_response(link, request)
@@ -189,7 +189,7 @@ local function pass_response(link, request)
 end
 
 ---The two flow at once: a server may answer before it has the whole request.
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest
 ---@param swaps Swaps?
 ---@return Aftermath
@@ -222,7 +222,7 @@ local function pass_both(link, request, swaps)
   return aftermath and not is_whole and "ended" or aftermath
 end
 
----@param link Link
+---@param link RelayLink
 ---@param request HttpRequest?
 ---@param refusal Refusal? why there is none
 ---@return boolean whether another may follow
@@ -248,7 +248,7 @@ function exchange.one(link, request, refusal)
 end
 
 ---For a tunnel that has been opened. It ends when either side does between two requests.
----@param link Link
+---@param link RelayLink
 function exchange.all(link)
   local inside = { host = link.terms.host, port = link.terms.port }
   while link:await_either() do

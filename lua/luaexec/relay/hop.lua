@@ -13,7 +13,7 @@ local tls = require "luaexec.relay.tls"
 local SECONDS = 30
 
 ---Leaves a plain socket in the place of the proxy's TLS, so that more TLS can go inside.
----@param link Link
+---@param link RelayLink
 ---@param host string
 ---@return string? problem
 local function secure(link, host)
@@ -39,7 +39,7 @@ local function secure(link, host)
 end
 
 ---What the proxy says beyond its status stays here: it may repeat the password.
----@param link Link
+---@param link RelayLink
 ---@param login string?
 ---@return string? problem
 local function open_tunnel(link, login)
@@ -57,7 +57,7 @@ local function open_tunnel(link, login)
     or nil
 end
 
----@param link Link
+---@param link RelayLink
 ---@return Refusal?
 return function(link)
   local upstream = assert(link.terms.upstream)

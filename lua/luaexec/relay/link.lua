@@ -25,7 +25,7 @@ local task_group = require "luaexec.base.task_group"
 ---@field is_abandoned? boolean the client has finished or left, and the server has not
 ---@field is_over? boolean
 
----@class Link
+---@class RelayLink
 ---@field channel Channel
 ---@field client Stream
 ---@field server Stream once luaexec has allowed the connection, as are the terms
@@ -142,7 +142,7 @@ end
 
 ---@param channel Channel
 ---@param client Stream
----@return Link
+---@return RelayLink
 return function(channel, client)
   local self = { channel = channel, client = client, echoes = new_swaps(), helpers = task_group() }
   return setmetatable(self, Link)

@@ -50,7 +50,8 @@ local function find(context, survey)
   for _, online in ipairs(assert(context.eval.online)) do
     needs.anywhere = needs.anywhere or not online.hosts or nil
     is_wanted[online.command] = is_wanted[online.command] or online.hosts == "auto" or nil
-    for _, pattern in ipairs(type(online.hosts) == "table" and online.hosts or {}) do
+    local named = online.hosts
+    for _, pattern in ipairs(type(named) == "table" and named or {}) do
       needs:open(pattern, true)
     end
   end

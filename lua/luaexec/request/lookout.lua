@@ -93,9 +93,10 @@ end
 local function root_of(post, path)
   local view = paths.within(path, "/tmp") and view_from(post)
   local is_lasting = view and view.tmp == "workspace" and view:behind_tmp(path)
-  return is_lasting and core.files.type(view.state .. path) and view.state
-    or post.exec and post.exec.root
-    or ""
+  if view and is_lasting and core.files.type(view.state .. path) then
+    return view.state
+  end
+  return post.exec and post.exec.root or ""
 end
 
 ---A transaction shows copies, so the host is asked for a file's age.

@@ -38,6 +38,8 @@ local text = lazy "luaexec.base.text"
 ---@field more_changes? integer how many `changes` leaves out
 ---@field diff? string of a host's dry run
 ---@field diff_truncated? boolean
+---@field undoable? boolean whether the history kept all that it changed
+---@field undone? table[] of an undo: the requests that it takes back
 ---@field data? any
 
 local result = {}

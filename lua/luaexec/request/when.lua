@@ -15,8 +15,8 @@ local METHODS = { "expand", "is_watched", "original", "originals", "probe", "sta
 ---@param post Post
 ---@return luaexec.Command
 local function view_of(post)
-  local view, exec = command_view(post.command), post.exec
-  ---@cast view luaexec.Command
+  local view = command_view(post.command) --[[@as luaexec.Command]]
+  local exec = post.exec
   view.cwd, view.is_cut, view.is_in_line = post.cwd, post.command.open, not exec or exec.is_in_line
   if exec then
     view.is_exec, view.parent = true, tables.copy(exec.parent)
@@ -51,6 +51,7 @@ end
 ---@return boolean holds
 ---@return any reason
 function when.ahead(context, rule, command)
+  ---@type string, FileType?
   local cwd, type = context.eval:cwd(), "directory"
   if command.folder and command.folder ~= "." then
     cwd, type = paths.resolve(paths.absolute(command.folder, cwd))

@@ -17,7 +17,7 @@ local FROM_FILE = " pathspec-from-file="
 
 ---@param list string[]
 ---@param first integer
----@return string[]
+---@return agent.Query
 local function from(list, first)
   return table.move(list, first, #list, 1, {})
 end

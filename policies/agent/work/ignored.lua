@@ -11,7 +11,7 @@ local ignored = {}
 ---@return string its lines, each between newlines
 local function users_patterns(repo, source)
   local case, path = repo.case, paths.join(repo.top, source)
-  return case:remember("patterns " .. path, function()
+  local patterns = case:remember("patterns " .. path, function()
     local original, made = case.command:original(path)
     local text = original and original.is_recorded and original.from == path and original.read()
     if not original and not made then -- no command can write it
@@ -21,6 +21,7 @@ local function users_patterns(repo, source)
     end
     return "\n" .. (text or ""):gsub("^\xef\xbb\xbf", ""):gsub(" ?\r?\n", "\n") .. "\n"
   end)
+  return assert(patterns)
 end
 
 ---A repository that ignores the whole workspace, as one of dotfiles does, says nothing by that.

@@ -77,7 +77,8 @@ local function holds_tracked_files(case, folder)
       local glob = ":(glob)**/" .. name:gsub("[*?[\\]", "\\%0") .. "/**"
       return "\0" .. (repo:ask("ls-files -z --", { glob }) or "")
     end)
-  return repo ~= nil and listed:find("\0" .. paths.below(folder, repo.top) .. "/", 1, true) ~= nil
+  return repo ~= nil
+    and assert(listed):find("\0" .. paths.below(folder, repo.top) .. "/", 1, true) ~= nil
 end
 
 ---@param case agent.Case

@@ -56,7 +56,7 @@ function Removal:keeper_of(folder)
   return repo
     and self.case:remember("keeper " .. repo.top, function()
       local keeps = repo:is_linked() or not self:takes(repo.git_folder) or repo:is_the_users()
-      return keeps and repo or repo.top ~= "/" and self:keeper_of((paths.split(repo.top)))
+      return keeps and repo or repo.top ~= "/" and self:keeper_of((paths.split(repo.top))) or nil
     end)
 end
 
@@ -126,10 +126,11 @@ end
 function Removal:judge_pending()
   local order, groups = {}, {}
   for _, original in ipairs(self.pending) do
-    local repo = self:keeper_of((paths.split(original.from))) or false
-    order[#order + 1] = not groups[repo] and { repo = repo or nil } or nil
-    groups[repo] = groups[repo] or order[#order]
-    table.insert(groups[repo], original)
+    local repo = self:keeper_of((paths.split(original.from)))
+    local key = repo or "none"
+    order[#order + 1] = not groups[key] and { repo = repo } or nil
+    groups[key] = groups[key] or order[#order]
+    table.insert(groups[key], original)
   end
   for _, group in ipairs(order) do
     self:judge(group.repo, group)

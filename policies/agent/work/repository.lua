@@ -127,8 +127,11 @@ end
 ---@return table<string, string> the contents of those blobs that exist, unless they are too large
 function Repository:blobs(names)
   local output = names[1] and self:ask("cat-file --batch", { input = table.concat(names, "\n") })
+  if not output then
+    return {}
+  end
   local blobs, at = {}, 1
-  for _, name in ipairs(output and names or {}) do
+  for _, name in ipairs(names) do
     local stop = output:find("\n", at, true) or #output
     local size = tonumber(output:sub(at, stop):match("^%x+ %l+ (%d+)\n") or "")
     blobs[name], at = size and output:sub(stop + 1, stop + size), stop + (size and size + 2 or 1)

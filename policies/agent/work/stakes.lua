@@ -47,7 +47,8 @@ local function repository_of(case, named)
   local top = named["--work-tree"] and case:stat(named["--work-tree"] .. "/.")
   local repo = here and repository.around(case, here.path)
   if git_folder or top and repo then
-    local folder, tree = git_folder and git_folder.path or repo.git_folder, (top or here).path
+    local folder = git_folder and git_folder.path or assert(repo).git_folder
+    local tree = (top or here).path
     repo = repository.new(case, tree, folder, { "--git-dir=" .. folder, "--work-tree=" .. tree })
   end
   local found = repo and case:stat(repo.top)
@@ -153,6 +154,7 @@ local known_effects = setmetatable({}, { __mode = "k" })
 local function earlier_on_the_line(case)
   local commands = case.request.commands
   if not known_effects[commands] then
+    ---@type table, "saves"|"moves"|false
     local effects, so_far = {}, false
     for _, command in ipairs(commands) do
       local key = table.concat(command.argv, "\0")

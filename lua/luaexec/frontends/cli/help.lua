@@ -58,7 +58,7 @@ exit status:
   If the command failed: its own status, 128 + its signal, or 1 if it exited with 0.
 ]]
 
----@param parsed Options
+---@param parsed Options|HistoryWords
 ---@return integer status
 return function(parsed)
   local policies = table.concat(source.shipped_names(), ", ")

@@ -61,7 +61,7 @@ local function write(target)
   end
 end
 
----@param found Survey
+---@param found AgentSurvey
 ---@return boolean is_clear
 local function tell_obstacles(found)
   for _, obstacle in ipairs(found.obstacles) do

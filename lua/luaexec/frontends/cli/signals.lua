@@ -5,7 +5,7 @@ local loop = require "luaexec.base.loop"
 
 local signals = {}
 
----@class Keys
+---@class Keyboard
 ---@field ctrl_c? "signal"|"key" how the user's came, if one did
 
 local RECORD_SIZE = 128 -- of a signalfd's
@@ -27,7 +27,7 @@ end
 
 ---A keyboard's signal goes to the command, which may handle it. Any other cancels the request.
 ---@param scope Scope
----@param keys Keys
+---@param keys Keyboard
 ---@return Task
 ---@return table<integer, true> received
 function signals.relay(scope, keys)

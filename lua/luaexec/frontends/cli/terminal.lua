@@ -7,7 +7,7 @@ local signals = require "luaexec.frontends.cli.signals"
 local STDIN = 0
 
 ---What the relay and a question need in order to share the terminal.
----@class Console: Keys
+---@class Console: Keyboard
 ---@field relay? KeyRelay while the command has the keyboard
 ---@field question? Latch set when the question that is on the screen is over
 
@@ -27,7 +27,7 @@ local function typed_ahead(keyboard)
   return ((keys or ""):gsub("\0", "\4"))
 end
 
----@param heard Keys
+---@param heard Keyboard
 ---@param terminal core.Descriptor
 ---@param read_lines boolean before raw mode
 local function relay_keys(heard, terminal, read_lines)

@@ -15,7 +15,7 @@ local json = core.json
 ---@field reply fun(call: ToolCall?): table[] the stream's events; without a call, the model is done
 
 ---@param list any
----@return table[]
+---@return table
 local function items(list)
   return type(list) == "table" and list or {}
 end

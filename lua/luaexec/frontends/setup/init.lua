@@ -35,7 +35,7 @@ local writers = require "luaexec.workspace.writer"
 ---@field files fun(): SetupFile[]
 ---@field settings? fun(): string the file with its hooks
 ---@field words? fun(): string? what its hook is given now, if it has no such file
----@field survey fun(workspace: string): Survey
+---@field survey fun(workspace: string): AgentSurvey
 ---@field dialect string the scripted model's
 ---@field trial fun(url: string, folder: string): string[], table<string, string> how to run it with
 ---that model, and no interface
@@ -77,7 +77,8 @@ end
 ---@return SetupChange
 local function change_of(file, target, earlier)
   local real, status = paths.status(file.path)
-  local change = setmetatable({ real = real, old = fingerprint.of(real) }, { __index = file })
+  local change = { real = real, old = fingerprint.of(real) }
+  setmetatable(change, { __index = file })
   change.before = status and assert(disk.read(real))
   change.after = file.edit(change.before, target, earlier)
   change.mode = status and status.mode or file.is_program and PROGRAM_MODE or nil

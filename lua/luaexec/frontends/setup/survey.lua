@@ -4,7 +4,7 @@ local entries = require "luaexec.frontends.setup.entries"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
----@class Survey
+---@class AgentSurvey
 ---@field obstacles string[] each keeps the hook or its commands from working
 ---@field server_names table<string, true> the MCP servers, which no hook confines
 local Survey = {}
@@ -74,7 +74,7 @@ function Survey:outside()
     .. (names ~= "" and "and its MCP servers: " .. names or "and any MCP server")
 end
 
----@return Survey
+---@return AgentSurvey
 function survey.new()
   return setmetatable({ obstacles = {}, server_names = {} }, Survey)
 end

@@ -44,12 +44,16 @@ end
 ---@param program "curl"|"wget"
 function addressed.add_download(survey, command, program)
   local words = read_words({ argv = command.argv }, 2, VALUED[program])
-  words[#words + 1] = type(words.options["--url"]) == "string" and words.options["--url"] or nil
+  local named = words.options["--url"]
+  if type(named) == "string" then
+    words[#words + 1] = named
+  end
   for _, word in ipairs(words) do
     local link = url.parse(word)
     local bare = not link and word:find("^[%w-]+%.[%w.-]+") and url.parse("http://" .. word)
-    if link or bare then
-      addressed.open_download(survey.needs, url.place(link or bare))
+    link = link or bare or nil
+    if link then
+      addressed.open_download(survey.needs, url.place(link))
     end
     if bare and not bare.port then -- where nearly every site sends it on to
       addressed.open_download(survey.needs, target.format(bare.host, 443))

@@ -184,17 +184,22 @@ local function for_push(self, words)
   self:add(type(name) == "string" and name ~= "" and name or self:usual("push"), "push")
 end
 
----@type table<string, fun(self: Remotes, words: Words)>
 local SUBCOMMANDS = { fetch = for_fetch, pull = for_fetch, push = for_push }
 
+---@param self Remotes
+---@param words Words
 function SUBCOMMANDS.clone(self, words)
   self:add(words[1] or "", "fetch", recurses(words))
 end
 
+---@param self Remotes
+---@param words Words
 SUBCOMMANDS["ls-remote"] = function(self, words)
   self:add(words[1] or self:usual("fetch"), "fetch")
 end
 
+---@param self Remotes
+---@param words Words
 function SUBCOMMANDS.remote(self, words)
   for _, name in
     ipairs(words[2] and { table.unpack(words, 2, math.min(#words, 32)) } or self:names())
@@ -203,6 +208,8 @@ function SUBCOMMANDS.remote(self, words)
   end
 end
 
+---@param self Remotes
+---@param words Words
 function SUBCOMMANDS.submodule(self, words)
   if words[1] == "add" then
     return self:add_submodules({ { key = "submodule.new.url", value = words[2] or "" } })
@@ -215,6 +222,8 @@ function SUBCOMMANDS.submodule(self, words)
   )
 end
 
+---@param self Remotes
+---@param words Words
 function SUBCOMMANDS.lfs(self, words)
   local use = words[1] == "push" and "push" or "fetch"
   self:add(words[2] or self:usual(use), use)

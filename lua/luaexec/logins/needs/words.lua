@@ -5,7 +5,7 @@ local tables = require "luaexec.base.tables"
 ---@field [integer] string the operands. One that is an expansion is empty
 ---@field options table<string, string|true> by name, with the last value
 
----@param command rules.Command
+---@param command { argv: string[], literal: boolean[]? }
 ---@param first integer the index to start at
 ---@param valued string the options that take a value
 ---@param most integer? operands after which nothing is read

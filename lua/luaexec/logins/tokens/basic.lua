@@ -19,7 +19,7 @@ function basic.of_netrc(survey, host)
     survey:users_file(survey.places:in_use("$NETRC")):gsub("%f[^%s\0]#[^\n]*", ""), nil
   local next_word = words:gmatch("%S+")
   for word in next_word do
-    local value = word ~= "default" and (next_word() or ""):gsub('^"(.*)"$', "%1")
+    local value = (word ~= "default" and next_word() or ""):gsub('^"(.*)"$', "%1")
     if entry and (word == "machine" or word == "default") then
       break
     elseif word == "machine" then

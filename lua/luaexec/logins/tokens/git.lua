@@ -23,8 +23,10 @@ local QUIET = {
 ---@return Url? if the remote lies at or below it
 local function covering(written, remote)
   local base = url.parse(written)
-  local is_there = base and base.scheme == remote.scheme and url.place(base) == url.place(remote)
-  return is_there and remote.path:sub(1, #base.path) == base.path and base or nil
+  if not base or base.scheme ~= remote.scheme or url.place(base) ~= url.place(remote) then
+    return nil
+  end
+  return remote.path:sub(1, #base.path) == base.path and base or nil
 end
 
 ---A token that the user's config has in an address or a header. The command's copy lacks it.

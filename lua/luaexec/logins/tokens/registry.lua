@@ -11,7 +11,7 @@ local url = require "luaexec.logins.url"
 ---@field path? string
 
 ---@param text string in INI or TOML, as far as they agree
----@return table<string, table<string, string>> by section
+---@return table<string, table<string, string>?> by section
 local function sections_of(text)
   local section = {}
   local sections = { [""] = section }

@@ -19,7 +19,7 @@ local CHANGE = "<s4s1s4B" -- the path, the change, from, and flags; then the old
 local VERSION = "<s1I2i8i8i8I4s2s1s1s2"
 local SUMMED, LOST, HAS_OLD, HAS_NEW = 1, 2, 4, 8
 
----@param change KeptChange
+---@param change table a KeptChange but for its type and size
 ---@return KeptChange
 function changes_file.complete(change)
   local last = assert(change.new or change.old)

@@ -19,7 +19,7 @@ local Comparison = {}
 Comparison.__index = Comparison
 
 ---Says where the old version's contents are to be had.
----@param node Node
+---@param node ReplayNode
 ---@return Version
 ---@return boolean is_kept
 function Comparison:old_of(node)
@@ -80,7 +80,7 @@ function Comparison:kind_of(change)
 end
 
 ---@param path string
----@param node Node? that was there
+---@param node ReplayNode? that was there
 ---@param left Left?
 ---@return KeptChange?
 function Comparison:change_at(path, node, left)
@@ -112,7 +112,7 @@ local function find_relinked(changes)
   end
 end
 
----@param survey Survey
+---@param survey HistorySurvey
 ---@param is_cut_short boolean
 ---@return KeptChange[]
 local function compare(survey, is_cut_short)

@@ -18,7 +18,10 @@ end
 ---@return boolean
 local function has_same_bytes(versions, a, b)
   local first, second = versions:locate(a), versions:locate(b)
-  local status = a.size == b.size and first and second and core.files.stat(first)
+  if a.size ~= b.size or not first or not second then
+    return false
+  end
+  local status = core.files.stat(first)
   return status and status.size == a.size and disk.same_contents(first, second) or false
 end
 

@@ -29,6 +29,7 @@ Store.__index = Store
 function Store:all_changes(entry)
   local id = entry.id
   local kept, journal = self.folder .. "/kept/" .. id, self.folder .. "/open/" .. id
+  ---@type KeptChange[]?
   local changes = self.loaded[id] or entry.bytes and changes_file.read(kept)
   if not changes and not entry.bytes and files.type(journal) then
     local is_read, so_far, is_partial = pcall(compare, journal, kept, self.workspace, true)

@@ -15,11 +15,11 @@ local tables = require "luaexec.base.tables"
 ---@field is_recorded? boolean no command can have made it unnoticed
 
 ---One request's change to one file.
----@class Step
+---@class OriginStep
 ---@field change KeptChange
 ---@field entry HistoryEntry
----@field earlier? Step at the same path
----@field sources Step[] the user's files that this one may have been made of
+---@field earlier? OriginStep at the same path
+---@field sources OriginStep[] the user's files that this one may have been made of
 
 ---@class Origins
 ---@field store Store
@@ -27,11 +27,11 @@ local tables = require "luaexec.base.tables"
 ---@field stamp? integer changes when a request begins or ends its changes
 ---@field running_since? integer when the oldest of the requests that are running began
 ---@field has_running? boolean the steps include those of requests that are running
----@field latest table<string, Step> by relative path
----@field gone table<string, Step> the removals, by likeness()
----@field summed table<string, Step> the first step of each folder that is summed up
+---@field latest table<string, OriginStep> by relative path
+---@field gone table<string, OriginStep> the removals, by likeness()
+---@field summed table<string, OriginStep> the first step of each folder that is summed up
 ---@field receivers string[] the real paths of those into which a removed file may have gone
----@field traced table<Step, Origin|false>
+---@field traced table<OriginStep, Origin|false>
 ---@field versions Versions
 ---@field novelties Novelties
 local Origins = {}
@@ -60,7 +60,7 @@ local function is_same(a, b)
 end
 
 ---A file that was moved and then saved anew, as by `sed -i`, has only its name left.
----@param steps table<string, Step> one request's, by path
+---@param steps table<string, OriginStep> one request's, by path
 local function find_sources(steps)
   local namesakes = {}
   for path, step in pairs(steps) do
@@ -159,7 +159,7 @@ function Origins:kept(path, file)
 end
 
 ---The user's version of what a step found at its path.
----@param step Step
+---@param step OriginStep
 ---@return Origin?
 function Origins:before(step)
   local old, earlier = unless_folder(step.change.old), step.earlier
@@ -171,7 +171,7 @@ end
 
 ---The user's version of what a step left. A file that is removed and made again, as by an editor's
 ---save or `git stash`, is the same file, unless the user was asked and let it go.
----@param step Step
+---@param step OriginStep
 ---@return Origin?
 function Origins:after(step)
   if self.traced[step] == nil then
@@ -191,7 +191,7 @@ function Origins:after(step)
 end
 
 ---@param path string relative
----@return Step? the first step of a folder around it in which changes are not recorded
+---@return OriginStep? the first step of a folder around it in which changes are not recorded
 function Origins:summed_around(path)
   local folder = next(self.summed) and path:match("^(.*)/")
   return folder and (self.summed[folder] or self:summed_around(folder)) or nil

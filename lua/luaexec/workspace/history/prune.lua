@@ -82,7 +82,7 @@ local function prune_kept(folder, limits, most)
   end
   for entry in log.entries(folder) do
     local bytes = doomed[entry.id] and entry.bytes
-    is_full = is_full or bytes and used > 0 and used + bytes > most
+    is_full = is_full or used > 0 and bytes and used + bytes > most or false
     if bytes and not is_full and entry.ended >= oldest then
       doomed[entry.id], used = nil, used + bytes
     end

@@ -98,7 +98,7 @@ end
 ---Calls `work` with a recorder of luaexec's own. It may be in a worker, which has no descriptors.
 ---@generic T
 ---@param serial integer from admit()
----@param work fun(recorder: Recorder): T
+---@param work fun(recorder: Recorder): T?
 ---@return T
 function Recording:with_recorder(serial, work)
   local journal <close> = must(files.open(self:path("open"), "append"))

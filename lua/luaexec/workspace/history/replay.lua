@@ -14,9 +14,9 @@ local loop = require "luaexec.base.loop"
 ---@field names integer how many of its old names have been seen
 ---@field final? Version where it has been found in the end
 
----@class Node
+---@class ReplayNode
 ---@field origin string|false the path that it had before the request
----@field children? table<string, Node>
+---@field children? table<string, ReplayNode>
 ---@field old? Version
 ---@field type? string|false false once it is known to be missing; "any" if it was made unseen
 ---@field now? Version
@@ -26,18 +26,18 @@ local loop = require "luaexec.base.loop"
 ---@field is_summed? boolean
 
 ---@class Replay
----@field root Node
----@field olds table<string, Node> by origin: those that were there
+---@field root ReplayNode
+---@field olds table<string, ReplayNode> by origin: those that were there
 ---@field files table<integer, ReplayedFile> by key
 ---@field unlinked table<integer, ReplayedFile> by key: those that have lost their last name
 ---@field opened table<integer, ReplayedFile> by the serial of a note
----@field folder? { path: string, node: Node } the last that was looked in
+---@field folder? { path: string, node: ReplayNode } the last that was looked in
 local Replay = {}
 Replay.__index = Replay
 
----@param parent Node
+---@param parent ReplayNode
 ---@param name string
----@return Node
+---@return ReplayNode
 local function child_of(parent, name)
   local children = parent.children or {}
   local origin = parent.origin
@@ -51,7 +51,7 @@ local function child_of(parent, name)
 end
 
 ---@param path string
----@return Node parent
+---@return ReplayNode parent
 ---@return string name
 function Replay:parent_of(path)
   local above, name = path:match("^(.*)/(.*)$")
@@ -67,7 +67,7 @@ function Replay:parent_of(path)
 end
 
 ---@param path string
----@param node Node
+---@param node ReplayNode
 function Replay:put(path, node)
   local parent, name = self:parent_of(path)
   parent.children = parent.children or {}
@@ -86,7 +86,7 @@ local function may_be(file, note)
 end
 
 ---Whether what was seen is what the request had left there, or found.
----@param node Node
+---@param node ReplayNode
 ---@param note Note
 ---@return boolean
 local function is_as_left(node, note)
@@ -100,7 +100,7 @@ local function is_as_left(node, note)
     and (not node.file or may_be(node.file, note))
 end
 
----@param node Node
+---@param node ReplayNode
 ---@param note Note
 function Replay:find_file(node, note)
   local file = node.file or self.files[note.key]
@@ -115,7 +115,7 @@ end
 
 ---What somebody else has put there meanwhile becomes the earlier state: no undo is to lose it.
 ---@param note Note
----@return Node
+---@return ReplayNode
 function Replay:see(note)
   local node = note.path == "." and self.root or child_of(self:parent_of(note.path))
   if not is_as_left(node, note) then

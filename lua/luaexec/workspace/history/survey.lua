@@ -10,11 +10,11 @@ local OWNER_LOOKS = tonumber("500", 8)
 
 ---@class Left
 ---@field version Version
----@field node Node
+---@field node ReplayNode
 
----@class Survey
+---@class HistorySurvey
 ---@field workspace string
----@field olds table<string, Node>
+---@field olds table<string, ReplayNode>
 ---@field news table<string, Left>
 ---@field is_partial? boolean something could not be looked at
 local Survey = {}
@@ -38,7 +38,7 @@ local function file_as_left(file, found)
   return left
 end
 
----@param node Node
+---@param node ReplayNode
 ---@param found Version?
 ---@return Version?
 local function as_left(node, found)
@@ -50,7 +50,7 @@ local function as_left(node, found)
 end
 
 ---A thing that was moved with its folder has not been noted, and is as it was.
----@param node Node
+---@param node ReplayNode
 ---@param found Version
 function Survey:adopt(node, found)
   node.type = found.type
@@ -59,7 +59,7 @@ function Survey:adopt(node, found)
   end
 end
 
----@param node Node
+---@param node ReplayNode
 ---@param path string
 ---@param is_whole boolean all that is in it has to be listed
 function Survey:visit_children(node, path, is_whole)
@@ -81,7 +81,7 @@ function Survey:visit_children(node, path, is_whole)
   end
 end
 
----@param node Node
+---@param node ReplayNode
 ---@param path string
 function Survey:visit(node, path)
   local is_whole = node.is_foreign or node.origin and node.origin ~= path
@@ -132,7 +132,7 @@ end
 
 ---@param replay Replay
 ---@param workspace string
----@return Survey
+---@return HistorySurvey
 return function(replay, workspace)
   local self = setmetatable({ workspace = workspace, olds = replay.olds, news = {} }, Survey)
   self:visit(replay.root, ".")

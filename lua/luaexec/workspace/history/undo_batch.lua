@@ -129,7 +129,7 @@ function Batch:find_moved()
     local wanted = step.wanted
     local key = wanted and wanted.type == "file" and not wanted.kept and versions:key(wanted)
     local from = key and leaving[key]
-    if wanted and from and from.found.mode == wanted.mode then
+    if wanted and key and from and from.found.mode == wanted.mode then
       self.links[key] = paths.follow_way(from.path, self.plan.workspace)
       table.insert(self.moved, self.links[key])
     end

@@ -97,8 +97,11 @@ end
 ---@return boolean
 function Plan:can_restore(step)
   local wanted = step.wanted
-  local needs_contents = wanted and wanted.type == "file" and wanted.size > 0
-  return not step.lost and (not needs_contents or self.versions:locate(wanted) ~= nil)
+  local lacks_contents = wanted
+    and wanted.type == "file"
+    and wanted.size > 0
+    and not self.versions:locate(wanted)
+  return not step.lost and not lacks_contents
 end
 
 ---@param step UndoStep

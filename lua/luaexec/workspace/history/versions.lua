@@ -81,7 +81,10 @@ function Versions:key(file)
   if not self.earlier then
     self:gather()
   end
-  return follow(self.earlier, type(file) == "string" and file or version.id(file))
+  if type(file) ~= "string" then
+    file = version.id(file)
+  end
+  return follow(self.earlier, file)
 end
 
 ---@param a Version|core.Stat
