@@ -201,6 +201,7 @@ struct walk {
     char path[PATH_MAX];
 };
 
+/* NOLINTBEGIN(misc-no-recursion): DEEPEST_TREE bounds it */
 static bool note_tree(struct walk *walk, size_t length);
 
 static bool note_entries(struct walk *walk, size_t length)
@@ -241,6 +242,7 @@ static bool note_tree(struct walk *walk, size_t length)
              walk->lives_on);
     return is_whole;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void recorder_note_tree(struct recorder *self, const char *path, bool lives_on)
 {
