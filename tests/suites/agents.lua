@@ -55,7 +55,8 @@ local function prepare(self, host, policy)
 end
 
 local function work(self, agent)
-  agent:write("answer", "42\n")
+  local written = agent:write("answer", "42\n")
+  lu.assertTrue(self:exists("answer"), written)
   lu.assertStrContains(agent:shell("sh check"), "passed")
   agent:shell([[git add -A && git commit -qm 'It'"'"'s 42 \o/']])
   lu.assertEquals(self:sh("git log -1 --format=%s"), "It's 42 \\o/\n")

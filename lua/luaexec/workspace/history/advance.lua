@@ -4,9 +4,9 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local folders = require "luaexec.workspace.history.folder"
 local must = require "luaexec.base.must"
-local new_recorder = require "luaexec.recorder"
 local paths = require "luaexec.base.paths"
 local prune = require "luaexec.workspace.history.prune"
+local recorders = require "luaexec.recorder"
 local tables = require "luaexec.base.tables"
 
 local files = core.files
@@ -34,7 +34,7 @@ function advance.note(folder, workspace, setting, changing)
   local journal <close> = must(files.open(folder .. "/journal", "append"))
   local top <close> = must(files.open(workspace, "folder"))
   local serial = (math.random(0) >> 33 | 1) << 32
-  local recorder <close> = new_recorder(journal, kept, top, prune.room(history, limits), serial)
+  local recorder <close> = recorders.open(journal, kept, top, prune.room(history, limits), serial)
   for _, path in ipairs(changing) do
     if paths.within(path, workspace) and files.type(path) ~= "directory" then
       names[paths.relative(first_new(path), workspace)] = files.type(path) or false
