@@ -71,8 +71,10 @@ end
 
 function suite:test_too_little_address_space()
   lu.skipIf(ordeal.SANITIZED, "AddressSanitizer reserves terabytes")
+  -- With less than its image and a stack, the kernel kills a program before it starts.
+  local image = self:sh(("size %s/luaexec"):format(scene.build)):match("(%d+)%s+%x+%s+/")
   self:under_each_engine(function(trial)
-    starve(trial, "ulimit -v %d", 7 << 10, 64 << 10, 384)
+    starve(trial, "ulimit -v %d", tonumber(image) // 1024 + 512, 64 << 10, 384)
   end)
 end
 

@@ -93,7 +93,12 @@ function suite:test_large_messages_leave_no_memory_behind()
     server:run("true", { stdin = ("x"):rep(20 << 20) })
     server:uses("view_image", { path = "a.gif" })
   end
-  assert_memory_below(server:at_rest().memory, before.memory + 8192)
+  local limit, deadline = before.memory + 8192, core.now() + 30
+  local memory
+  repeat -- it collects while it is idle, which takes a while on a busy machine
+    memory = server:at_rest().memory
+  until memory < limit or scene.sanitized or core.now() > deadline
+  assert_memory_below(memory, limit)
 end
 
 function suite:test_hundreds_of_terminal_sessions_leave_no_descriptor_behind()
