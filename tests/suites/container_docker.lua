@@ -3,6 +3,7 @@ local lu = require "luaunit"
 local lx = require "luaexec"
 
 local core = require "luaexec.core"
+local pretend_selinux = require "support.selinux"
 local scene = require "support.scene"
 local tables = require "luaexec.base.tables"
 
@@ -180,6 +181,42 @@ function suite:test_a_path_that_the_engine_would_respell_is_an_error()
   end
   self:write("café\n.pem", "")
   self:succeeds(policy, "true")
+end
+
+-- The options that mount the host's files, or say something of labels.
+function suite:labelling(sandbox, options)
+  self:succeeds(on_docker(sandbox), "", options)
+  local found = {}
+  for _, word in ipairs(self:argv("run")) do
+    found[#found + 1] = word:match("^%-%-volume.*")
+      or word:match("^%-%-mount")
+      or word:match("label.*")
+  end
+  return table.concat(found, " ")
+end
+
+function suite:test_under_selinux_only_a_project_is_relabelled()
+  local volume = ("--volume=%s:%s:"):format(self.workspace, self.workspace)
+  lu.skipIf(self:exists("/sys/fs/selinux/enforce"), "this machine has SELinux")
+  lu.assertEquals(self:labelling('write = { "." }'), "--mount")
+  pretend_selinux(self)
+  lu.assertEquals(self:labelling(), "")
+  lu.assertEquals(self:labelling('write = { "." }'), volume .. "rw,z")
+  lu.assertEquals(self:labelling('read = { "." }'), volume .. "ro,z")
+
+  local beyond = ('write = { ".", %q }'):format(self.outside)
+  lu.assertEquals(self:labelling(beyond), "label=disable --mount --mount")
+  for folder, expected in pairs({
+    ["~/project"] = "%-%-volume=.*:ro,z",
+    ["~/.config/tool"] = "label=disable %-%-mount",
+    ["a:b"] = "label=disable %-%-mount",
+  }) do
+    self:write(folder .. "/file", "")
+    lu.assertStrMatches(self:labelling('read = { "." }', { cwd = self:path(folder) }), expected)
+  end
+
+  local own = 'write = { "." }, extra_args = { "--security-opt", "label=type:own_t" }'
+  lu.assertEquals(self:labelling(own), "--mount label=type:own_t")
 end
 
 -- A daemon that prints each container that it is asked to create, and creates none.

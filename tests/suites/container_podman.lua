@@ -5,6 +5,7 @@ local lx = require "luaexec"
 local core = require "luaexec.core"
 local hosts = require "support.hosts"
 local podman = require "support.podman"
+local pretend_selinux = require "support.selinux"
 local probe = require "support.probe"
 local scene = require "support.scene"
 
@@ -53,6 +54,20 @@ function suite:start_stubborn(marker)
     return scene.sleepers(marker) == 1 and self:read("pid")
   end)
   lu.assertEquals(#engine:containers(), 1)
+end
+
+function suite:test_the_guards_hold_with_the_options_for_selinux()
+  pretend_selinux(self)
+  self:write("kept/file", "kept\n")
+  self:write("secret", "secret\n")
+  for _, beyond in ipairs({ "", ("read = { %q }, "):format(self.outside) }) do
+    local sandbox = beyond
+      .. 'user = "0", write = { "." }, protect = { "kept" }, hide = { "secret" }'
+    local line = ("cd %s; touch made; echo x >kept/file; cat secret kept/file; rm made"):format(
+      self.workspace
+    )
+    lu.assertEquals(self:succeeds(on_podman("container", sandbox, 'shell = "sh"'), line), "kept\n")
+  end
 end
 
 -- The container has this machine's programs, and podman's default seccomp profile.

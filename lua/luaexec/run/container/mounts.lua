@@ -2,6 +2,7 @@
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
+local selinux = require "luaexec.run.container.selinux"
 local text = require "luaexec.base.text"
 
 ---The value of --mount is a line of CSV.
@@ -20,13 +21,33 @@ local function check_spelling(box, path)
   end
 end
 
+---@class Bind
+---@field source string
+---@field target string
+---@field writable? boolean
+
 ---@param source string
 ---@param target string
 ---@param writable boolean?
----@return string
+---@return Bind
 local function bind(source, target, writable)
-  local fields = { "type=bind", csv("source=" .. source), csv("target=" .. target) }
-  fields[#fields + 1] = not writable and "readonly" or nil
+  return { source = source, target = target, writable = writable }
+end
+
+---The label is the shared one, since commands run side by side in one workspace.
+---@param mount Bind
+---@param relabels boolean
+---@return string
+local function bind_option(mount, relabels)
+  if relabels then
+    return ("--volume=%s:%s:%s,z"):format(
+      mount.source,
+      mount.target,
+      mount.writable and "rw" or "ro"
+    )
+  end
+  local fields = { "type=bind", csv("source=" .. mount.source), csv("target=" .. mount.target) }
+  fields[#fields + 1] = not mount.writable and "readonly" or nil
   return "--mount=" .. table.concat(fields, ",")
 end
 
@@ -42,7 +63,7 @@ local function tmpfs(box, path, options)
   return ("--tmpfs=%s:%s%s"):format(path, options, box.engine == "podman" and ",notmpcopyup" or "")
 end
 
----@type table<string, fun(step: core.MountStep, box: Sandbox): string?>
+---@type table<string, fun(step: core.MountStep, box: Sandbox): (string|Bind)?>
 local OPTIONS = {}
 
 function OPTIONS.read(step)
@@ -97,13 +118,22 @@ end
 ---@param box Sandbox
 ---@return string[]
 return function(box)
-  local options = {}
+  local mounts, binds = {}, {}
   for _, step in ipairs(box.layout.mounts) do
     local translate = OPTIONS[step.kind] or fail("%s has no %s mounts", box.engine, step.kind)
     if not step.watch_only then
       check_spelling(box, step.path)
-      options[#options + 1] = translate(step, box)
+      local mount = translate(step, box)
+      mounts[#mounts + 1] = mount
+      binds[#binds + 1] = type(mount) == "table" and mount.source ~= "/dev/null" and mount or nil
     end
+  end
+  local labels = selinux(box, binds)
+  local options = { labels == "disable" and "--security-opt=label=disable" or nil }
+  for _, mount in ipairs(mounts) do
+    options[#options + 1] = type(mount) == "table"
+        and bind_option(mount, labels == "relabel" and mount.source ~= "/dev/null")
+      or mount
   end
   return options
 end
