@@ -5,15 +5,14 @@ project(luaexec VERSION 0.1.0 LANGUAGES C
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug or RelWithDebInfo" FORCE)
 endif()
-option(LUAEXEC_STATIC "Link the program statically where that is possible: it starts faster" ON)
+set(LUAEXEC_STATIC ON CACHE STRING "Link the program statically: ON where possible, REQUIRED or OFF")
 option(LUAEXEC_WERROR "Treat warnings as errors" OFF)
 set(LUAEXEC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 find_package(PkgConfig REQUIRED)
-pkg_search_module(LUA REQUIRED lua5.4 lua-5.4 lua54 lua>=5.4)
+include(cmake/lua.cmake)
 pkg_check_modules(SYSTEM REQUIRED libseccomp>=2.5 jansson>=2.14)
 find_package(Threads REQUIRED)
-find_program(LUA_PROGRAM NAMES lua5.4 lua54 lua REQUIRED)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -44,9 +43,11 @@ file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.c)
 add_library(luaexec_binding OBJECT ${binding_sources})
 target_link_libraries(luaexec_binding PUBLIC Threads::Threads)
 
-# What the binding carries inside: the Lua modules, the shipped policies and the relay.
+# What the binding carries inside: the Lua modules, the shipped policies, the relay, and the
+# files that the program prints for whoever has nothing else of it.
 file(GLOB_RECURSE lua_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
-     lua/luaexec/*.lua policies/*)
+     lua/luaexec/*.lua policies/* packaging/completion/*)
+list(APPEND lua_sources packaging/apparmor)
 include(cmake/static.cmake)
 include(cmake/relay.cmake)
 if(NOT CMAKE_CROSSCOMPILING AND NOT LUAEXEC_SANITIZE)

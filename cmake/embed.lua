@@ -38,6 +38,8 @@ local function add(path)
       { name = "policy " .. policy, data = string.dump(assert(load(code, "@" .. policy, "t"))) }
     files[#files + 1] = is_whole and { name = "text " .. policy, data = with_parts(text) } or nil
     policies[#policies + 1] = is_whole and policy or nil
+  elseif path:find("^packaging/") then
+    files[#files + 1] = { name = path, data = text }
   else
     local name = path:match("^lua/(.+)%.lua$"):gsub("/init$", ""):gsub("/", ".")
     -- "=" marks luaexec's own code, which the meter never interrupts.

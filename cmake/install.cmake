@@ -19,8 +19,13 @@ configure_file(packaging/luaexec.pc.in luaexec.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/luaexec.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(DIRECTORY policies packaging/luacats DESTINATION ${data_folder})
-install(FILES packaging/luaexec.bash RENAME luaexec
+install(FILES packaging/apparmor packaging/pod.yaml DESTINATION ${data_folder})
+install(FILES packaging/completion/luaexec.bash RENAME luaexec
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES packaging/completion/luaexec.zsh RENAME _luaexec
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES packaging/completion/luaexec.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
 install(DIRECTORY docs/ TYPE DOC)
 install(FILES CHANGELOG.md TYPE DOC)

@@ -84,7 +84,7 @@ function suite:test_a_host_builds_through_fetchcontent()
   self:needs("git")
   write_host(self, FETCH_CONTENT)
   local script = [[
-    cp -r "$SOURCE"/{CMakeLists.txt,cmake,lua,policies,src} ../outside
+    cp -r "$SOURCE"/{CMakeLists.txt,cmake,lua,packaging,policies,src} ../outside
     (cd ../outside && git init -q && git add . && git commit -qm luaexec && git tag wanted)
     cmake -S . -B build -DLUAEXEC_URL="file://$PREFIX" -DLUAEXEC_TAG=wanted
     cmake --build build

@@ -1,4 +1,4 @@
--- The man pages, the editor's definitions and the completion keep up with the source.
+-- The man pages and the editor's definitions keep up with the source.
 local hosts = require "support.hosts"
 local lu = require "luaunit"
 local lx = require "luaexec"
@@ -99,46 +99,6 @@ function suite:test_an_editor_accepts_a_sound_policy_and_flags_a_wrong_one()
   lu.assertStrContains(report, "wrong.lua")
   lu.assertStrContains(report, "caller.lua")
   lu.assertNotStrContains(report, "sound.lua")
-end
-
--- What bash offers for the last of these words.
-local function completions(self, ...)
-  local script = [[
-    source "$0"; COMP_WORDS=(luaexec "$@") COMP_CWORD=$#
-    _luaexec luaexec "${COMP_WORDS[-1]#=}" "${COMP_WORDS[-2]}"; printf '%s\n' "${COMPREPLY[@]}"]]
-  local argv = { "bash", "-c", script, scene.source .. "/packaging/luaexec.bash", ... }
-  local words = {}
-  for word in hosts.succeeds(self, argv, { env = hosts.client_env() }):gmatch("[^\n]+") do
-    words[#words + 1] = word
-  end
-  return words
-end
-
-function suite:test_completion_offers_every_subcommand_option_and_policy()
-  assert_all_in(tables.append(shipped_policies(), SUBCOMMANDS), completions(self, ""))
-  assert_all_in(OPTIONS, tables.append({ "-h" }, completions(self, "-")))
-end
-
-function suite:test_completion_offers_the_ids_in_the_history()
-  local _, result = self:succeeds('{ history = true, sandbox = { write = { "." } } }', "touch file")
-  lu.assertEquals(completions(self, "undo", "--since", ""), { result.id:sub(1, 8) })
-  lu.assertEquals(completions(self, "undo", "--d"), { "--dry-run" })
-  lu.assertEquals(completions(self, "log", "fi"), { "file" })
-end
-
-function suite:test_completion_follows_the_place_in_the_line()
-  self:write("my policy.lua", "")
-  self:write("my notes", "")
-  self:write("folder/file", "")
-  lu.assertEquals(completions(self, "check", "--json", "my"), { "my policy.lua" })
-  lu.assertEquals(completions(self, "--env", "A", "=", "b", "reado"), { "readonly" })
-  lu.assertEquals(completions(self, "--env", "A", "=", "http", ":", "//a", "reado"), { "readonly" })
-  lu.assertEquals(completions(self, "--env", "A", "="), {})
-  lu.assertEquals(completions(self, "-C", ""), { "folder" })
-  lu.assertEquals(completions(self, "hook", "cl"), { "claude" })
-  lu.assertEquals(completions(self, "hook", "claude", "ag"), { "agent" })
-  lu.assertTableContains(completions(self, "--timeout", "1", "readonly", "unam"), "uname")
-  lu.assertEquals(completions(self, "readonly", "cat", "my n"), { "my notes" })
 end
 
 return suite

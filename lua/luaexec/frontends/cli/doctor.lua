@@ -1,4 +1,5 @@
 -- `luaexec doctor`: starts a real command under each engine, and reports what was enforced.
+local apparmor = require "luaexec.frontends.cli.apparmor"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local is_confined = require "luaexec.frontends.is_confined"
@@ -11,7 +12,7 @@ local tables = require "luaexec.base.tables"
 local ENGINES = { "namespaces", "landlock" }
 
 local MEANINGS = {
-  landlock = "mounts and seccomp confine alone; boot Linux 5.19 or later with landlock in lsm=",
+  landlock = "mounts and seccomp confine alone; boot Linux with landlock in lsm=",
   loopback = "a command's servers use the host's ports; before Linux 6.7 it can have none",
   metadata = "closed folders can be listed, and your other processes' command lines read",
   ports = "`host_ports` and `publish` have no effect; they need a supervisor with pidfd_getfd",
@@ -41,11 +42,6 @@ local OBSTACLES = {
     "0",
     "run `sysctl -w kernel.unprivileged_userns_clone=1` as root",
   },
-  {
-    "kernel/apparmor_restrict_unprivileged_userns",
-    "1",
-    "give luaexec an AppArmor profile with the `userns` rule",
-  },
 }
 
 local CONFINED = "This is running inside a sandbox, as the commands of a confined agent do.\n"
@@ -65,14 +61,16 @@ end
 ---@return string
 local function remedy(engine)
   if engine == "landlock" then
-    return "boot Linux 5.15 or later with landlock in its lsm= parameter"
+    return "boot Linux 6.1 or later with landlock in its lsm= parameter"
   end
   for _, obstacle in ipairs(OBSTACLES) do
     if kernel_setting(obstacle[1]) == obstacle[2] then
       return obstacle[3]
     end
   end
-  return "allow user namespaces; a container also needs its seccomp profile and /proc masks lifted"
+  local is_restricted = kernel_setting("kernel/apparmor_restrict_unprivileged_userns") == "1"
+  return is_restricted and apparmor.remedy()
+    or "allow user namespaces; a container also needs its seccomp profile and /proc masks lifted"
 end
 
 ---@param sandbox SandboxSettings?
@@ -160,8 +158,11 @@ end
 ---@param parsed Options
 ---@return integer status 0 if some engine works
 return function(parsed)
-  if parsed.operands[1] or next(parsed.request) then
-    fail("usage: luaexec doctor [--json]")
+  if table.concat(parsed.operands, " ") == "apparmor" and not parsed.json then
+    output.answer(apparmor.profile())
+    return 0
+  elseif parsed.operands[1] or next(parsed.request) then
+    fail("usage: luaexec doctor [--json | apparmor]")
   end
   local report = { version = core.version, engines = {}, state = state.roots()[1] }
   report.kernel, report.landlock_abi = kernel_setting("kernel/osrelease"), core.landlock_abi()

@@ -24,7 +24,8 @@ usage:
   luaexec grants [-C DIR] [lua | remove GRANT...]
                                             list, print or remove the answers "always"
   luaexec init [NAME]                       print a shipped policy to start from
-  luaexec doctor [--json]                   what this machine can enforce
+  luaexec doctor [--json | apparmor]        what this machine can enforce, or an AppArmor profile
+  luaexec completion bash|zsh|fish          print the script that completes these words
 
 POLICY is a file (it has a / or ends in .lua), or one of: %s.
 
@@ -58,10 +59,13 @@ exit status:
   If the command failed: its own status, 128 + its signal, or 1 if it exited with 0.
 ]]
 
----@param parsed Options|HistoryWords
+---@param parsed { help: boolean? }
 ---@return integer status
-return function(parsed)
+local function show(_, parsed)
   local policies = table.concat(source.shipped_names(), ", ")
   output.answer(parsed.help and HELP:format(policies) or ("luaexec %s\n"):format(core.version))
   return 0
 end
+
+-- Completion reads the text, so its usage lines and its list of options keep to one notation.
+return setmetatable({ TEXT = HELP }, { __call = show })

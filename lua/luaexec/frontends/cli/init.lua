@@ -15,6 +15,7 @@ local SUBCOMMANDS = {
   check = lazy "luaexec.frontends.cli.check",
   test = lazy "luaexec.frontends.cli.test",
   init = lazy "luaexec.frontends.cli.template",
+  completion = lazy "luaexec.frontends.cli.completion",
   doctor = lazy "luaexec.frontends.cli.doctor",
   grants = lazy "luaexec.frontends.cli.grants",
   log = history,
@@ -56,6 +57,8 @@ local function dispatch(words, ahead)
     return hook_run({ table.unpack(words, 2) })
   elseif name == "setup" then
     return SUBCOMMANDS.setup(words) -- its options may follow its operands
+  elseif name == "completion" then
+    return SUBCOMMANDS.completion(words)
   elseif name == "hook" then
     return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
   elseif SUBCOMMANDS[name] == history then

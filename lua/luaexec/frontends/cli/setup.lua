@@ -36,6 +36,20 @@ local function differences(change)
   return lines
 end
 
+---The hooks run the program outside the sandbox, so no command may be able to replace it.
+---@param workspace string
+local function refuse_a_projects_own_copy(workspace)
+  local program = line.program()
+  local project = program:match("^(.-)/node_modules/")
+  local is_this_projects = project
+    and project ~= paths.resolve(paths.home() or "/")
+    and paths.within(workspace, project)
+  if is_this_projects or project and project:find("/_npx/", 1, true) then
+    local problem = "%s is a copy that a command or npm can replace; use `npm install --global`"
+    fail(problem, text.printable(program))
+  end
+end
+
 ---@param target SetupTarget
 local function write(target)
   local changes, shown = setup.plan(target), {}
@@ -77,6 +91,7 @@ local modes = {}
 ---@return boolean
 function modes.install(target, workspace)
   local agent = setup.AGENTS[target.host]
+  refuse_a_projects_own_copy(workspace)
   write(target)
   if not tell_obstacles(agent.survey(workspace)) then
     return false
