@@ -85,4 +85,16 @@ for language in pairs(PROGRAMS) do
   end
 end
 
+-- A stopped ssh is a network that has gone silent: its socket stays open, and nothing answers.
+function suite:test_an_sshd_that_probes_its_clients_ends_the_commands_of_a_silent_one()
+  lu.skipIf(not scene.scale(false, true), "only tests/full waits for sshd to give up")
+  local launcher = start_sshd(self, "ClientAliveInterval 2\nClientAliveCountMax 2")
+  local noting = self:write(self.outside .. "/ssh", '#!/bin/sh\necho $$ >pid; exec ssh "$@"')
+  self:sh("chmod +x ../outside/ssh")
+  launcher[1] = noting
+  local _, marker = start_sleeper(self, "python", launcher)
+  self:sh("kill -STOP $(cat pid)")
+  scene.await_sleepers(marker, 0)
+end
+
 return suite

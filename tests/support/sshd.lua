@@ -13,6 +13,7 @@ PermitRootLogin prohibit-password
 PidFile none
 StrictModes no
 UsePAM no
+@MORE@
 SetEnv HOME=@HOME@
 ]]
 
@@ -39,14 +40,14 @@ local START = [[
 exec unshare -m sh -ec 'mount -t tmpfs -o mode=755 none /run; mkdir /run/sshd; exec "$@"' sh "$@"
 ]]
 
--- Starts it until the test ends, and returns the launcher that reaches it.
-return function(self)
+-- Starts it until the test ends, and returns the launcher that reaches it. `more` is settings.
+return function(self, more)
   for _, program in ipairs({ SSHD, "ssh", PYTHON }) do
     self:needs(program)
   end
   local is_powerless_root = scene.engine ~= "namespaces" and self:sh("id -u") == "0\n"
   lu.skipIf(is_powerless_root, "as root, sshd needs capabilities that this test bed lacks")
-  local values = { FOLDER = self.outside, HOME = self.home }
+  local values = { FOLDER = self.outside, HOME = self.home, MORE = more or "" }
   values.PORT = self:spawn({ PYTHON, "-c", FREE_PORT }).wait().stdout
   self:sh(
     [[

@@ -10,15 +10,6 @@ system_packages=(
 )
 modules=(virtio_pci virtio_blk ext4 crc32c overlay loop tcp_diag)
 
-# cached FOLDER MAKER [ARGUMENT...]  The maker fills a draft, so a broken run leaves no half.
-cached() {
-    [[ ! -e $1 ]] || return 0
-    rm -rf "$1.draft" "$1.draft.debs"
-    update_lists
-    "$2" "$1.draft" "${@:3}"
-    mv "$1.draft" "$1"
-}
-
 # What installing would have done, as far as the tests need it.
 configure_system() {
     ln -s mawk "$1/usr/bin/awk"
@@ -31,14 +22,7 @@ configure_system() {
 }
 
 make_system() {
-    local folder packages
-    say "fetching a Debian system for $arch"
-    for folder in bin sbin lib lib64; do
-        mkdir -p "$1/usr/$folder"
-        ln -s "usr/$folder" "$1/$folder"
-    done
-    mapfile -t packages < <(with_dependencies "${system_packages[@]}")
-    unpack "$1" "${packages[@]}"
+    unpack_system "$1" "${system_packages[@]}"
     configure_system "$1"
 }
 
@@ -73,13 +57,21 @@ make_initramfs() {
     rm -r "$1.tree"
 }
 
-# make_disk FILE SYSTEM BUILD  The system, with the checkout and its build in /luaexec.
+# Debian 12's parser knows no `userns` rule. Debian 13's comes with its own C library.
+fetch_apparmor() {
+    local cache=$cache/trixie sources
+    use_sources deb trixie
+    cached "$1" unpack_system apparmor
+}
+
+# make_disk FILE SYSTEM BUILD [FOLDER]  The system, with the checkout, its build and the folder in /luaexec.
 make_disk() {
     local copy=$2/luaexec
     rm -rf "$copy"
     mkdir -p "$copy/build"
     tar -C "$root" -c --exclude=node_modules tests lua policies | tar -C "$copy" -x
     cp "$3"/{luaexec,luaexec.so} "$copy/build"
+    [[ -z ${4-} ]] || cp -a "$4" "$copy"
     chmod -R a+rX "$copy"
     quietly mke2fs -F -t ext4 -O ^has_journal -d "$2" "$1" 1G
 }
