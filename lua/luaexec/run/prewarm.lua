@@ -45,8 +45,10 @@ end
 function Prewarm:prepare(needs, model)
   local snapshot <close> = not model and path_cache.record()
   local prepared = self.build(needs, model and model.box)
-  if snapshot and snapshot:is_sound() then
-    model = { needs = needs, box = prepared.box, snapshot = snapshot }
+  if snapshot and snapshot:is_sound() and prepared.box then
+    -- A copy, since the box will lead to its command, and to all of that one's input and output.
+    local box = setmetatable(tables.copy(prepared.box), getmetatable(prepared.box))
+    model = { needs = needs, box = box, snapshot = snapshot }
   end
   self.model = is_repeatable(prepared) and model or nil
   return prepared
