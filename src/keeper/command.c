@@ -353,7 +353,8 @@ static int fork_supervisor(struct child *child)
         return -1;
     fd_list_add(&command->handles, hosts_end);
     if (child->box->supervision->shows_root &&
-        fd_list_add(&command->handles, open("/", O_PATH | O_CLOEXEC)) < 0)
+        (fd_list_add(&command->handles, open("/", O_PATH | O_CLOEXEC)) < 0 ||
+         fd_list_add(&command->handles, open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0))
         return -1;
     command->supervisor = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
     if (command->supervisor == 0)

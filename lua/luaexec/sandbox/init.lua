@@ -216,7 +216,8 @@ end
 ---@param process Process
 ---@param channel core.Descriptor?
 ---@param root core.Descriptor?
-function Sandbox:supervise(process, channel, root)
+---@param mounts core.Descriptor? their namespace, without which `root` empties when the keeper ends
+function Sandbox:supervise(process, channel, root, mounts)
   self.process = process
   if not channel then
     return
@@ -230,6 +231,7 @@ function Sandbox:supervise(process, channel, root)
   end)
   self:defer(function()
     self.serving:stop()
+    local _ <close> = mounts
     local _ <close> = root
     channel:close()
     if self.supervisor then
