@@ -32,6 +32,7 @@ local NUMBER = {
 
 -- A result, or the outcome of a process that the hook started itself.
 local RESULT = shape.record({
+  id = shape.name,
   status = results.STATUS,
   ok = shape.boolean,
   message = shape.bytes,
@@ -51,6 +52,8 @@ local RESULT = shape.record({
   blocked = shape.list(shape.table),
   hints = shape.list(shape.bytes),
   changes = shape.table,
+  more_changes = NUMBER,
+  undoable = shape.boolean,
   data = shape.anything,
   timed_out = shape.name,
   cancelled = shape.boolean,
@@ -137,6 +140,7 @@ local function checked_result(context, given, where, was)
   given = shape.check(RESULT, given, "result", { source = where })
   local status, message = intended_status(given, where, was)
   given.timed_out, given.cancelled, given.error = nil, nil, nil
+  given.id, given.undoable = nil, nil -- this request gets its own
   local result = tables.overlay(results.new(status), given)
   for _, stream in ipairs({ "stdout", "stderr" }) do
     result[stream .. "_bytes"] = given[stream .. "_bytes"] or #result[stream]

@@ -15,6 +15,8 @@ local COMMAND_WIDTH = 48
 local function show(value)
   if type(value) ~= "table" then
     return tostring(value)
+  elseif type(value[1]) == "number" then
+    return table.concat(value, " ")
   elseif value[1] and type(value[1]) ~= "table" then
     return text.command_line(value)
   end
