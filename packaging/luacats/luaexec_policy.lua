@@ -97,6 +97,7 @@
 ---@field sandbox luaexec.PlacedSandbox|false
 
 ---@class luaexec.Result
+---@field id? string the request's, once it is over
 ---@field status luaexec.Status
 ---@field ok boolean
 ---@field message? string
@@ -117,6 +118,7 @@
 ---@field hints string[]
 ---@field changes? table
 ---@field more_changes? integer how many `changes` leaves out
+---@field undoable? boolean whether the history kept all that it changed
 ---@field diff? string of a dry run
 ---@field diff_truncated? boolean
 ---@field data? any

@@ -28,7 +28,7 @@ function suite:test_threads_do_not_race()
     "threads",
     [[-O1 -fsanitize=thread -I"$SOURCE/src" \
     -DLUAEXEC_PROGRAM="\"$BUILD/luaexec\"" -DLUAEXEC_LIB_TO_BIN='"."' \
-    "$SOURCE"/src/{library/*,base/error,base/fd,capture/utf8}.c -ljansson]]
+    "$SOURCE"/src/{library/*,base/error,base/fd,base/program,capture/utf8}.c -ljansson]]
   )
   for _, scenario in ipairs(scenarios("threads")) do
     -- Older runtimes cannot place their shadow memory under newer kernels' randomisation.
