@@ -119,6 +119,7 @@
 ---@field changes? table
 ---@field more_changes? integer how many `changes` leaves out
 ---@field undoable? boolean whether the history kept all that it changed
+---@field undone? string[] of an undo: the ids that it takes back
 ---@field diff? string of a dry run
 ---@field diff_truncated? boolean
 ---@field data? any

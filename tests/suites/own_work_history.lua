@@ -1,5 +1,6 @@
 -- The history tells the user's work from what commands have made. Runs in every test bed.
 local lu = require "luaunit"
+local scene = require "support.scene"
 
 local suite = require "support.lived_in_repository"()
 
@@ -135,6 +136,10 @@ end
 function suite:test_nor_by_several_requests()
   self:each(DISGUISES, function(line)
     self:afresh()
+    if scene.engine == "landlock" then
+      -- What a command makes in /tmp moves to $TMPDIR as it ends.
+      line = line:gsub("(; [^;]*)/tmp/", "%1$TMPDIR/")
+    end
     self:runs("agent", line:gsub("; ", "\n") .. " # notes/plan.txt")
   end)
 end

@@ -61,8 +61,8 @@ function suite:test_an_approval_grants_what_the_rule_needs_and_only_for_that_rul
     return self:check(policy, line, { flags = { ... } }).plan.sandbox.network
   end
   lu.assertTrue(network("terraform plan", "--approve"))
-  lu.assertFalse(network("terraform plan"))
-  lu.assertFalse(network("terraform destroy", "--approve"))
+  lu.assertEquals(network("terraform plan"), { publish = true })
+  lu.assertEquals(network("terraform destroy", "--approve"), { publish = true })
 end
 
 function suite:test_a_policy_can_use_a_part_of_a_shipped_one()

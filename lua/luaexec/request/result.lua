@@ -39,7 +39,7 @@ local text = lazy "luaexec.base.text"
 ---@field diff? string of a host's dry run
 ---@field diff_truncated? boolean
 ---@field undoable? boolean whether the history kept all that it changed
----@field undone? table[] of an undo: the requests that it takes back
+---@field undone? string[] of an undo: the ids that it takes back
 ---@field data? any
 
 local result = {}
