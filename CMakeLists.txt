@@ -27,6 +27,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -fstack-protector-strong
                     $<$<BOOL:${LUAEXEC_WERROR}>:-Werror>)
 # Binding lazily would run the dynamic linker in the keeper, after a raw clone.
 add_link_options(LINKER:-z,relro,-z,now)
+include(cmake/musl.cmake)
 if(LUAEXEC_SANITIZE)
   add_compile_options(-fsanitize=${LUAEXEC_SANITIZE} -fno-sanitize-recover=all -g)
   add_compile_definitions(LUAEXEC_SANITIZED)

@@ -144,10 +144,10 @@ static void attach_fds(struct msghdr *message, union rights *rights, const struc
     memset(rights, 0, sizeof *rights);
     rights->header.cmsg_level = SOL_SOCKET;
     rights->header.cmsg_type = SCM_RIGHTS;
-    rights->header.cmsg_len = CMSG_LEN(size);
+    rights->header.cmsg_len = (socklen_t)CMSG_LEN(size);
     memcpy(CMSG_DATA(&rights->header), fds->fds, size);
     message->msg_control = rights;
-    message->msg_controllen = CMSG_SPACE(size);
+    message->msg_controllen = (socklen_t)CMSG_SPACE(size);
 }
 
 /* A peer would wait for ever for a message that was lost, so it is shown the end instead. */
@@ -180,7 +180,7 @@ static bool wait_a_moment(int *waits)
 
 int send_parts(int socket, struct iovec *parts, size_t count, const struct fd_list *fds)
 {
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = (unsigned short)count};
     union rights rights;
     int waits = 0;
 

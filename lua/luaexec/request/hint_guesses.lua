@@ -15,13 +15,15 @@ local COMPLAINTS = {
   ["permission denied"] = "denied",
   ["no such file or directory"] = "missing",
   ["directory nonexistent"] = "missing",
-  ["device or resource busy"] = "busy",
+  ["resource busy"] = "busy", -- musl has no "Device or" before it
 }
 
 local MAKING = { "create ", "touch ", "not lock ", "not write ", "sh: line %d+: " }
 
 local NETWORK_COMPLAINTS = {
   "network is unreachable",
+  "network unreachable",
+  "name does not resolve",
   "could not resolve",
   "name resolution",
   "name or service not known",
