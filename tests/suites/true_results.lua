@@ -163,7 +163,8 @@ function suite:test_a_question_has_every_reason_with_the_gravest_first()
     "git push origin +main",
     "git push origin :old",
   }) do
-    lu.assertStrMatches(self:check("agent", line).reason, ".*destroys .*Also.*the network%.")
+    local reason = self:check("agent", line).reason
+    lu.assertStrMatches(reason, ".*destroys .*Also.*the network%. An approval opens .*")
   end
   lu.assertNotStrContains(self:check("agent", "git push -u --follow-tags o a:b").reason, "destroys")
 end
