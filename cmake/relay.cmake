@@ -19,3 +19,12 @@ target_link_libraries(luaexec_relay PRIVATE luaexec_binding luaexec_core
                       ${LUA_LIBRARIES} ${SYSTEM_LIBRARIES} ${RELAY_LDFLAGS} m)
 target_link_options(luaexec_relay PRIVATE LINKER:--gc-sections $<$<CONFIG:Release>:-s>)
 link_statically(luaexec_relay ${RELAY_LDFLAGS})
+
+# A static glibc warns about each use of these two, since they may load NSS modules. OpenSSL's
+# gethostbyname() is never called, and names.c keeps getaddrinfo() to the sources that are built in.
+# An alias that follows the objects reaches it without the warning.
+if(LUAEXEC_RELAY_CAN_LINK_STATICALLY AND LUAEXEC_STATIC AND NOT LUAEXEC_SANITIZE)
+  target_link_libraries(luaexec_relay PRIVATE
+    -Wl,--wrap=gethostbyname,--defsym=__wrap_gethostbyname=abort
+    -Wl,--wrap=getaddrinfo,--defsym=__wrap_getaddrinfo=__real_getaddrinfo)
+endif()
