@@ -12,11 +12,11 @@ local rules = {
 table.move(destructive, 1, #destructive, #rules + 1, rules)
 table.move(online, 1, #online, #rules + 1, rules)
 
----What the approval's question has named.
+---What the approval's question has named, or else the logins for granted registries.
 ---@param request luaexec.Request
 ---@return table
 local function opened(request)
-  return request.approved and request.state.hosts or {}
+  return request.approved and request.state.hosts or request.state.granted or {}
 end
 
 return {
@@ -58,6 +58,9 @@ return {
       GIT_TERMINAL_PROMPT = "0",
       NO_COLOR = "1",
       TERM = "dumb",
+      -- npm and pnpm would wait 70 s between their tries of a host that the sandbox refuses.
+      npm_config_fetch_retry_mintimeout = "1000",
+      npm_config_fetch_retry_maxtimeout = "3000",
     },
   },
 

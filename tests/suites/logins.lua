@@ -2,6 +2,8 @@
 local lu = require "luaunit"
 local scene = require "support.scene"
 
+local text = require "luaexec.base.text"
+
 local suite = scene.suite()
 
 local APPROVED = { flags = { "--approve" } }
@@ -17,7 +19,7 @@ local CERTIFICATE = [[
 new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
 $new -subj /CN=root -addext keyUsage=keyCertSign -keyout root.key -out root.pem 2>&1
 $new -subj /CN=forge -CA root.pem -CAkey root.key -addext basicConstraints=CA:FALSE \
-  -addext subjectAltName=IP:127.0.0.1,DNS:localhost -keyout forge.key -out forge.pem 2>&1
+  -addext subjectAltName=IP:127.0.0.1,DNS:localhost,DNS:forge.test -keyout forge.key -out forge.pem 2>&1
 mkdir -p served]]
 
 -- Starts a server that wants the token, and returns its address.
@@ -41,6 +43,12 @@ function suite:forge(scheme)
     self.env[name] = root
   end
   return scheme .. "://" .. self.place
+end
+
+function suite:know_the_forge()
+  local names = self:write(self.outside .. "/hosts", "127.0.0.1 localhost forge.test\n")
+  local script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+  self.launcher = { "unshare", "-Urm", "sh", "-c", script, names }
 end
 
 function suite:registry()
@@ -96,6 +104,9 @@ function suite:test_npm_installs_from_a_private_registry_and_its_scripts_cannot_
     "new\n200 401 403 "
   )
   lu.assertFalse(self:served("PUT"))
+  self:write(self.outside .. "/served/projects/7/a.tgz", "elsewhere")
+  local fetch = "false && npm ci; curl -fsS %s/projects/7/a.tgz"
+  lu.assertEquals(self:succeeds("agent", fetch:format(address), APPROVED), "elsewhere")
   self:write("package.json", '{ "name": "mine", "version": "1.0.0" }')
   self:succeeds("agent", "npm publish", APPROVED)
   lu.assertTrue(self:served("PUT /npm/mine"))
@@ -118,9 +129,7 @@ function suite:test_only_a_name_that_the_user_configured_leads_to_an_internal_ad
   local address = self:forge("http"):gsub("127.0.0.1", "forge.test") .. "/git/app.git"
   self:sh("git init -q --bare ../outside/served/git/app.git; git init -q .")
   self:write("~/.netrc", "machine forge.test login me password " .. TOKEN)
-  local names = self:write(self.outside .. "/hosts", "127.0.0.1 localhost forge.test\n")
-  local script = 'mount --bind "$0" /etc/hosts && exec "$@"'
-  self.launcher = { "unshare", "-Urm", "sh", "-c", script, names }
+  self:know_the_forge()
   self:fails("403", "agent", "git ls-remote " .. address, APPROVED)
   self:sh("git remote add origin " .. address)
   local result = self:fails("could not read Username", "agent", "git ls-remote", APPROVED)
@@ -165,6 +174,102 @@ function suite:test_cargo_gets_a_stand_in_for_the_token_of_its_registry()
   lu.assertTrue(self:served("GET /cargo/new/1.0.0/download"))
 end
 
+-- curl stands in for the tool, which only has to be on the line.
+function suite:test_a_login_is_read_in_each_way_that_its_tool_allows()
+  self:needs("curl")
+  local address = self:forge()
+  self:write(self.outside .. "/served/page", "hello")
+  self:write("~/.config/pip/pip.conf", "[global]\nindex-url = " .. address)
+  local index = 'index = "sparse+' .. address .. '/"'
+  for _, case in ipairs({
+    { "npm ci", ".npmrc", 'registry=https://PLACE\r\n"//PLACE/:_authToken" = "TOKEN" \r\n' },
+    {
+      "pip install a",
+      ".netrc",
+      'machine a password "b c"\nmachine 127.0.0.1 login me password "TOKEN"',
+    },
+    {
+      "pip install a",
+      ".netrc",
+      "machine a password #b\nmachine 127.0.0.1 login me password TOKEN",
+    },
+    {
+      "pip install a",
+      ".netrc",
+      "macdef init\ncd a b\n\nmachine 127.0.0.1 # c\nlogin me password TOKEN",
+    },
+    {
+      "cargo fetch",
+      ".cargo/config.toml",
+      "[registries]\nown = { " .. index .. ", token = 'TOKEN' }",
+    },
+    {
+      "cargo fetch",
+      ".cargo/config",
+      'registries."own".' .. index .. '\nregistries.own.token = "Bearer TOKEN"',
+    },
+  }) do
+    local file =
+      self:write("~/" .. case[2], (case[3]:gsub("%u+", { PLACE = self.place, TOKEN = TOKEN })))
+    local line = 'false && %s; curl -fsS -H "Authorization: $CARGO_REGISTRIES_OWN_TOKEN" %s/page'
+    lu.assertEquals(self:succeeds("agent", line:format(case[1], address), APPROVED), "hello")
+    os.remove(file)
+  end
+end
+
+function suite:test_registries_on_one_host_each_get_their_own_login()
+  self:needs("curl")
+  local address = self:forge()
+  for _, path in ipairs({ "one/files/a", "npm/a", "two/files/a" }) do
+    self:write(self.outside .. "/served/" .. path, "")
+  end
+  local indexes =
+    "[global]\nindex-url = https://me:%s@%s/one/simple\nextra-index-url = https://me:outdated@%s/two/simple"
+  self:write("~/.config/pip/pip.conf", indexes:format(TOKEN, self.place, self.place))
+  self:write(
+    "~/.npmrc",
+    ("registry=%s/npm/\n//%s/npm/:_authToken=%s"):format(address, self.place, TOKEN)
+  )
+  local line = "false && pip install a && npm ci; curl -sw '%{http_code} ' "
+    .. address
+    .. "/{one/files,npm,two/files}/a"
+  lu.assertEquals(self:succeeds("agent", line, APPROVED), "200 200 401 ")
+end
+
+-- `npm pack` downloads, and no rule asks about it.
+function suite:test_one_grant_lets_a_build_download_from_the_private_registry()
+  self:needs("npm")
+  self:needs_namespaces()
+  local address = self:forge():gsub("127.0.0.1", "forge.test")
+  self:sh(("%s %sregistry.py ../outside/served %s"):format(PYTHON, SUPPORT, address))
+  self:write(
+    "~/.npmrc",
+    ("registry=%s/npm/\n%s/:_authToken=%s\n"):format(address, address:sub(7), TOKEN)
+  )
+  self:know_the_forge()
+  local grant = "connect:" .. address:sub(9)
+  local by_name = self:policy('{ extends = "agent", sandbox = { hide = { "/etc/hosts" } } }')
+  local line = text.command_line(self:launched({ scene.program, by_name, "npm pack new" }))
+  local running = self:on_terminal(line .. '; echo "ended $?"')
+  running.expect("with your login")
+  running.expect("[y/N]")
+  running.type("y\n")
+  running.expect(
+    "too late for your login there; a grant from the start would allow it, as would --grant "
+      .. grant
+  )
+  running.expect("ended 1")
+
+  local asked = self:run("agent", "npm pack new", { flags = { "--grant", grant } })
+  lu.assertStrContains(asked.message, "with your login")
+  local granted = { flags = { "--approve", "--grant", grant } }
+  local put = "; curl -so /dev/null -w '%{http_code} ' -X PUT " .. address .. "/npm/old"
+  local said = self:succeeds("agent", "npm pack -s new" .. put .. SEARCH, granted)
+  lu.assertEquals(said, "new-1.0.0.tgz\n403 found 0\n")
+  self:fails("403", "agent", "curl -fsS " .. address .. "/npm/old", granted)
+  self:fails("403", "workspace", "npm pack --fetch-retries 0 old", granted)
+end
+
 function suite:test_git_pushes_with_the_login_of_its_helper()
   local address = self:remote()
   self:fails("could not read Username", "agent", "git push origin main", APPROVED)
@@ -180,6 +285,8 @@ function suite:test_git_pushes_with_the_login_of_its_helper()
   self:write("other.sh", "git ls-remote " .. address:gsub("app", "other"))
   self:fails("could not read Username", "agent", "git fetch && sh other.sh", APPROVED)
   self:succeeds("agent", "git clone " .. address .. " copy", APPROVED)
+  local both = ("git ls-remote %s; git push origin main:second"):format(address:gsub("%.git$", ""))
+  self:succeeds("agent", both, APPROVED)
 end
 
 function suite:test_git_logs_in_by_a_token_in_its_config()

@@ -148,6 +148,12 @@ function suite:test_git_opens_the_remote_that_it_will_use()
   self:opens("git fetch", fork)
   self:opens("git push origin main", "c.test:9418")
   self:opens("git remote add new https://d.test/a && git push new", repository("d.test", "a"))
+  for _, line in ipairs({
+    "git clone https://d.test/a.git && cd a && git push",
+    "git clone https://d.test/a.git b && git -C b/src push",
+  }) do
+    self:opens(line, repository("d.test", "a.git"))
+  end
   self:opens("git clone -b v1 --recursive https://d.test/a", "d.test" .. LOGIN)
 
   self:write(
@@ -178,6 +184,7 @@ function suite:test_gh_logs_in_only_to_a_host_of_the_user()
     "github.com" .. LOGIN .. ", api.github.com, uploads.github.com, *.githubusercontent.com"
   )
   self:write("~/.config/gh/hosts.yml", "a.test:\n    user: me\n")
+  self.env.GH_HOST = ""
   self:opens("gh pr list", "a.test" .. LOGIN)
   self:opens("gh api --hostname b.test user", "b.test")
 end

@@ -5,6 +5,7 @@ local lu = require "luaunit"
 local lx = require "luaexec"
 local scene = require "support.scene"
 
+local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
 local upstream = require "luaexec.net.upstream"
 
@@ -59,8 +60,9 @@ function suite:on_island(setup, variables, command, more_hosts)
   self.launcher = {
     "bwrap", "--dev-bind", "/", "/", "--tmpfs", "/dev/shm", "--ro-bind", resolver, lx.stat("/etc/resolv.conf").path,
     "--unshare-user", "--uid", "1000", "--unshare-net", "--cap-add", "CAP_NET_BIND_SERVICE",
-    "bash", "-c", script:format(NETWORK, setup), "island",
+    table.unpack(self.binds or {}),
   }
+  tables.append(self.launcher, { "bash", "-c", script:format(NETWORK, setup), "island" })
   local env = { SUPPORT = scene.source .. "/tests/support", VARIABLES = variables .. " LC_ALL" }
   return self:succeeds(POLICY:format(more_hosts or ""), command, { env = env })
 end
@@ -103,6 +105,20 @@ function suite:test_the_relay_asks_the_name_server_about_allowed_names_only()
   lu.assertNotStrContains(self:read(self.root .. "/names"), "example.org")
 end
 
+-- The static program could load no module of the machine's, and must not need one.
+function suite:test_names_resolve_whatever_nsswitch_conf_says()
+  for _, sources in ipairs({
+    "hosts: mdns4_minimal [NOTFOUND=return] absent [UNAVAIL=return]\n",
+    "",
+  }) do
+    self.binds =
+      { "--ro-bind", self:write(self.root .. "/nsswitch.conf", sources), "/etc/nsswitch.conf" }
+    local stdout = self:on_island("", "", STATUS .. "http://near.example.test/next", '"127.0.0.1"')
+    self.binds = nil
+    lu.assertEquals(stdout, "200 ")
+  end
+end
+
 function suite:test_squid_carries_tunnels_requests_and_credentials_and_its_password_is_nowhere()
   local lines = {
     "set -e; curl -fsS https://far.example.test/next http://far.example.test/next",
@@ -120,6 +136,13 @@ function suite:test_squid_carries_tunnels_requests_and_credentials_and_its_passw
     "far.example.test 443 connected 127.0.0.1:3128",
     "far.example.test 80 connected 127.0.0.1:3128",
   })
+end
+
+function suite:test_a_program_whose_settings_name_squid_gets_the_sandboxs_proxy()
+  local command = STATUS
+    .. "-x localhost:3128 http://far.example.test/next -o /dev/null http://example.org/"
+  lu.assertEquals(self:behind_squid("all_proxy=" .. PROXY, command), "200 403 ")
+  lu.assertNotStrContains(self:read(self.root .. "/access.log"), "example.org")
 end
 
 function suite:test_a_program_that_dials_by_itself_goes_through_squid_too()

@@ -99,7 +99,7 @@ function registries.in_file(contents, name)
     key = first and first ~= "-" and as_key(first) or key
     local counts = is_json and key == "resolved" or not is_json and names_a_registry(key, section)
     local is_requirement = name:find("%.txt$") or line:find("%f[%w]git%s*[=:]%s*[\"']")
-    if counts or is_requirement then
+    if counts or is_requirement or line:find("[{,.]%s*index%s*=") then -- as cargo's may be written
       add_addresses(found, value or line, key)
     end
   end

@@ -29,6 +29,7 @@ local SYSTEM_SETTINGS = {
 ---@field line string the request's text, with its variables
 ---@field folder string where the command at hand starts
 ---@field added_remotes table<string, string> by the line's earlier commands
+---@field clones table<string, string> the origins of what those clone, by folder
 ---@field known table<string, GitSettings> by folder
 local Survey = {}
 Survey.__index = Survey
@@ -96,7 +97,8 @@ end
 ---@return Survey
 return function(view, env, needs)
   local workspace = view.settings.workspace
-  local self = { view = view, env = env, needs = needs, added_remotes = {}, known = {} }
+  local self = { view = view, env = env, needs = needs }
+  self.added_remotes, self.clones, self.known = {}, {}, {}
   self.outside, self.places = new_outside(workspace, view.write), places_of(view.settings)
   self.top, self.folder, self.line = repository.top(workspace) or workspace, workspace, ""
   return setmetatable(self, Survey)

@@ -65,6 +65,9 @@ end
 ---@return boolean
 local function is_below(path, top)
   top = (top or ""):gsub("/$", "")
+  if top:find("^%*") then
+    return path:sub(1 - #top) == top:sub(2)
+  end
   return top == "" or (path .. "/"):sub(1, #top + 1) == top .. "/"
 end
 
@@ -96,6 +99,12 @@ local function objection_to(credential, method, path)
   return not answer and "its `allow` does not permit that" or nil
 end
 
+---@param credential Credential
+---@return integer 0 unless its path names a folder
+local function depth(credential)
+  return #((credential.path or ""):match("^/.*") or "")
+end
+
 ---@param asked RelayQuestion
 ---@param path string
 ---@return integer[] those that the request has the stand-in of, and one for each header
@@ -104,7 +113,7 @@ function Lender:candidates(asked, path)
   for index, each in ipairs(self.credentials) do
     local header = is_below(path, each.path) and each.header and each.header:lower()
     local rival = header and self.credentials[for_header[header]]
-    if header and (not rival or #(each.path or "") > #(rival.path or "")) then
+    if header and (not rival or depth(each) > depth(rival)) then
       for_header[header] = index
     end
   end

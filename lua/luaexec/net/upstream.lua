@@ -13,6 +13,7 @@ local target = require "luaexec.net.target"
 local upstream = {}
 
 local PORTS = { http = 80, https = 443 }
+local NAMES = { "http_proxy", "https_proxy", "all_proxy" }
 
 ---@param getenv Variables
 ---@param name string in lower case, which comes first
@@ -80,9 +81,25 @@ function upstream.find(getenv, scheme, wanted)
 end
 
 ---@param getenv Variables
+---@param wanted Target|Aim
+---@return boolean whether that is a proxy of the host's which takes plain HTTP
+function upstream.is_at(getenv, wanted)
+  for _, name in ipairs(NAMES) do
+    local found = parse(variable(getenv, name) or "")
+    if found and not found.is_tls and found.port == wanted.port then
+      local are_local = address.is_loopback(found.host) and address.is_loopback(wanted.host)
+      if are_local or found.host == wanted.host then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param getenv Variables
 ---@return boolean whether a proxy may have to be spoken to with TLS
 function upstream.has_tls(getenv)
-  for _, name in ipairs({ "http_proxy", "https_proxy", "all_proxy" }) do
+  for _, name in ipairs(NAMES) do
     if (variable(getenv, name) or ""):lower():find("^https:") then
       return true
     end

@@ -188,7 +188,10 @@ shapes.credential = shape.record({
   value = shapes.callback("fun(request: luaexec.Request): string?"),
   header = shape.matching("^[%w_-]+$", 'the name of a header, such as "Authorization"'),
   hosts = shape.list(HOST),
-  path = shape.matching("^/", "a path that starts with /"),
+  path = shape.either(
+    shape.matching("^/", "a path that starts with /"),
+    shape.matching("^%*[^*]+$", 'an ending such as "*.tgz"')
+  ),
   roots = shapes.path,
   also_in = shape.list(shape.choice("query", "body")),
   allow = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?"),

@@ -118,6 +118,17 @@ local function names_hosts(eval)
   return false
 end
 
+---@param context Context
+---@return boolean
+local function grants_a_host(context)
+  for _, grant in ipairs(context.grants or {}) do
+    if grant.access == "connect" then
+      return true
+    end
+  end
+  return false
+end
+
 ---Grants come after `decide`, which therefore cannot spare one its approval.
 ---@param context Context
 ---@return Verdict
@@ -140,6 +151,9 @@ function authorize.verdict(context)
   end
   if is_open and involves_consent(eval, verdict) then
     consent.review(context, verdict)
+  end
+  if verdict.decision ~= "deny" and grants_a_host(context) then
+    hosts.review_grants(context, verdict)
   end
   return verdict
 end

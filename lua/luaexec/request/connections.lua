@@ -3,10 +3,13 @@ local address = require "luaexec.net.address"
 local causes = require "luaexec.request.hint_causes"
 local host_grants = require "luaexec.request.host_grants"
 local is_quiet = require "luaexec.request.quiet_hosts"
+local lazy = require "luaexec.base.lazy"
 local places_of = require "luaexec.home.places"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
 local text = require "luaexec.base.text"
+
+local hosts = lazy "luaexec.request.hosts"
 
 local connections = {}
 
@@ -16,6 +19,8 @@ local MOST_REFUSALS = 3
 local UNLISTED = "%s is not allowed in this sandbox; sandbox.network.allow would allow it"
 local HOSTS_PORT = "%s is a server of the host's, which this sandbox cannot reach; "
   .. "sandbox.network.host_ports would allow it"
+local NO_LOGIN = "%s was opened in mid-run, which is too late for your login there; "
+  .. "a grant from the start would allow it"
 
 ---A registry has its index on one host and its files on another.
 ---@param context Context
@@ -43,9 +48,9 @@ end
 ---@param plea Plea|Aim
 ---@return string[] subjects that open it, its own first; none if the policy lets it be no grant
 local function grants_for(context, plea)
-  local hosts, subjects = { plea.host }, {}
-  tables.append(hosts, plea.port == 443 and companions(context, plea.host) or nil)
-  for index, host in ipairs(hosts) do
+  local names, subjects = { plea.host }, {}
+  tables.append(names, plea.port == 443 and companions(context, plea.host) or nil)
+  for index, host in ipairs(names) do
     local grant = host_grants.of(host, plea.port)
     if not host_grants.limit(context.eval.settings.grants, grant) then
       subjects[#subjects + 1] = grant.subject
@@ -82,16 +87,44 @@ local function has_listener(context)
   return can_ask and not context.caller.dry_run and refusals < MOST_REFUSALS
 end
 
+---@param context Context
+---@param place string
+---@return boolean whether the user has a login there for one of the line's tools
+local function has_login(context, place)
+  local survey = hosts.of_tools(context)
+  for _, login in ipairs(survey and survey.needs.logins or {}) do
+    if login.kind == "registry" and login.place == place then
+      return true
+    end
+  end
+  return false
+end
+
+---The user's own registry is expected to lie in a private network, so its grant is enough.
+---@param context Context
+---@param plea Plea|Aim
+---@return boolean
+local function is_own_registry(context, plea)
+  local class = plea.name and address.class(assert(address.parse(plea.host)).bytes)
+  local survey = (class == "private" or class == "loopback") and hosts.of_tools(context)
+  return survey and tables.contains(survey.needs.internal, target.format(plea.name, plea.port))
+    or false
+end
+
+---@param context Context
 ---@param plea Plea|Aim
 ---@param subjects string[]
 ---@return string
-local function reason_for(plea, subjects)
+local function reason_for(context, plea, subjects)
   local name, program = target.format(plea.host, plea.port), plea.program or "the command"
   local reason = ("%s wants to connect to %s"):format(text.excerpt(program), name)
   if plea.name then
     reason = ("%s, the internal address that %s leads to"):format(reason, plea.name)
   elseif address.is_loopback(plea.host) then
     reason = reason .. ", a server on this machine"
+  end
+  if has_login(context, name) then
+    reason = reason .. ', where "always" lets later commands download with your login'
   end
   local others = table.concat(subjects, ", ", 2):gsub("connect:", "")
   return subjects[2] and ("%s; a yes also opens %s"):format(reason, others) or reason
@@ -102,7 +135,9 @@ end
 ---@return Question|boolean or the answer, if no question is needed or possible
 function connections.judge(context, plea)
   local answer = answer_about(context, plea)
-  if answer or not has_listener(context) or is_quiet(plea.host) then
+  if not answer and is_own_registry(context, plea) then
+    return true
+  elseif answer or not has_listener(context) or is_quiet(plea.host) then
     return answer == "yes"
   end
   local subjects = grants_for(context, plea)
@@ -111,7 +146,7 @@ function connections.judge(context, plea)
       kind = "connect",
       target = target.format(plea.host, plea.port),
       program = plea.program,
-      reason = reason_for(plea, subjects),
+      reason = reason_for(context, plea, subjects),
       grants = subjects,
     }
 end
@@ -131,6 +166,19 @@ function connections.explain(context, plea)
     subjects = tables.append(grants_for(context, { host = plea.name, port = plea.port }), subjects)
   end
   return subjects[1] and causes.advise(context, hint, table.unpack(subjects)) or hint
+end
+
+---@param context Context
+---@return string[] hints for a command that has failed
+function connections.explain_missed_logins(context)
+  local hints, survey = {}, context.tools_survey
+  for _, place in ipairs(survey and context.consent and survey.needs.allow or {}) do
+    local subject = "connect:" .. place
+    if context.consent.known[subject] == "yes" and has_login(context, place) then
+      hints[#hints + 1] = causes.advise(context, NO_LOGIN:format(place), subject)
+    end
+  end
+  return hints
 end
 
 return connections

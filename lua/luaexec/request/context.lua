@@ -57,6 +57,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field write_back? WriteBack
 ---@field grants? AnyGrant[]
 ---@field needs? Needs the hosts that an approval opens
+---@field tools_survey? Survey|false the registries of the line's tools, once a grant makes them matter
 ---@field consent? Consent
 local Context = {}
 Context.__index = Context

@@ -5,6 +5,7 @@ local guess = require "luaexec.request.hint_guesses"
 local lazy = require "luaexec.base.lazy"
 local tables = require "luaexec.base.tables"
 
+local connections = lazy "luaexec.request.connections"
 local explain_refusals = lazy "luaexec.request.hint_blocked"
 
 local MAX_HINTS = 5
@@ -22,6 +23,9 @@ local FOREIGN_ABI = "the program probably uses a 32-bit ABI, which no sandbox of
 return function(context, box, plan, result)
   local found = box.supervisor and explain_refusals(context, box, result) or {}
   local hints = {}
+  if context.tools_survey and not result.ok then
+    tables.append(found, connections.explain_missed_logins(context))
+  end
   for _, hint in ipairs(tables.append(found, guess(context, box, plan, result))) do
     if hint == causes.OFFLINE and context.caller.dry_run then
       context:emit({ type = "cut_off" })

@@ -7,6 +7,8 @@ local find_needs = require "luaexec.logins.needs"
 local meter = require "luaexec.base.meter"
 local new_needs = require "luaexec.logins.needs.list"
 local new_survey = require "luaexec.logins.survey"
+local requests = require "luaexec.request.fields"
+local resolve = require "luaexec.policy.resolve"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 local tokens = require "luaexec.logins.tokens"
@@ -14,6 +16,7 @@ local tokens = require "luaexec.logins.tokens"
 local hosts = {}
 
 local NO_HOST = "no host, since none is known yet"
+local GRANTED_LOGIN = "; the command may then download from %s with your login"
 
 ---A command for which a rule with `needs = "network"` has counted.
 ---@class Online
@@ -40,13 +43,20 @@ local function survey_of(context, view)
   return survey
 end
 
+---It takes no allow-list, and no credentials.
+---@param view View
+---@return boolean
+local function is_container(view)
+  return view.settings.engine == "docker" or view.settings.engine == "podman"
+end
+
 ---@param context Context
 ---@param survey Survey
 ---@return Needs
 ---@return string? problem
 local function find(context, survey)
-  local needs, is_wanted, engine = survey.needs, {}, survey.view.settings.engine
-  needs.anywhere = engine == "docker" or engine == "podman" or nil -- they take no allow-list
+  local needs, is_wanted = survey.needs, {}
+  needs.anywhere = is_container(survey.view) or nil
   for _, online in ipairs(assert(context.eval.online)) do
     needs.anywhere = needs.anywhere or not online.hosts or nil
     is_wanted[online.command] = is_wanted[online.command] or online.hosts == "auto" or nil
@@ -55,7 +65,7 @@ local function find(context, survey)
       needs:open(pattern, true)
     end
   end
-  return needs, find_needs(survey, context.eval.online[1].line, is_wanted)
+  return needs, find_needs.of_commands(survey, context.eval.online[1].line, is_wanted)
 end
 
 ---@param context Context
@@ -89,6 +99,17 @@ end
 ---With the whole network no connection passes through luaexec, and so none can get a token.
 ---@param eval Evaluation
 ---@param survey Survey
+---@param logins Login[]
+---@return function a value for `credentials`
+local function credentials_for(eval, survey, logins)
+  return meter.free(function()
+    local sandbox = eval.settings.sandbox
+    return sandbox and type(sandbox.network) == "table" and tokens(survey, logins) or nil
+  end)
+end
+
+---@param eval Evaluation
+---@param survey Survey
 ---@param needs Needs
 ---@return table
 local function settings_for(eval, survey, needs)
@@ -96,10 +117,7 @@ local function settings_for(eval, survey, needs)
   network.on_unavailable = "warn" -- on an old kernel, an install still has to work
   local keys = { fetch = needs.fetch, push = needs.push }
   local given = tables.deep_copy({ network = needs.anywhere or network, keys = keys })
-  given.credentials = meter.free(function()
-    local sandbox = eval.settings.sandbox
-    return sandbox and type(sandbox.network) == "table" and tokens(survey, needs.logins) or nil
-  end)
+  given.credentials = credentials_for(eval, survey, needs.logins)
   return given
 end
 
@@ -126,6 +144,75 @@ function hosts.review(context, verdict)
   end
   context.needs, eval.request.state.hosts = needs, settings_for(eval, survey, needs)
   eval:amend({}) -- settings are worked out anew
+  context:forget_view()
+end
+
+---@param eval Evaluation
+---@return boolean whether the policy leaves it to luaexec to find hosts and logins
+local function finds_hosts(eval)
+  for _, layer in ipairs(resolve.rules(eval)) do
+    for _, rule in ipairs(layer.rules) do
+      if rule.hosts == "auto" then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---What the line's tools would need if they downloaded, as a build may without being asked about.
+---@param context Context
+---@return Survey?
+function hosts.of_tools(context)
+  local eval = context.eval
+  if context.tools_survey == nil then
+    local view = requests.runs_a_command(eval.request) and finds_hosts(eval) and context:view()
+    context.tools_survey = view and not is_container(view) and survey_of(context, view) or false
+    if context.tools_survey then
+      find_needs.of_tools(context.tools_survey, eval:commands())
+    end
+  end
+  return context.tools_survey or nil
+end
+
+---@param context Context
+---@param survey Survey
+---@return Login[] for the registries that are granted, and that no rule has found already
+local function granted_logins(context, survey)
+  local logins, granted = {}, {}
+  for _, grant in ipairs(context.grants) do
+    granted[grant.subject] = true
+  end
+  for _, login in ipairs(survey.needs.logins) do
+    local is_granted = login.kind == "registry" and granted["connect:" .. login.place]
+    if is_granted and not (context.needs and context.needs:find(login)) then
+      logins[#logins + 1] = tables.overlay(login, { may_write = false })
+    end
+  end
+  return logins
+end
+
+---Gives the policy the logins for granted registries, as `request.state.granted`.
+---@param context Context
+---@param verdict Verdict
+function hosts.review_grants(context, verdict)
+  local survey, eval = hosts.of_tools(context), context.eval
+  local logins = survey and granted_logins(context, survey) or {}
+  if not survey or not logins[1] then
+    return
+  end
+  for _, login in ipairs(logins) do
+    if tables.contains(verdict.grants or {}, "connect:" .. login.place) then
+      verdict.reason = verdict.reason .. GRANTED_LOGIN:format(login.place)
+    end
+  end
+  local state = eval.request.state
+  state.granted = { credentials = credentials_for(eval, survey, logins) }
+  if context.needs then
+    local all = tables.append(tables.copy(context.needs.logins), logins)
+    state.hosts.credentials = credentials_for(eval, survey, all)
+  end
+  eval:amend({})
   context:forget_view()
 end
 

@@ -14,6 +14,7 @@ local task_group = require "luaexec.base.task_group"
 
 local publish = lazy "luaexec.routes.publish"
 local take_wire = lazy "luaexec.routes.wire"
+local upstream = lazy "luaexec.net.upstream"
 
 -- Verdicts, as src/supervisor/host.h has them. A connection that goes on stays in the sandbox.
 local GO_ON, LAY_WIRE, HAND_OVER = 0, 3, 4
@@ -259,6 +260,14 @@ function Routes:is_name_server(aim)
   return aim.host == "127.0.0.1" or (listed .. "\n"):find(line) ~= nil
 end
 
+---A program's own settings may name it. To allow it would allow all that it reaches, so the
+---sandbox's proxy answers in its place, unless the policy lists it.
+---@param aim Aim
+---@return boolean
+function Routes:is_hosts_proxy(aim)
+  return upstream.is_at(os.getenv, aim) and not self:may_be_allowed(aim)
+end
+
 ---@param held HeldConnection
 ---@param call HeldCall
 ---@return function? lead
@@ -274,7 +283,9 @@ function Routes:way_for(held, call)
   if call.is_loopback and not self:is_hosts_server(held) then
     return nil
   elseif is_routed and not call.is_datagram then
-    if self:may_be_allowed(held) or self:question_for(held) then
+    if self:is_hosts_proxy(held) then
+      return self.lead_to_proxy
+    elseif self:may_be_allowed(held) or self:question_for(held) then
       return self.lead_out
     end
   end

@@ -6,10 +6,10 @@ local entries = require "luaexec.frontends.setup.entries"
 local fail = require "luaexec.base.fail"
 local line = require "luaexec.frontends.hooks.line"
 local paths = require "luaexec.base.paths"
-local read_toml = require "luaexec.frontends.setup.toml"
 local run_program = require "luaexec.frontends.run_program"
 local survey = require "luaexec.frontends.setup.survey"
 local tables = require "luaexec.base.tables"
+local toml = require "luaexec.base.toml"
 
 local RULE = [[
 # Written by `luaexec setup codex`. This runs only what luaexec's hook has let through.
@@ -54,7 +54,7 @@ end
 ---@return TomlStatement[] those of its table under hooks.state
 local function statements_on(contents, key)
   local path, found = { "hooks", "state", key }, {}
-  for _, statement in ipairs(read_toml(contents)) do
+  for _, statement in ipairs(toml.statements(contents)) do
     local depth = math.min(#statement.path, #path)
     if
       tables.equal({ table.unpack(statement.path, 1, depth) }, { table.unpack(path, 1, depth) })
@@ -161,7 +161,7 @@ function codex.survey(workspace)
   local found = survey.new()
   found:needs_plain_json(codex.settings(), "comments", "trailing commas", "a byte order mark")
   for _, path in ipairs({ agent.home() .. "/config.toml", workspace .. "/.codex/config.toml" }) do
-    local is_read, statements = pcall(read_toml, survey.contents(path) or "")
+    local is_read, statements = pcall(toml.statements, survey.contents(path) or "")
     for _, statement in ipairs(is_read and statements or {}) do
       local name = table.concat(statement.path, ".")
       if

@@ -59,7 +59,7 @@ return function(survey, command)
   local words, known = read_words(command, 2, VALUED), users_hosts(survey)
   local remotes, needs = git.remotes(survey, survey.folder), survey.needs
   local host = named_host(words)
-    or survey.env.GH_HOST
+    or survey.env.GH_HOST ~= "" and survey.env.GH_HOST
     or host_of_remotes(remotes, known)
     or known[1]
   local to, is_users = target.parse(host), tables.contains(known, host)

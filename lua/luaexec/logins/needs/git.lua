@@ -23,14 +23,18 @@ local VALUED = [[
 ---@field survey Survey
 ---@field folder string
 ---@field settings GitSettings
+---@field added table<string, string> the remotes that the line will have made
 local Remotes = {}
 Remotes.__index = Remotes
 
 ---@param survey Survey
----@param folder string
+---@param folder string real, though the line may have yet to make it
 ---@return Remotes
 function git.remotes(survey, folder)
+  local clone = paths.holder(folder, tables.sorted_keys(survey.clones))
+  folder = clone and "/" or paths.existing(folder)
   local self = { survey = survey, folder = folder, settings = survey:git_settings(folder) }
+  self.added = tables.overlay({ origin = survey.clones[clone] }, survey.added_remotes)
   return setmetatable(self, Remotes)
 end
 
@@ -53,7 +57,7 @@ end
 ---@return string[]
 ---@return boolean is_configured
 function Remotes:addresses(name, use)
-  local added = self.survey.added_remotes[name]
+  local added = self.added[name]
   local for_push = use == "push" and self.settings:all("remote." .. name .. ".pushurl") or {}
   local usual = added and { added } or self.settings:all("remote." .. name .. ".url")
   local found = for_push[1] and for_push or use == "push" and usual[1] and usual
@@ -68,7 +72,7 @@ end
 
 ---@return string[]
 function Remotes:names()
-  local names = tables.copy(self.survey.added_remotes)
+  local names = tables.copy(self.added)
   for _, setting in ipairs(self.settings) do
     names[setting.key:match("^remote%.(.+)%.url$") or ""] = true
   end
@@ -239,18 +243,21 @@ local function read(survey, command)
   local before, rest = read_words(command, 2, BEFORE_SUBCOMMAND, 1)
   local named, more = before.options["-C"], before[1] == "pull" and " -s" or ""
   local folder = type(named) == "string" and paths.absolute(named, survey.folder) or survey.folder
-  return before[1],
-    read_words(command, rest, VALUED .. more),
-    paths.existing((paths.resolve(folder)))
+  return before[1], read_words(command, rest, VALUED .. more), (paths.resolve(folder))
 end
 
----Notes a remote that the line itself is about to add.
+---Notes a remote that the line itself is about to add, or to clone.
 ---@param survey Survey
 ---@param command rules.Command
 function git.watch(survey, command)
-  local subcommand, words = read(survey, command)
+  local subcommand, words, folder = read(survey, command)
   if subcommand == "remote" and (words[1] == "add" or words[1] == "set-url") and words[3] then
     survey.added_remotes[words[2]] = words[3]
+  elseif subcommand == "clone" and words[1] then
+    local name = words[2] or words[1]:gsub("/*$", ""):gsub("/?%.git$", ""):match("[^/:]*$")
+    if name ~= "" then
+      survey.clones[paths.resolve(paths.absolute(name, folder))] = words[1]
+    end
   end
 end
 

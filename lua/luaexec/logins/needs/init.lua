@@ -5,6 +5,8 @@ local add_packages = require "luaexec.logins.needs.packages"
 local git = require "luaexec.logins.needs.git"
 local paths = require "luaexec.base.paths"
 
+local find = {}
+
 local MOST_COMMANDS = 32
 
 ---@type table<string, fun(survey: Survey, command: rules.Command, program: any)>
@@ -21,17 +23,35 @@ local FINDERS = {
 ---@param commands rules.Command[] all of the line's
 ---@param is_wanted table<rules.Command, true>
 ---@return string? problem why a command's hosts could not be found
-return function(survey, commands, is_wanted)
+function find.of_commands(survey, commands, is_wanted)
   local start, count, problem = survey.folder, 0, nil
   for _, command in ipairs(commands) do
     local program = command.argv[1]:match("[^/]*$")
+    if is_wanted[command] or program == "git" then
+      survey.folder = paths.resolve(paths.absolute(command.folder or ".", start))
+    end
     if is_wanted[command] and count < MOST_COMMANDS then
-      survey.folder = paths.existing((paths.resolve(paths.absolute(command.folder or ".", start))))
       local is_done, failure = pcall(FINDERS[program] or add_packages, survey, command, program)
       count, problem = count + 1, problem or not is_done and tostring(failure) or nil
-    elseif program == "git" then
+    end
+    if program == "git" then
       git.watch(survey, command)
     end
   end
   return problem
 end
+
+---Only the registries, whatever the package managers among the commands are told to do.
+---@param survey Survey
+---@param commands rules.Command[]
+function find.of_tools(survey, commands)
+  local is_wanted, others = {}, {}
+  for _, command in ipairs(commands) do
+    if not FINDERS[command.argv[1]:match("[^/]*$")] then
+      is_wanted[command], others[#others + 1] = true, command
+    end
+  end
+  find.of_commands(survey, others, is_wanted)
+end
+
+return find

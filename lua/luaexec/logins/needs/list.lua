@@ -62,14 +62,26 @@ function Needs:note_purpose(place, path)
 end
 
 ---@param login Login
-function Needs:log_in(login)
+---@return Login? the same, whatever it may do
+function Needs:find(login)
   for _, known in ipairs(self.logins) do
-    if known.kind == login.kind and known.place == login.place and known.url == login.url then
-      known.may_write = known.may_write or login.may_write
-      return
+    if
+      known.kind == login.kind
+      and known.place == login.place
+      and known.url == login.url
+      and known.tool == login.tool
+    then
+      return known
     end
   end
-  if #self.logins < MOST_LOGINS and tables.contains(self.allow, login.place) then
+end
+
+---@param login Login
+function Needs:log_in(login)
+  local known = self:find(login)
+  if known then
+    known.may_write = known.may_write or login.may_write
+  elseif #self.logins < MOST_LOGINS and tables.contains(self.allow, login.place) then
     table.insert(self.logins, login)
     self:note_purpose(login.place, login.url and login.url:match("//[^/]*/(.*)"))
   end

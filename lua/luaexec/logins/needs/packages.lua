@@ -141,6 +141,7 @@ local function add_tool(survey, command, name)
   for _, place in ipairs(needs.allow) do
     local login = { kind = "registry", tool = name, place = place, may_write = may_write or nil }
     if registry_logins(survey, login)[1] then
+      needs:open(place, true) -- the user's own files name it
       needs:log_in(login)
     end
   end

@@ -85,13 +85,14 @@ function KINDS.gh(survey, login)
   }
 end
 
+---Of two entries for one path the first counts, so those that may write come first.
 ---@param survey Survey
 ---@param logins Login[]
 ---@return table[]
 return function(survey, logins)
-  local entries = {}
+  local writers, readers = {}, {}
   for _, login in ipairs(logins) do
-    tables.append(entries, KINDS[login.kind](survey, login))
+    tables.append(login.may_write and writers or readers, KINDS[login.kind](survey, login))
   end
-  return entries
+  return tables.append(writers, readers)
 end

@@ -3,6 +3,7 @@ local base64 = require "luaexec.base.base64"
 local basic = require "luaexec.logins.tokens.basic"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
+local toml = require "luaexec.base.toml"
 local url = require "luaexec.logins.url"
 
 ---@class Token
@@ -10,23 +11,19 @@ local url = require "luaexec.logins.url"
 ---@field env? string the variable for its stand-in
 ---@field path? string
 
----@param text string in INI or TOML, as far as they agree
----@return table<string, table<string, string>?> by section
-local function sections_of(text)
-  local section = {}
-  local sections = { [""] = section }
+---@param text string an .npmrc
+---@return table<string, string> its settings outside any section
+local function npm_settings(text)
+  local settings = {}
   for line in text:gmatch("[^\r\n]+") do
-    local name = line:match("^%s*%[([^]]+)%]")
-    local key, value = line:match("^%s*([^%s#;=]+)%s*=%s*(.*)")
-    if name then
-      name = name:gsub("[\"']", "")
-      sections[name] = sections[name] or {}
-      section = sections[name]
+    local key, value = line:match("^%s*[\"']?([^%s#;=\"']+)[\"']?%s*=%s*(.*)")
+    if line:find("^%s*%[[^]]*%]%s*$") then
+      break
     elseif key then
-      section[key] = select(2, value:match("^([\"'])(.-)%1")) or value:match("^[^%s#;]*")
+      settings[key] = select(2, value:match("^([\"'])(.-)%1")) or value:match("^[^%s#;]*")
     end
   end
-  return sections
+  return settings
 end
 
 ---@param fields table<string, string> npm's for one address
@@ -42,11 +39,12 @@ end
 ---@type table<string, fun(survey: Survey, place: string, may_write: boolean?): Token[]>
 local OWN_WAYS = {}
 
----An address in .npmrc has no scheme, so without a port it is one for https.
+---An address in .npmrc has no scheme, so without a port it is one for https. npm also logs in for
+---packages that lie elsewhere on a registry's host, as GitLab's do.
 function OWN_WAYS.npm(survey, place)
   local by_path, tokens, files = {}, {}, survey:users_settings("npm")
   for _, file in ipairs(tables.append(files, survey:users_settings("pnpm"))) do
-    for key, value in pairs(sections_of(file.text)[""]) do
+    for key, value in pairs(npm_settings(file.text)) do
       local written, field = key:match("^(//.*):([%w_]+)$")
       local address = written and url.parse("https:" .. written)
       if address and url.place(address) == place then
@@ -58,6 +56,9 @@ function OWN_WAYS.npm(survey, place)
   for _, path in ipairs(tables.sorted_keys(by_path)) do
     local header = npm_header(by_path[path])
     tokens[#tokens + 1] = header and { value = header, path = path }
+  end
+  if tokens[1] and tokens[1].path ~= "/" then
+    tokens[#tokens + 1] = { value = tokens[1].value, path = "*.tgz" }
   end
   return tokens
 end
@@ -94,48 +95,60 @@ function OWN_WAYS.yarn(survey, place)
   return tokens
 end
 
+---@param survey Survey
+---@return table<string, string> cargo's settings, each by the name of the variable that overrides it
+local function cargo_settings(survey)
+  local settings = {}
+  for _, name in ipairs({ "config.toml", "config", "credentials.toml", "credentials" }) do
+    local contents = survey:users_file(survey.places:in_use("$CARGO_HOME/" .. name))
+    local is_read, strings = pcall(toml.strings, contents) -- cargo says what is wrong with it
+    for key, value in pairs(is_read and strings or {}) do
+      settings["CARGO_" .. key:upper():gsub("%W", "_")] = value
+    end
+  end
+  return tables.overlay(settings, survey.env)
+end
+
 ---cargo asks for no file of a private registry until it has a token, so it gets a stand-in.
 function OWN_WAYS.cargo(survey, place, may_write)
-  local config = ""
-  for _, name in ipairs({ "config", "config.toml", "credentials", "credentials.toml" }) do
-    config = config .. "\n" .. survey:users_file(survey.places:in_use("$CARGO_HOME/" .. name))
-  end
-  local sections, tokens = sections_of(config), {}
-  for variable in pairs(survey.env) do
-    local name = "registries." .. (variable:match("^CARGO_REGISTRIES_(.+)_INDEX$") or ""):lower()
-    sections[name] = sections[name] or not sections[name:gsub("_", "-")] and {} or nil
-  end
-  sections.registry = may_write
-      and tables.overlay(sections.registry or {}, { index = "https://crates.io" })
-    or nil
-  for _, name in ipairs(tables.sorted_keys(sections)) do
-    local prefix = "CARGO_" .. name:upper():gsub("%W", "_")
-    local index = url.parse(survey.env[prefix .. "_INDEX"] or sections[name].index or "")
-    local value = survey.env[prefix .. "_TOKEN"] or sections[name].token
-    if value and index and url.place(index) == place then
-      tokens[#tokens + 1] = { value = value, env = prefix .. "_TOKEN" }
+  local settings, tokens = cargo_settings(survey), {}
+  settings.CARGO_REGISTRY_INDEX = may_write and "https://crates.io" or nil
+  for _, name in ipairs(tables.sorted_keys(settings)) do
+    local prefix = name:match("^(CARGO_REGISTR.+)_TOKEN$")
+    local index = prefix and url.parse(settings[prefix .. "_INDEX"] or "")
+    if index and url.place(index) == place then
+      tokens[#tokens + 1] = { value = settings[name], env = name }
     end
   end
   return tokens
 end
 
+---Each password in a registry's address is for that registry, whose files lie beside its `simple`
+---index. The last one, or else that of .netrc, is for the rest of the host.
 ---@param survey Survey
 ---@param login Login
----@return string? header of a password in the registry's address, or in .netrc
+---@return Token[]
 local function usual_way(survey, login)
-  local is_registry, header = false, nil
+  local tokens, is_registry, header = {}, false, nil
   for _, registry in ipairs(survey:users_registries(login.tool)) do
     local address = registry.url
-    if url.place(address) == login.place then
-      is_registry, header =
-        true, address.user and basic.header(address.user, address.password) or header
+    local is_there = url.place(address) == login.place
+    if is_there and address.user then
+      header = basic.header(address.user, address.password)
+      local path = address.path:gsub("/%+?simple/?$", ""):match("^/.*[^/]")
+      table.insert(tokens, 1, { value = header, path = path })
     end
+    is_registry = is_registry or is_there
   end
   local to = target.parse(login.place)
-  local reads_netrc = survey.places.tools[login.tool].registries.netrc
-  return header
-    or reads_netrc and to and (is_registry or to.port == 443) and basic.of_netrc(survey, to.host)
-    or nil
+  if
+    survey.places.tools[login.tool].registries.netrc
+    and to
+    and (is_registry or to.port == 443)
+  then
+    header = header or basic.of_netrc(survey, to.host)
+  end
+  return tables.append(tokens, { header and { value = header } })
 end
 
 ---@param survey Survey
@@ -144,6 +157,5 @@ end
 return function(survey, login)
   local tokens = OWN_WAYS[login.tool] and OWN_WAYS[login.tool](survey, login.place, login.may_write)
     or {}
-  local header = not tokens[1] and usual_way(survey, login)
-  return header and { { value = header } } or tokens
+  return tokens[1] and tokens or usual_way(survey, login)
 end

@@ -1,7 +1,9 @@
 -- Finds the tables and keys of a TOML file, so that one table can be changed and all else left as it
--- is. Values are only skipped.
+-- is. Of values, only strings are read.
 local fail = require "luaexec.base.fail"
 local text = require "luaexec.base.text"
+
+local toml = {}
 
 ---A table's header, or a key with its value, to the end of its line.
 ---@class TomlStatement
@@ -118,7 +120,7 @@ end
 ---Raises if the text is not TOML.
 ---@param contents string
 ---@return TomlStatement[]
-return function(contents)
+function toml.statements(contents)
   local at = #contents - #text.without_bom(contents) + 1
   local reader, statements, table_path = setmetatable({ text = contents, at = at }, Reader), {}, {}
   if not utf8.len(contents) or contents:find("\0", 1, true) then
@@ -135,3 +137,38 @@ return function(contents)
   end
   return statements
 end
+
+---Takes the value that stands here. An inline table's strings lie below its path.
+---@param path string[]
+---@param found table<string, string>
+function Reader:gather(path, found)
+  if not self:take("{") then
+    local value = self:string()
+    found[table.concat(path, ".")] = value
+    local _ = value or self:value()
+    return
+  end
+  while self:take("[%s,]*") and not self:take("}") do
+    if not self:take("#[^\n]*") then
+      local below = { table.unpack(path) }
+      self:key(below)
+      self:take("=[ \t]*")
+      self:gather(below, found)
+    end
+  end
+end
+
+---Raises if the text is not TOML.
+---@param contents string
+---@return table<string, string> by dotted path, however it is written; none of those in arrays
+function toml.strings(contents)
+  local found = {}
+  for _, statement in ipairs(toml.statements(contents)) do
+    if statement.value then
+      setmetatable({ text = statement.value, at = 1 }, Reader):gather(statement.path, found)
+    end
+  end
+  return found
+end
+
+return toml
