@@ -63,7 +63,7 @@ local function tmpfs(box, path, options)
   return ("--tmpfs=%s:%s%s"):format(path, options, box.engine == "podman" and ",notmpcopyup" or "")
 end
 
----@type table<string, fun(step: core.MountStep, box: Sandbox): (string|Bind)?>
+---@type table<string, fun(step: core.MountStep, box: Sandbox): string|Bind|nil>
 local OPTIONS = {}
 
 function OPTIONS.read(step)
