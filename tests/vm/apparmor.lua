@@ -35,7 +35,6 @@ end
 function suite:setUp()
   getmetatable(self).setUp(self)
   assert(self:read("/proc/1/cmdline"):find("tests/vm/guest", 1, true), "this is no guest")
-  self:sh("mountpoint -q /sys/kernel/security || mount -t securityfs none /sys/kernel/security")
   self:sh("chown -R nobody ..")
   self.launcher = { "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups" }
   table.move({ "--apparmor-profile=others", "env" }, 1, 2, 5, self.launcher)
