@@ -175,6 +175,7 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->is_offline = get_flag(L, table, "is_offline");
     options->lends_loopback = get_flag(L, table, "lends_loopback");
     options->publishes = get_flag(L, table, "publishes");
+    options->has_agent = get_flag(L, table, "has_agent");
     options->can_borrow = get_flag(L, table, "can_borrow");
     options->shows_root = get_flag(L, table, "shows_root");
     options->records = get_flag(L, table, "workspace");

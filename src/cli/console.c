@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "binding/binding.h"
+#include "cli/job.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -62,6 +63,14 @@ static int interrupt(lua_State *L)
     return 0;
 }
 
+/* Stops luaexec's job, as Ctrl-Z would, and returns when that goes on. */
+static int suspend(lua_State *L)
+{
+    (void)L;
+    kill(0, SIGTSTP);
+    return 0;
+}
+
 /*
  * A non-blocking twin of a standard stream. Setting the flag on the stream itself would change it
  * for every other process that shares it.
@@ -106,8 +115,10 @@ static int copy_window_size(lua_State *L)
 {
     struct winsize size;
 
-    if (ioctl(check_descriptor(L, 1), TIOCGWINSZ, &size) == 0)
-        ioctl(check_descriptor(L, 2), TIOCSWINSZ, &size);
+    if (ioctl(check_descriptor(L, 1), TIOCGWINSZ, &size) < 0)
+        return 0;
+    size.ws_col -= (unsigned short)luaL_optinteger(L, 3, 0);
+    ioctl(check_descriptor(L, 2), TIOCSWINSZ, &size);
     return 0;
 }
 
@@ -162,6 +173,8 @@ int open_console(lua_State *L)
         {"fatal_signals", fatal_signals},
         {"release_signals", release_signals},
         {"interrupt", interrupt},
+        {"suspend", suspend},
+        {"lead_job", lead_job},
         {"reopen", reopen},
         {"in_foreground", in_foreground},
         {"window_size", window_size},

@@ -97,6 +97,7 @@ struct supervision {
     bool is_offline;     /* the host judges each connection that would leave the sandbox */
     bool lends_loopback; /* the host's, to a sandbox that has no network namespace */
     bool publishes;      /* the host is told of each server */
+    bool has_agent;      /* the host is told of the commands that the first process starts */
     bool can_borrow;     /* the command's descriptors */
     bool records;        /* changes in the workspace */
     bool shows_root;     /* the host gets it, to see files as the command does */

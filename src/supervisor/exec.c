@@ -1,6 +1,7 @@
 #include "supervisor/exec.h"
 
 #include "base/fd.h"
+#include "supervisor/commands.h"
 #include "supervisor/judge.h"
 #include "supervisor/real_path.h"
 
@@ -47,6 +48,7 @@ static long ask(const struct call *call, struct exec *exec)
 {
     SCOPED int folder = place_open_start(call, AT_FDCWD);
     struct question question = {0};
+    struct span reason = {0};
 
     if (folder < 0 || real_path_of(folder, exec->folder, sizeof exec->folder) < 0)
         stpcpy(exec->folder, "/");
@@ -57,7 +59,10 @@ static long ask(const struct call *call, struct exec *exec)
     if (exec->is_cut)
         question_add_text(&question, "is_cut", "");
     question_add_caller(&question, call);
-    int verdict = call_is_waiting(call) ? host_ask(&question, NULL) : ALLOW;
+    int verdict = call_is_waiting(call) ? host_ask(&question, &reason) : ALLOW;
+    commands_say(reason);
+    if (verdict == FOLLOW)
+        commands_follow();
     return verdict < 0 ? verdict : GO_ON;
 }
 
@@ -68,8 +73,9 @@ long handle_exec(const struct call *call)
     bool has_start = call->number == SYS_execveat;
     const uint64_t *arguments = call->arguments + has_start;
     int start = has_start ? (int)call->arguments[0] : AT_FDCWD;
+    bool is_agents = commands_is_agents_call();
 
-    if ((terms->programs.size == 0 && !terms->options.guards_reads) ||
+    if ((terms->programs.size == 0 && !terms->options.guards_reads && !is_agents) ||
         call_read_text(call, arguments[0], exec.written, sizeof exec.written) < 0)
         return GO_ON;
     int status = place_find(&exec.file, call, start, exec.written, LOOKUP_FOLLOW);
@@ -80,7 +86,7 @@ long handle_exec(const struct call *call)
         return -EACCES;
     exec.size = 0;
     bool has_more = read_word(call, arguments[1], 0, &exec);
-    if (!is_listed(terms, exec.written) && !is_listed(terms, exec.file.path) &&
+    if (!is_agents && !is_listed(terms, exec.written) && !is_listed(terms, exec.file.path) &&
         !(has_more && is_listed(terms, exec.words)))
         return GO_ON;
     for (size_t index = 1; has_more; index++)

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "history/recorder.h"
+#include "supervisor/commands.h"
 #include "supervisor/guard.h"
 #include "supervisor/host.h"
 #include "supervisor/judge.h"
@@ -56,6 +57,7 @@ static void begin_recording(void)
     int64_t terms[2];
 
     question_add_text(&question, "op", "record");
+    commands_add_owner(&question);
     host_ask_for_fds(&question, &answer, &history.lent);
     history.is_refused = history.lent.count != LENT_COUNT || answer.size != sizeof terms;
     if (history.is_refused) {
@@ -109,6 +111,8 @@ static const char *recorded(const char *path)
     if (!tree || tree->kind != TREE_GUARDED ||
         !(is_inside || (terms->git_folder && path_is_within(path, terms->git_folder))))
         return NULL;
+    if (commands_change_hands())
+        history_end();
     if (history.lent.count == 0)
         begin_recording();
     if (history.is_refused || !is_inside)

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "supervisor/children.h"
+#include "supervisor/commands.h"
 #include "supervisor/review.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ void question_add_caller(struct question *question, const struct call *call)
     (void)snprintf(path, sizeof path, "%d/cmdline", call->thread);
     ssize_t size = read_control(AT_FDCWD, path, line, sizeof line);
     question_add(question, "caller", line, size < 0 ? 0 : (size_t)size);
+    commands_add_owner(question);
 }
 
 static int send_question(const struct question *question)
@@ -86,6 +88,8 @@ int host_ask_for_fds(const struct question *question, struct span *text, struct 
     if (receive_message(HOST_FD, &head, sizeof head, fds) < 0 || head.size > sizeof room ||
         receive_message(HOST_FD, room, head.size, NULL) < 0)
         return -EIO;
+    if (head.verdict == DISMISS)
+        return commands_dismiss((struct span){room, head.size});
     if (text)
         *text = (struct span){room, head.size};
     return head.verdict == END ? await_ending() : head.verdict;

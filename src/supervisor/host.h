@@ -22,6 +22,8 @@ enum {
     END,       /* the keeper has been told to end the command; host_ask() makes it a refusal */
     LAY_WIRE,  /* send luaexec one, and ask again */
     HAND_OVER, /* the other end of this connection */
+    FOLLOW,    /* this exec begins a command of a wrapped agent's */
+    DISMISS,   /* the caller gets the text, and is killed; host_ask() makes it a refusal */
 };
 
 struct question {
@@ -33,7 +35,7 @@ struct question {
 void question_add(struct question *question, const char *name, const void *value, size_t size);
 void question_add_text(struct question *question, const char *name, const char *value);
 
-/* Adds the caller's argv, which is valid until this is called again. */
+/* Adds the caller's argv and owner, which are valid until this is called again. */
 void question_add_caller(struct question *question, const struct call *call);
 
 /* Returns the verdict. The text is valid until the next question; `text` may be NULL. */

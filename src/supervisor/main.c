@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "supervisor/children.h"
+#include "supervisor/commands.h"
 #include "supervisor/history.h"
 #include "supervisor/review.h"
 #include "supervisor/sockets.h"
@@ -39,7 +40,9 @@ static void take_call(const struct terms *terms)
     struct call call = {held.id, (pid_t)held.pid, held.data.nr, .terms = terms};
     memcpy(call.arguments, held.data.args, sizeof call.arguments);
     review_drafts(false);
+    commands_attend(&call);
     call_answer(&call, traps_handle(&call));
+    commands_attend(NULL);
 }
 
 /* Does what is due, and returns the milliseconds until more may be, or -1. */
@@ -62,12 +65,18 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
         .workspace = records_next(layout, LAYOUT_WORKSPACE, NULL),
         .git_folder = records_next(layout, LAYOUT_GIT_FOLDER, NULL),
     };
-    enum { CALLS, CHILDREN, WIRE, TETHER };
-    struct pollfd sources[] = {
-        {LISTENER_FD, POLLIN, 0}, {CHILDREN_FD, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}};
+    enum { CALLS, CHILDREN, WIRE, TETHER, ENDINGS };
+    struct pollfd sources[] = {{LISTENER_FD, POLLIN, 0},
+                               {CHILDREN_FD, POLLIN, 0},
+                               {-1, POLLIN, 0},
+                               {-1, POLLIN, 0},
+                               {-1, POLLIN, 0}};
 
     keep_only(ends, first);
     history_start(&terms);
+    if (terms.options.has_agent)
+        commands_start(first);
+    sources[ENDINGS].fd = commands_descriptor();
     ioctl(LISTENER_FD, SET_LISTENER_FLAGS, (unsigned long)WAKE_IN_TURN);
     for (;;) {
         int patience = tend();
@@ -79,6 +88,8 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
             handle_note();
         if (sources[TETHER].revents)
             history_end();
+        if (sources[ENDINGS].revents)
+            commands_report();
         if (sources[CALLS].revents & POLLIN)
             take_call(&terms);
         else if (sources[CALLS].revents & POLLHUP) /* no process is left to make a call */

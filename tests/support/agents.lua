@@ -38,7 +38,7 @@ local LAUNCHES = {
 }
 
 -- Runs the test again in a network namespace that has only a loopback, unless this is that run.
-function agents.isolated(name, test)
+function agents.isolated(name, test, suite)
   return function(self)
     if os.getenv("LUAEXEC_OFFLINE") then
       self.env.PATH = ("%s:%s:%s"):format(PROGRAMS, scene.build, self.env.PATH)
@@ -53,7 +53,7 @@ function agents.isolated(name, test)
     self:needs_namespaces()
     local argv = { "bwrap", "--dev-bind", "/", "/", "--unshare-net", "--tmpfs", "/tmp", "lua5.4" }
     tables.append(argv, { scene.source .. "/tests/main.lua", "-p", name .. "$" })
-    table.insert(argv, scene.source .. "/tests/suites/agents.lua")
+    table.insert(argv, ("%s/tests/suites/%s.lua"):format(scene.source, suite or "agents"))
     local env = { LUAEXEC_OFFLINE = "1", LUAEXEC_BUILD = scene.build }
     env.LUAEXEC_TOOLS, env.LUAEXEC_THOROUGH =
       PROGRAMS:match("^(.*)/agents/"), os.getenv("LUAEXEC_THOROUGH")
@@ -99,7 +99,7 @@ function agents.start(self, host, change)
   local agent = require("luaexec.frontends.setup." .. host)
   local model = new_model(agent.dialect)
   local argv, env = LAUNCHES[host](model.url, agent.trial)
-  local has_terminal = change and change(argv, env)
+  local has_terminal = change and change(argv, env, model)
   self.env = tables.overlay(self.env, tables.overlay(env, { TERM = "xterm-256color" }))
   local running = has_terminal and self:on_terminal("exec " .. text.command_line(argv))
     or self:spawn(argv)

@@ -8,6 +8,7 @@ local with_context = require "luaexec.api.with_context"
 local git_paths = lazy "luaexec.workspace.git"
 local policies = lazy "luaexec.api.policies"
 local primitives = lazy "luaexec.api.primitives"
+local settings_file = lazy "luaexec.base.settings_file"
 local shell = lazy "luaexec.shell"
 local text = lazy "luaexec.base.text"
 
@@ -70,6 +71,12 @@ return {
   end),
   git_paths = taking_string("git_paths", function(_, workspace)
     return git_paths(workspace)
+  end),
+  read_settings = taking_string("read_settings", function(_, path)
+    return settings_file.read(paths.absolute(path))
+  end),
+  parse_settings = taking_string("parse_settings", function(_, contents)
+    return settings_file.decode(contents)
   end),
   json = {
     encode = core.json.encode,

@@ -1,5 +1,5 @@
 -- Finds the tables and keys of a TOML file, so that one table can be changed and all else left as it
--- is. Of values, only strings are read.
+-- is, and reads its values.
 local fail = require "luaexec.base.fail"
 local text = require "luaexec.base.text"
 
@@ -21,6 +21,18 @@ Reader.__index = Reader
 
 local ESCAPES = { b = "\b", t = "\t", n = "\n", f = "\f", r = "\r", e = "\27" }
 local CLOSERS = { ["["] = "]", ["{"] = "}" }
+
+---@param tree table
+---@param path any[]
+---@param value any
+local function place(tree, path, value)
+  for index = 1, #path - 1 do
+    tree[path[index]] = type(tree[path[index]]) == "table" and tree[path[index]] or {}
+    tree = tree[path[index]]
+  end
+  local last = path[#path] -- the tables of an array have the same keys, and none may be lost
+  tree[tree[last] == nil and last or #tree + 1] = value
+end
 
 ---@param problem string
 ---@return any never
@@ -75,6 +87,23 @@ function Reader:key(path)
     self:take("[ \t]*")
   until not self:take("%.")
   return name
+end
+
+---For a value that value() has accepted. Numbers, dates and truth values stay text.
+---@return any
+function Reader:decoded()
+  local opener, items = self:take("[[{]"), {}
+  if not opener then
+    return self:string() or self:take("[^,%]}#\n]*"):match(".*%S") or self:refuse("a value is missing")
+  end
+  while not self:take("%" .. CLOSERS[opener]) do
+    if not (self:take("[%s,]+") or self:take("#[^\n]*")) then
+      local path = {}
+      local _ = opener == "{" and self:key(path) and self:take("=[ \t]*")
+      place(items, path[1] and path or { #items + 1 }, self:decoded())
+    end
+  end
+  return items
 end
 
 ---@return string as it is written
@@ -136,6 +165,23 @@ function toml.statements(contents)
     end
   end
   return statements
+end
+
+---Raises if the text is not TOML.
+---@param contents string
+---@return table
+function toml.decode(contents)
+  local tree = {}
+  for _, statement in ipairs(toml.statements(contents)) do
+    if statement.value then
+      place(
+        tree,
+        statement.path,
+        setmetatable({ text = statement.value, at = 1 }, Reader):decoded()
+      )
+    end
+  end
+  return tree
 end
 
 ---Takes the value that stands here. An inline table's strings lie below its path.

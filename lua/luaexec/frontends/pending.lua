@@ -52,9 +52,10 @@ end
 ---Leaves a question for the user.
 ---@param call AskedCall
 ---@param reason string
+---@param is_wrapped boolean? the agent is below this process, and not above
 ---@return string advice for the model
-function pending.ask(call, reason)
-  local agent, questions = pending.agent(), handover.list("questions")
+function pending.ask(call, reason, is_wrapped)
+  local agent, questions = not is_wrapped and pending.agent() or nil, handover.list("questions")
   local question = { call = call, reason = reason, agent = agent and agent.identity }
   for id, known in pairs(questions) do
     if tables.equal(known, question) then

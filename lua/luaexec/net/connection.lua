@@ -153,6 +153,7 @@ function Connection:terms(lender)
     port = self.wanted.port,
     alias = lender.alias,
     loans = core.json.list(lender:loans()),
+    loans_change = lender.credentials[1] and self.proxy.credentials.update ~= nil,
     patience = self.proxy.limits.half_closed_seconds,
     upstream = upstream and {
       host = upstream.host,
@@ -185,6 +186,12 @@ function Connection:attend(lender)
     local hint = refusal and refusal.reason or assert(report).hint
     if hint then
       proxy.journal:hint(tamed(hint))
+    elseif report and report.question and report.question.wants_loans then
+      proxy.credentials.update()
+      lender = new_lender(proxy.credentials, lender.wanted, lender.alias, proxy.journal)
+      self.channel:send({ loans = core.json.list(lender:loans()) })
+    elseif report and report.question and report.question.renews then
+      self.channel:send(lender:renew(report.question, self.address, not self.upstream))
     elseif report and report.question then
       self.channel:send(lender:judge(report.question, self.address, not self.upstream))
     elseif report and report.is_abandoned then

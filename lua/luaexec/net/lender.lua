@@ -7,13 +7,16 @@ local text = require "luaexec.base.text"
 ---@class Credential
 ---@field name string what hints and the audit record call it
 ---@field value string
----@field stand_in string as long as the value
+---@field stand_in string as long as the value, if it may stand in a body
 ---@field goes_to fun(host: string, port: integer): boolean
 ---@field header? string
 ---@field path? string
 ---@field in_query? boolean
 ---@field in_body? boolean
 ---@field allow? fun(method: string, path: string): any
+---@field is_bare? fun(host: string, port: integer): boolean the user has chosen plain HTTP for that
+---@field renews_at? string it is a refresh token, and goes only to this path
+---@field renew? fun(tokens: Tokens): Tokens keeps the new ones, and returns their stand-ins
 
 ---What the relay is told of one.
 ---@class Loan
@@ -22,6 +25,7 @@ local text = require "luaexec.base.text"
 ---@field header? string
 ---@field in_query? boolean
 ---@field in_body? boolean
+---@field renews_at? string
 
 ---@class Lender
 ---@field credentials Credential[] those for this host
@@ -43,6 +47,7 @@ function Lender:loans()
       header = each.header,
       in_query = each.in_query,
       in_body = each.in_body,
+      renews_at = each.renews_at,
     }
   end
   return loans
@@ -171,7 +176,8 @@ function Lender:judge(asked, reached, is_direct)
   local path, lent = percent.decode(asked.path, "[%w._~-]"), {}
   for _, index in ipairs(self:candidates(asked, path)) do
     local credential = self.credentials[index]
-    if asked.is_tls or is_direct and self:may_go_bare(credential, reached) then
+    local is_chosen = credential.is_bare and credential.is_bare(self.alias or self.wanted.host, self.wanted.port)
+    if asked.is_tls or is_chosen or is_direct and self:may_go_bare(credential, reached) then
       lent[#lent + 1] = index
     else
       local reason = "the credential %s was not sent to %s, since the request did not use TLS"
@@ -190,6 +196,20 @@ function Lender:judge(asked, reached, is_direct)
     self:note(self.credentials[index], asked.methods[1], path, true)
   end
   return { lent = lent }
+end
+
+---The relay asks first whether a refresh token may go out, and then brings what has come for it.
+---@param asked Renewal
+---@param reached Address
+---@param is_direct boolean
+---@return { may_go: boolean?, tokens: Tokens? }
+function Lender:renew(asked, reached, is_direct)
+  local credential = self.credentials[asked.renews]
+  if asked.tokens then
+    self:note(credential, "POST", credential.renews_at, true)
+    return { tokens = credential.renew(asked.tokens) }
+  end
+  return { may_go = asked.is_tls or is_direct and self:may_go_bare(credential, reached) }
 end
 
 ---@param credentials Credential[] all of the command's

@@ -182,6 +182,8 @@ shapes.hosts = shape.list(HOST)
 
 shapes.history = shape.record({ age = shape.duration, size = shape.size })
 
+local ALLOW_REQUEST = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?")
+
 shapes.credential = shape.record({
   env = shapes.variable_name,
   file = shapes.path,
@@ -194,7 +196,7 @@ shapes.credential = shape.record({
   ),
   roots = shapes.path,
   also_in = shape.list(shape.choice("query", "body")),
-  allow = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?"),
+  allow = ALLOW_REQUEST,
 }, function(entry)
   return not (entry.hosts and entry.hosts[1]) and "needs `hosts`, to which it may be sent"
     or entry.file and entry.value and "has both `file` and `value`, but can have only one source"
@@ -203,6 +205,65 @@ shapes.credential = shape.record({
     or nil
 end)
 shapes.credential.literal = true
+
+---@type Shape
+shapes.server = {
+  expected = 'a host or a URL, such as "example.com:443" or "https://example.com/v1"',
+  accept = function(value)
+    return HOST.accept(value) or shape.name.accept(value) and url.parse(value) and value or nil
+  end,
+}
+
+---@type Shape
+shapes.relative_path = {
+  expected = "a relative path with no .. in it",
+  accept = function(value)
+    local is_inside = shape.name.accept(value) and not ("/" .. value .. "/"):find("/%.?%.?/")
+    return is_inside and value or nil
+  end,
+}
+
+local ENTRIES = shape.list(shapes.relative_path, true)
+
+shapes.agents_folder = shape.record({
+  from = shapes.path,
+  copy = shape.list(shapes.path, true),
+  read = ENTRIES,
+  link = ENTRIES,
+  share = ENTRIES,
+  edit = shape.map(shape.name, shapes.callback("fun(text: string, variables: table<string, string>): string")),
+})
+
+shapes.agents_key = shape.record({
+  env = shapes.variable_name,
+  file = shapes.path,
+  field = shape.name,
+  value = shapes.callback("fun(): string?"),
+  hosts = shape.list(shapes.server),
+  allow = ALLOW_REQUEST,
+}, function(key)
+  return not key.hosts and "needs `hosts`, to which it may be sent"
+    or not key.env == not key.file and "needs one of `env` and `file`"
+    or key.file and not key.field and "needs the `field` of its `file`"
+    or nil
+end)
+shapes.agents_key.literal = true
+
+shapes.agents_login = shape.record({
+  file = shapes.path,
+  url = shape.matching("^https?://[^/]+/", "the URL that gives out tokens"),
+  hosts = shape.list(shapes.server),
+  allow = ALLOW_REQUEST,
+  access_token = shape.name,
+  refresh_token = shape.name,
+  id_token = shape.name,
+  expires_at = shape.name,
+  renewed_at = shape.name,
+}, function(login)
+  local is_whole = login.file and login.url and login.hosts and login.access_token and login.refresh_token
+  return not is_whole and "needs `file`, `url`, `hosts`, `access_token` and `refresh_token`" or nil
+end)
+shapes.agents_login.literal = true
 
 ---@type Shape
 local SSH_REMOTE = {

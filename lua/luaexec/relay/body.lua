@@ -67,6 +67,18 @@ end
 
 ---@param from Stream
 ---@param arriving HttpFraming
+---@param sink Sink
+---@return boolean? complete
+function body.feed(from, arriving, sink)
+  if arriving == "chunked" then
+    return feed_chunks(from, sink) and sink(nil)
+  end
+  local count = math.type(arriving) and arriving --[[@as integer]] or nil
+  return from:feed(sink, count) and sink(nil)
+end
+
+---@param from Stream
+---@param arriving HttpFraming
 ---@param to Stream
 ---@param leaving HttpFraming
 ---@param filter? fun(sink: Sink): Sink
@@ -78,10 +90,7 @@ function body.pass(from, arriving, to, leaving, filter)
   end
   local sink = writer(to, leaving)
   sink = filter and filter(sink) or sink
-  if arriving == "chunked" then
-    return feed_chunks(from, sink) and sink(nil)
-  end
-  return from:feed(sink, count) and sink(nil)
+  return body.feed(from, arriving, sink)
 end
 
 return body

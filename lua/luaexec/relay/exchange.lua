@@ -5,6 +5,7 @@ local http = require "luaexec.relay.http"
 local loans = require "luaexec.relay.loans"
 local loop = require "luaexec.base.loop"
 local pass_frames = require "luaexec.relay.websocket"
+local renewal = require "luaexec.relay.renewal"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
 local task_group = require "luaexec.base.task_group"
@@ -47,6 +48,15 @@ local function ask_for_readable(request)
   local is_whole = not http.members(request.fields, "range")[1]
   http.set(request, "Accept-Encoding", takes_gzip and is_whole and "gzip" or "identity")
   http.set(request, "Sec-WebSocket-Extensions", nil)
+end
+
+---A login may have been renewed since the last request, here or outside.
+---@param link RelayLink
+local function update_loans(link)
+  link.terms.loans = link:ask({ wants_loans = true }).loans
+  for _, loan in ipairs(link.terms.loans) do
+    loans.conceal(link.echoes, loan.value, loan.stand_in)
+  end
 end
 
 ---@param link RelayLink
@@ -228,12 +238,18 @@ end
 ---@return boolean whether another may follow
 function exchange.one(link, request, refusal)
   local swaps, aftermath = nil, "ended" ---@type Swaps?, Aftermath
-  if request then
+  if request and link.terms.loans_change then
+    update_loans(link)
+  end
+  local is_renewal = request and renewal.is_wanted(link, request)
+  if is_renewal then
+    refusal = renewal.carry(link, assert(request))
+  elseif request then
     swaps, refusal = prepare(link, request)
   end
   if refusal then
     link:refuse(refusal)
-  else
+  elseif not is_renewal then
     aftermath = pass_both(link, assert(request), swaps)
   end
   if aftermath == "upgraded" then

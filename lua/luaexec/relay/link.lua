@@ -9,6 +9,7 @@ local task_group = require "luaexec.base.task_group"
 ---@class RelayTerms: Target
 ---@field alias? string another name for the host, which the client may have meant
 ---@field loans Loan[]
+---@field loans_change? boolean so that they have to be asked for before each request
 ---@field patience number seconds of silence, once one side has finished
 ---@field upstream? { host: string, is_tls: boolean, login: string?, is_tunnel: boolean }
 
@@ -46,8 +47,8 @@ function Link:tell(report)
   self.channel:send(report)
 end
 
----@param question RelayQuestion
----@return { lent: integer[]?, refusal: Refusal? }
+---@param question RelayQuestion|{ wants_loans: true }|Renewal
+---@return table
 function Link:ask(question)
   self.reply = { came = loop.latch() }
   self:tell({ question = question })

@@ -73,7 +73,7 @@ end
 function loans.question(request, all, is_tls)
   local shown, is_needed, methods = {}, false, { request.method:upper() }
   for index, loan in ipairs(all) do
-    shown[index] = shows(request, loan)
+    shown[index] = not loan.renews_at and shows(request, loan)
     is_needed = is_needed or shown[index] or loan.header ~= nil
   end
   for _, key in ipairs(METHOD_OVERRIDES) do
@@ -120,7 +120,7 @@ end
 function loans.fill(request, lent, echoes)
   local in_fields, in_body = new_swaps(), new_swaps()
   for _, loan in ipairs(lent) do
-    in_fields:add(loan.stand_in, loan.value)
+    in_fields:add_whole(loan.stand_in, loan.value)
     in_body:add(loan.in_body and loan.stand_in or "", loan.value)
     request.path = loan.in_query and filled_url(request.path, loan) or request.path
   end

@@ -16,8 +16,15 @@ local SHORTEST = 8 -- ordinary traffic would hold anything shorter by chance
 ---@param from string
 ---@param to string which is cut or padded to fit
 function Swaps:add(from, to)
+  self:add_whole(from, (to .. ("x"):rep(#from - #to)):sub(1, #from))
+end
+
+---Only for a text whose length nothing states, such as a header.
+---@param from string
+---@param to string
+function Swaps:add_whole(from, to)
   if #from >= SHORTEST and not self.replacements[from] then
-    self.replacements[from] = (to .. ("x"):rep(#from - #to)):sub(1, #from)
+    self.replacements[from] = to
     local place = 1
     while #(self.order[place] or "") >= #from do
       place = place + 1

@@ -78,8 +78,8 @@ end
 ---@return boolean
 local function has_listener(context)
   local refusals = 0
-  for _, given in ipairs(context.consent and context.consent.given or {}) do
-    if given.subject:find("^connect:") then
+  for index, given in ipairs(context.consent and context.consent.given or {}) do
+    if given.subject:find("^connect:") and index > (context.consent.forgotten or 0) then
       refusals = refusals + (({ no = 1, unanswered = MOST_REFUSALS })[given.answer] or 0)
     end
   end

@@ -36,6 +36,7 @@ local consent = {}
 ---@field known table<string, "yes"|"no"|"unanswered"> by subject
 ---@field opened string[] the protected paths that git may change
 ---@field given GivenAnswer[] for the audit log
+---@field forgotten? integer how many of those no longer count
 ---@field hints string[]
 
 local MOST_RECORDED = 100
@@ -340,6 +341,16 @@ function consent.ask(context, question)
     tables.append(self.opened, self.known[subject] == "yes" and question.opens or nil)
   end
   return self.known[subject]
+end
+
+---For a request that outlasts many commands: a no is about the command of its time.
+---@param context Context
+function consent.forget_refusals(context)
+  local self = state_of(context)
+  for subject, answer in pairs(self.known) do
+    self.known[subject] = answer == "yes" and answer or nil
+  end
+  self.forgotten = #self.given
 end
 
 ---Whether a yes has let git change that protected path.

@@ -33,6 +33,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
 ---@field prelude? string what the shell runs before the command, on the same line, if it is bash
 ---@field program? string a file that the prelude runs, and so has to be readable
+---@field guest? Guest the wrapped agent that it runs, or is a command of
 ---@field no_seeds? boolean
 ---@field dry_run? boolean run in a transaction, and discard it
 
@@ -59,6 +60,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field needs? Needs the hosts that an approval opens
 ---@field tools_survey? Survey|false the registries of the line's tools, once a grant makes them matter
 ---@field consent? Consent
+---@field shell? string[] the argv of the process that runs its line, if luaexec has not started that
 local Context = {}
 Context.__index = Context
 
@@ -127,7 +129,7 @@ function Context:spawn(spec)
   spec.emit = spec.emit or function(event)
     return self:emit(event)
   end
-  spec.history = self.history
+  spec.history = spec.history or self.history
   return run.spawn(self:add_shared(spec))
 end
 

@@ -205,6 +205,15 @@ function Evaluation:call_on(account, where, code, ...)
   return conclude(self, where, pcall(meter.call, account, where, code, ...))
 end
 
+---As call(), for code that a long run calls any number of times.
+---@param where string
+---@param code function
+---@param ... any
+---@return ...
+function Evaluation:call_afresh(where, code, ...)
+  return self:call_on(meter.account(self.policy.world.string, self.account.owner), where, code, ...)
+end
+
 ---Gives a `network.allow` function its request, and holds it to the policy's budget.
 ---@param network any
 ---@return any network

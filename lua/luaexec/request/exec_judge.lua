@@ -63,7 +63,8 @@ function Judge:runs_the_line(argv)
       return true
     end
   end
-  return self.line:has_wrapper(argv)
+  local shell = self.context.shell
+  return shell and is_same_process(argv, shell) or self.line:has_wrapper(argv)
 end
 
 ---@param exec HeldExec

@@ -77,6 +77,9 @@ function Execution:spec()
   if self.credentials then
     spec.credentials, spec.env = self.credentials, credentials.variables(plan.env, self.credentials)
   end
+  if caller.guest then
+    caller.guest:amend(spec)
+  end
   function spec.emit(event)
     return self:emit(event)
   end

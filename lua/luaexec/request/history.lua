@@ -94,8 +94,15 @@ function History:hand_over(input)
   if input.folder ~= self.folder or input.problem then
     return
   end
+  input.is_handed_over = true
+  self:turn_to(input.own)
+end
+
+---Concludes what has been recorded so far.
+---@param recording Recording
+function History:turn_to(recording)
   local ending = self.current
-  self.current, input.is_handed_over = input.own, true
+  self.current = recording
   ending:pull_tethers()
   local part = loop.spawn(self.attempt, self, ending.conclude, ending, {})
   self.parts[#self.parts + 1] = part

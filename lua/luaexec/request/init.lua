@@ -86,7 +86,7 @@ local function run_command(context)
   end
   -- The sandbox goes first, so that the kernel builds it while the rest is planned.
   local needs = { sandbox = sandbox, tty = eval.request.tty, limits = eval.settings.limits }
-  needs.programs = refusals.programs(context)
+  needs.programs, needs.guest = refusals.programs(context), context.caller.guest
   local ahead <close> = run.ahead(context:add_shared(needs))
   context.plan, context.seen = plans.make(context, sandbox), ahead.box and ahead.box.view
   safeguards.prepare(context)

@@ -79,6 +79,9 @@ function plan.sandbox(context)
     if context.grants then
       grants.widen(context, sandbox)
     end
+    if context.caller.guest then
+      context.caller.guest:widen(context, sandbox)
+    end
   end
   return context:restrict(sandbox)
 end

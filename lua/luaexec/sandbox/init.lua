@@ -55,6 +55,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field lending? Lending if the command may have credentials
 ---@field said table<string, true> the hints that have been given in mid-run
 ---@field programs? string[] globs for those that rules are applied to at each exec
+---@field has_agent? boolean the supervisor follows the commands that it starts
 ---@field shares_tmp? boolean the supervisor lets the command make names in the host's /tmp
 ---@field supervisor? Supervisor once it has asked anything
 ---@field serving? Task
@@ -456,7 +457,7 @@ function sandbox.open(settings, engine, why, needs)
   box.degraded, box.warnings, box.guarded, box.baselines, box.cleanups = {}, {}, {}, {}, {}
   box.variables, box.opened, box.transaction = {}, core.wall_clock(), needs.transaction
   box.caches, box.environment_text, box.programs = {}, core.environment_text(), needs.programs
-  box.said = {}
+  box.said, box.has_agent = {}, needs.guest ~= nil
   box.recorded = not settings.transaction and needs.recorded or nil
   local built, problem = pcall(build, box, needs)
   if not built then

@@ -126,7 +126,7 @@ function supervision.describe(box, free, options)
   if options.guards[1] and view.write[1] then -- a checkout is asked about before it begins
     options.programs = tables.append({ "git" }, box.programs)
   end
-  options.can_borrow = supervision.support().can_borrow
+  options.can_borrow, options.has_agent = supervision.support().can_borrow, box.has_agent
   options.is_offline = view.settings.network ~= true and not box.degraded.network
   add_history(box, options)
   options.shows_root = view.settings.transaction

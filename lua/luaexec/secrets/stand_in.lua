@@ -45,8 +45,9 @@ local function public_length(secret)
 end
 
 ---@param secret string
+---@param random? fun(most: integer): integer
 ---@return string as long, with the same marks and separators, and otherwise random
-return function(secret)
+return function(secret, random)
   local length = public_length(secret)
   local rest, alphabet = secret:sub(length + 1), nil
   for _, each in ipairs(ALPHABETS) do
@@ -55,7 +56,7 @@ return function(secret)
   local keeps_separators = #rest >= LEAST_SECRET and rest:find("%w%w%w%w")
   return secret:sub(1, length)
     .. rest:gsub(keeps_separators and "[^._=-]" or ".", function()
-      local at = math.random(#alphabet)
+      local at = (random or math.random)(#alphabet)
       return alphabet:sub(at, at)
     end)
 end

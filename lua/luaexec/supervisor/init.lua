@@ -52,6 +52,7 @@ local Supervisor = {}
 Supervisor.__index = Supervisor
 
 Supervisor.ALLOW, Supervisor.REVIEW, Supervisor.END = 0, 1, 2
+Supervisor.FOLLOW, Supervisor.DISMISS = 5, 6
 
 ---@param refusal BlockedCall
 function Supervisor:note(refusal)
@@ -77,9 +78,13 @@ end
 ---@param question Question
 ---@param answer "no"|"unanswered"
 ---@return integer verdict
+---@return string? text
 function Supervisor:end_at(question, answer)
+  local guest = self.process.spec.guest
   if self.ended_at or self.process.stopped_for then
     return -core.EACCES
+  elseif guest then -- the agent goes on
+    return self.DISMISS, guest:explain(question.reason, true)
   end
   self.ended_at = { question = question, answer = answer }
   self.process:order("stop")
@@ -99,6 +104,7 @@ end
 ---Before a program starts that the rules have let through.
 ---@param exec HeldExec
 ---@return integer verdict
+---@return string? text
 function Supervisor:judge_checkout(exec)
   local question = assert(self.process.spec.authority).foresee(self.box.view, exec)
   local answer = question and self:ask(question)
@@ -113,6 +119,7 @@ end
 
 ---@param call HeldCall
 ---@return integer verdict
+---@return string? text
 function Supervisor:judge_exec(call)
   local authority, argv = self.process.spec.authority, split_words(call.argv)
   if not authority then
@@ -120,6 +127,11 @@ function Supervisor:judge_exec(call)
   end
   local exec = { argv = argv, file = call.path, cwd = call.cwd }
   exec.parent, exec.is_cut, exec.root = call.caller, call.is_cut ~= nil, self.root
+  local guest = self.process.spec.guest
+  local command = guest and guest:offer(exec)
+  if command then
+    return command.refusal and self.DISMISS or self.FOLLOW, command.refusal
+  end
   local decision, reason = authority.judge_exec(exec)
   if decision == "allow" then
     return self:judge_checkout(exec)
@@ -130,16 +142,24 @@ function Supervisor:judge_exec(call)
   if answer == "yes" then
     return self:judge_checkout(exec)
   end
+  local said = guest and guest:explain(question.reason, answer == "no")
   reason = answer == "no" and "the user declined it" or reason
   self:note({ kind = "exec", target = question.target, program = call.program, reason = reason })
-  return answer == "unanswered" and self:end_at(question, "unanswered") or -core.EACCES
+  if answer == "unanswered" then
+    return self:end_at(question, "unanswered")
+  end
+  return -core.EACCES, said
 end
 
 ---@param call HeldCall
 ---@return integer verdict
 ---@return string? text
 function Supervisor:answer(call)
-  if call.op == "exec" then
+  local guest = self.process.spec.guest
+  if call.op == "ended" then
+    assert(guest):end_command(string.unpack("=i4i4", call.ending))
+    return self.ALLOW
+  elseif call.op == "exec" then
     return self:judge_exec(call)
   elseif call.op == "sum_up" then
     local history = self.process.spec.history
@@ -210,6 +230,9 @@ function Supervisor:serve(channel, first)
   local bytes = read_question(channel, first)
   while bytes do
     local call = decode(bytes)
+    if call.owners then
+      assert(self.process.spec.guest):attend(string.unpack("=i4i4", call.owners))
+    end
     if call.op ~= "record" then
       self:reply(channel, call)
     elseif not self:lend_recording(channel) then

@@ -139,6 +139,7 @@
 ---@field is_offline? boolean
 ---@field lends_loopback? boolean
 ---@field publishes? boolean
+---@field has_agent? boolean
 ---@field can_borrow? boolean
 ---@field shows_root? boolean
 ---@field workspace? string within which changes are recorded

@@ -9,6 +9,7 @@ local output = require "luaexec.frontends.cli.output"
 local agents = lazy "luaexec.frontends.hooks.agents"
 local help = lazy "luaexec.frontends.cli.help"
 local hook = lazy "luaexec.frontends.hooks"
+local job = lazy "luaexec.frontends.wrap.job"
 
 local BLOCK = 2
 
@@ -24,7 +25,8 @@ local function respond(words)
   elseif parsed.request.kind then
     fail("--kind does not apply to a hook")
   end
-  local answer = hook(host, assert(io.stdin:read("a")), parsed.operands[1], parsed.request)
+  local event = assert(io.stdin:read("a"))
+  local answer = not job.is_above() and hook(host, event, parsed.operands[1], parsed.request)
   if answer then
     local line = core.json.encode(answer) .. "\n"
     assert(output.write("stdout", line), "the hook's answer could not be written")

@@ -25,6 +25,8 @@ local SUBCOMMANDS = {
   mcp = lazy "luaexec.frontends.cli.mcp",
   hook = lazy "luaexec.frontends.cli.hook",
   setup = lazy "luaexec.frontends.cli.setup",
+  wrap = lazy "luaexec.frontends.cli.wrap",
+  ["lead-job"] = lazy "luaexec.frontends.wrap.job",
   approve = lazy "luaexec.frontends.cli.approve",
   ["file-worker"] = lazy "luaexec.frontends.cli.file_worker",
 }
@@ -59,6 +61,8 @@ local function dispatch(words, ahead)
     return SUBCOMMANDS.setup(words) -- its options may follow its operands
   elseif name == "completion" then
     return SUBCOMMANDS.completion(words)
+  elseif name == "lead-job" then
+    return SUBCOMMANDS[name].lead(words)
   elseif name == "hook" then
     return SUBCOMMANDS.hook(words) -- even its usage errors have a status of their own
   elseif SUBCOMMANDS[name] == history then

@@ -19,6 +19,7 @@ local text = lazy "luaexec.base.text"
 ---@field answers_succeed? boolean set for a hook's command, as are the Caller's next two
 ---@field prelude? string
 ---@field program? string
+---@field guest? Guest the agent, under `wrap`
 ---@field help? boolean
 ---@field version? boolean
 

@@ -71,21 +71,23 @@ end
 
 ---@param question Question
 ---@param heard Console
+---@param clear? fun(): table makes room on the screen, until its result is closed
 ---@return UserAnswer? nil if there is nobody to ask
-return function(question, heard)
+return function(question, heard, clear)
   local terminal <close> = core.files.open("/dev/tty", "append")
   if not terminal or not console.in_foreground(terminal) then
     return nil
   end
-  local is_running = question.kind ~= "request"
+  local is_running = question.kind ~= "request" or clear ~= nil
   loop.sleep(is_running and SETTLING or 0)
   local floor <close> = take_floor(heard, terminal)
+  local _ <close> = clear and clear()
   if is_running then
     drop_typed_ahead(terminal)
   end
-  floor.is_line_open = true
+  floor.is_line_open = not clear
   loop.write(terminal, (is_running and PLAIN_TEXT or "") .. wording(question))
   local typed = loop.read(terminal) or ""
-  floor.is_line_open = not typed:find("\n$")
+  floor.is_line_open = not clear and not typed:find("\n$")
   return ANSWERS[typed:lower():match("^%s*(%a*)%s*\n$")] or "no"
 end

@@ -105,6 +105,9 @@ local function new_caller(parsed, heard)
     local window = rows and rows > 0 and { rows = rows, columns = columns } or nil
     caller.terminal = { window = window, has_stderr = has_stderr }
   end
+  if parsed.guest then
+    parsed.guest:take_over(caller, heard)
+  end
   return caller
 end
 

@@ -3,7 +3,7 @@ local agents = require "luaexec.frontends.hooks.agents"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local line = require "luaexec.frontends.hooks.line"
-local parse = require "luaexec.frontends.setup.json"
+local parse = require "luaexec.base.json_document"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 

@@ -14,6 +14,7 @@ local socket = require "luaexec.socket"
 ---@field count integer of the calls so far
 ---@field turn? { body: table, answer: fun(call: ToolCall?) } that the agent is waiting for
 ---@field news Latch set, and replaced, when a turn comes or the agent has gone
+---@field head? string of the last request for a turn
 ---@field is_over? boolean
 local Model = {}
 Model.__index = Model
@@ -24,6 +25,7 @@ local RESPONSE =
 ---@param connection core.Descriptor
 ---@return string? path
 ---@return string? body
+---@return string? head
 local function read_request(connection)
   local text = ""
   for piece in loop.read, connection do
@@ -31,7 +33,7 @@ local function read_request(connection)
     local head, first = text:match("^(.-\r\n)\r\n()")
     local length = head and tonumber(head:lower():match("\ncontent%-length: *(%d+)") or "0")
     if length and #text - first + 1 >= length then
-      return head:match("^%u+ (%S+)"), text:sub(first)
+      return head:match("^%u+ (%S+)"), text:sub(first), head
     end
   end
 end
@@ -70,7 +72,7 @@ end
 ---@param accepted core.Descriptor
 function Model:serve(accepted)
   local connection <close> = accepted
-  local path, text = read_request(connection)
+  local path, text, head = read_request(connection)
   local is_json, body = pcall(core.json.decode, text)
   if
     not (is_json and path and path:find(self.secret, 1, true) and path:find(self.dialect.path))
@@ -78,6 +80,7 @@ function Model:serve(accepted)
     loop.write(connection, RESPONSE:format("404 Not Found", "application/json", 2, "{}"))
     return
   end
+  self.head = head
   local call = not self.is_over and self.dialect.offers_tools(body) and self:await_script(body)
   loop.write(connection, as_stream(self.dialect.reply(call or nil)))
 end

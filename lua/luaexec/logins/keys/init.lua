@@ -35,7 +35,7 @@ local EXECUTABLE = tonumber("700", 8)
 
 ---@class Keys
 ---@field view View
----@field allowed { sign: boolean?, fetch: string[]?, push: string[]? }
+---@field allowed { sign: boolean?, fetch: string[]?, push: string[]?, may_grow: boolean? }
 ---@field private_folder string
 ---@field folder string the command's side
 ---@field lock core.Descriptor
@@ -129,7 +129,8 @@ function Keys:add_variables(env, changes)
   local path = self.folder .. "/relay"
   local is_users = env.GIT_SSH_COMMAND == os.getenv("GIT_SSH_COMMAND")
     and env.GIT_SSH == os.getenv("GIT_SSH")
-  if is_users and ((self.allowed.fetch or {})[1] or (self.allowed.push or {})[1]) then
+  local has_remotes = (self.allowed.fetch or {})[1] or (self.allowed.push or {})[1]
+  if is_users and (has_remotes or self.allowed.may_grow) then
     changes.GIT_SSH_COMMAND, changes.GIT_SSH_VARIANT = text.quote(path) .. " --ssh", "ssh"
   end
   local settings = self.allowed.sign and { "gpg.program", "gpg.ssh.program" } or {}

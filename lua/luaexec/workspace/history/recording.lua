@@ -183,15 +183,19 @@ function Recording:__close()
   self.tethers = {}
 end
 
----Waits for its supervisors, which have been told to stop or are gone.
+---They have been told to stop, or are gone.
+function Recording:await_supervisors()
+  for _, tether in ipairs(self.tethers) do
+    loop.wait({ fd = tether })
+  end
+end
+
 ---@param fields table for the log
 ---@param ties KeptChange[]? more that is known of versions
 ---@return KeptChange[]
 function Recording:conclude(fields, ties)
   local _ <close> = self
-  for _, tether in ipairs(self.tethers) do
-    loop.wait({ fd = tether })
-  end
+  self:await_supervisors()
   local changes = self:changes()
   fields.is_unrecorded = fields.is_unrecorded or self.is_partial or nil
   if self.journal then

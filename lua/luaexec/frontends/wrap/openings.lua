@@ -1,0 +1,104 @@
+-- What a wrapped agent's sandbox can reach: its own hosts, and for as long as an approved command
+-- runs, the hosts, keys and logins that the command would have had in a sandbox of its own.
+local credentials = require "luaexec.request.credentials"
+local network = require "luaexec.sandbox.network"
+local pattern = require "luaexec.net.pattern"
+local servers = require "luaexec.frontends.wrap.servers"
+local tables = require "luaexec.base.tables"
+
+---@class Opening
+---@field allow Allow
+---@field network NetworkSettings
+---@field keys table
+---@field credentials Credential[]
+
+---@class Openings
+---@field open Opening[]
+---@field network NetworkSettings the sandbox's, which is changed while it runs, as are the next two
+---@field keys table
+---@field credentials Credential[]
+local Openings = {}
+Openings.__index = Openings
+
+---@param sandbox SandboxSettings
+---@return Opening
+local function opening_of(sandbox)
+  local given = network.table(sandbox)
+  local allow = given.allow or {}
+  allow = type(allow) == "table" and pattern.any(allow) or allow
+  local function anywhere()
+    return true
+  end
+  return {
+    allow = sandbox.network == true and anywhere or allow,
+    network = given,
+    keys = sandbox.keys or {},
+    credentials = {},
+  }
+end
+
+function Openings:gather()
+  for part, names in pairs({ network = { "internal", "host_ports" }, keys = { "fetch", "push" } }) do
+    for _, name in ipairs(names) do
+      self[part][name] = {}
+      for _, opening in ipairs(self.open) do
+        tables.append(self[part][name], opening[part][name])
+      end
+    end
+  end
+end
+
+---@param list any[]
+---@param unwanted any
+local function remove(list, unwanted)
+  for index = #list, 1, -1 do
+    local _ = list[index] == unwanted and table.remove(list, index)
+  end
+end
+
+---A running sandbox gets no new variable, so a token can only take the place of one that it has.
+---@param context Context an approved command's
+---@param variables table<string, string> the agent's
+---@return table which closes them again
+function Openings:add(context, variables)
+  local plan = assert(context.plan)
+  local opening = opening_of(plan.sandbox --[[@as SandboxSettings]])
+  opening.credentials = context.eval.settings.credentials[1] and credentials.lend(context, plan) or {}
+  for _, each in ipairs(opening.credentials) do
+    each.stand_in = each.env and not each.in_body and variables[each.env] or each.stand_in
+  end
+  tables.append(self.credentials, opening.credentials)
+  table.insert(self.open, opening)
+  self:gather()
+  return setmetatable({}, {
+    __close = function()
+      for _, each in ipairs(opening.credentials) do
+        remove(self.credentials, each)
+      end
+      remove(self.open, opening)
+      self:gather()
+    end,
+  })
+end
+
+---@param sandbox SandboxSettings as the policy has it
+---@param keys AgentsKeys
+---@return Openings
+return function(sandbox, keys)
+  local hosts = servers.patterns(keys.hosts)
+  local agents = { allow = pattern.any(hosts), network = { internal = hosts }, keys = {} }
+  local self = setmetatable({ open = { opening_of(sandbox), agents } }, Openings)
+  self.credentials, self.network = keys.credentials, tables.copy(network.table(sandbox))
+  self.keys = tables.overlay(sandbox.keys or {}, { may_grow = true })
+  self.network.publish = self.network.publish or sandbox.network == true
+  function self.network.allow(host, port)
+    for index = #self.open, 2, -1 do
+      if self.open[index].allow(host, port) == true then
+        return true
+      end
+    end
+    return self.open[1].allow(host, port)
+  end
+  self:gather()
+  return self
+end

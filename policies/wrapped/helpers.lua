@@ -1,0 +1,58 @@
+-- What the policies of several agents use.
+local lx = require "luaexec"
+
+local helpers = {}
+
+---@param name string
+---@return string?
+function helpers.variable(name)
+  local value = os.getenv(name)
+  return value ~= "" and value or nil
+end
+
+---@param tree any
+---@param ... any keys
+---@return any
+function helpers.at(tree, ...)
+  for _, key in ipairs({ ... }) do
+    tree = type(tree) == "table" and tree[key] or nil
+  end
+  return tree
+end
+
+---@param argv string[]
+---@return string? what it runs, if it is a shell with -c
+function helpers.script(argv)
+  local is_shell = argv[1]:find("%f[^/\0]%a?%a?sh$") and not argv[1]:find("ssh$")
+  local has_c = (" " .. table.concat(argv, " ", 2, math.max(#argv - 1, 1))):find(" %-l?c%f[ \0]")
+  return is_shell and has_c and argv[#argv] or nil
+end
+
+---@param quoted string one word of the shell's, with no expansion
+---@return string?
+function helpers.unquote(quoted)
+  local parts, at = {}, 1
+  while at <= #quoted do
+    local part, after = quoted:match("^'([^']*)'()", at)
+    if not part then
+      part, after = quoted:match('^"([^"\\]*)"()', at)
+    end
+    if not part then
+      part, after = quoted:match("^\\?(.)()", at)
+    end
+    parts[#parts + 1], at = part, after
+  end
+  return table.concat(parts)
+end
+
+---Runs a program of the user's own outside the sandbox, away from the project's files.
+---@param argv string[]
+---@return string stdout
+function helpers.output_of(argv)
+  local stdout = lx.capture({ limit = "64k" })
+  local process <close> = assert(lx.spawn({ argv = argv, cwd = "/", stdout = stdout, timeout = 60 }))
+  assert(process:wait().exit_code == 0, "the program that gives the agent's key has failed")
+  return stdout:text()
+end
+
+return helpers

@@ -1,0 +1,277 @@
+-- `luaexec wrap` with a shell script for an agent, in every test bed. agents_wrapped.lua has real ones.
+local lu = require "luaunit"
+local provider = require "support.provider"
+local scene = require "support.scene"
+local start_sshd = require "support.sshd"
+local web_server = require "support.web_server"
+
+local lx = require "luaexec"
+
+local suite = scene.suite()
+
+local ACCESS, REFRESH = provider.token("access", 0), provider.token("refresh", 0)
+
+-- The script is the agent, and each `bash -c` in it a command of the model's.
+local POLICY = [[{
+  extends = "wrapped",
+  env = { set = { OWN = "{{cache}}/own" } },
+  rules = { { deny = "uname", reason = "Not that." }, { ask = "mkfifo", reason = "Precious." } },
+  wrap = {
+    program = "sh",
+    line = require("luaexec.policies.wrapped.helpers").script,
+    folders = { own = { from = "~/.own", copy = { "settings.json", "config.toml", "login.json" },
+      read = { "hooks" }, share = { "notes" } } },
+    %s
+  },
+}]]
+
+local SEARCH = [[
+{ env; cat /proc/*/environ; grep -Rhs '' "$OWN/" "$HOME/.own"; } 2>&1 | grep -ac 'Real9[x]' || :]]
+
+function suite:words(script, more)
+  self:needs_loopback()
+  self:write(self.outside .. "/agent", script)
+  return { "wrap", self:policy(POLICY:format(more or "")), self.outside .. "/agent" }
+end
+
+function suite:wrap(script, more)
+  local outcome = self:luaexec(self:words(script, more))
+  lu.assertEquals(outcome.exit_code, 0, outcome.stderr)
+  return outcome.stdout, outcome.stderr
+end
+
+-- In a shell with job control.
+function suite:wrap_on_terminal(script, afterwards)
+  local line = 'set -m; "$0" ' .. table.concat(self:words(script), " ")
+  return self:on_terminal(line .. "\n" .. (afterwards or ""))
+end
+
+-- Oldest first, and without the run's own.
+function suite:log()
+  local lines, ids = {}, {}
+  for index, entry in ipairs(lx.json.decode(self:luaexec({ "log", "--json" }).stdout)) do
+    local changed = {}
+    for at, change in ipairs(entry.changes) do
+      changed[at] = change.path
+    end
+    if index > 1 then
+      table.insert(lines, 1, ("%s: %s [%s]"):format(entry.status, entry.command, table.concat(changed, " ")))
+      ids[entry.command] = entry.id
+    end
+  end
+  return lines, ids
+end
+
+function suite:test_each_command_and_the_edits_between_have_an_entry_of_their_own()
+  self:wrap("echo 1 >a; bash -c 'echo 2 >a; touch b'; echo 3 >c; bash -c 'touch d'; bash -c ls")
+  local lines, ids = self:log()
+  lu.assertEquals(lines, {
+    "ok: a [a]",
+    "ok: echo 2 >a; touch b [a b]",
+    "ok: c [c]",
+    "ok: touch d [d]",
+    "ok: ls []",
+  })
+  self:luaexec({ "undo", ids["echo 2 >a; touch b"] })
+  lu.assertEquals({ self:read("a"), self:exists("b"), self:exists("d") }, { "1\n", false, true })
+end
+
+function suite:test_an_edit_is_not_put_down_to_a_command_in_the_background()
+  local server = 'touch up; until test -e "$OWN/go"; do sleep 0.01; done; touch late'
+  self:wrap(([[
+    bash -c '%s' &
+    until test -e up; do sleep 0.01; done
+    echo a >edited; : >"$OWN/go"; wait]]):format(server))
+  lu.assertItemsEquals(
+    (self:log()),
+    { "ok: " .. server .. " [up]", "ok: edited [edited]", "ok: " .. server .. " [late]" }
+  )
+end
+
+function suite:test_a_refusal_tells_the_model_why_and_the_agent_goes_on()
+  self:write("script", "uname; echo after")
+  local said = self:wrap([[
+    bash -c 'touch a; uname' 2>&1; echo "status $?"
+    bash -c 'sh script' 2>&1]])
+  lu.assertStrMatches(said, "luaexec: .* Not that.\nstatus 126\nluaexec: .* Not that.\n.*after\n")
+  lu.assertFalse(self:exists("a"))
+end
+
+function suite:test_without_a_terminal_a_question_waits_for_approve()
+  self:write("script", "mkfifo b")
+  for name, line in pairs({ a = "mkfifo a", b = "sh script" }) do
+    local script = ("bash -c '%s' 2>&1; echo on"):format(line)
+    self:approve((self:wrap(script):match("luaexec approve (%x+).*on\n")))
+    lu.assertFalse(self:exists(name))
+    self:wrap(script)
+    lu.assertTrue(self:exists(name))
+    lu.assertStrContains(self:wrap(script), "luaexec approve")
+  end
+end
+
+function suite:test_an_approval_opens_its_hosts_while_its_command_runs()
+  self:needs("curl")
+  self:write(self.outside .. "/page", "hello\n")
+  local server <close> = web_server.start({ folder = self.outside })
+  local fetch = "curl -s " .. server:url("/page")
+  local rule = '{ ask = "curl", needs = "network", hosts = { "127.0.0.1:%d" }, at_exec = false }'
+  local words = self:words(("%s; bash -c '%s'; %s; echo end"):format(fetch, fetch, fetch))
+  words[2] = self:policy(("{ extends = %q, rules = { %s } }"):format(words[2], rule:format(server.port)))
+  lu.assertEquals(self:luaexec(words).stdout, "end\n")
+  table.insert(words, 2, "--approve")
+  lu.assertEquals(self:luaexec(words).stdout, "hello\nend\n")
+end
+
+function suite:test_an_approved_push_has_the_users_login()
+  start_sshd(self)
+  self:write("~/.ssh/config", self:read(self.outside .. "/ssh_config"))
+  self.env.GIT_SSH_COMMAND = "ssh -F " .. self:path("~/.ssh/config")
+  self:sh(("git init -q --bare ../outside/far; git init -q; git commit -q --allow-empty -m a; git remote add origin box:%s/far"):format(self.outside))
+  local words = self:words("git push origin HEAD:early; bash -c 'git push origin HEAD:approved'")
+  table.insert(words, 2, "--approve")
+  local outcome = self:luaexec(words)
+  lu.assertEquals(self:sh("git -C ../outside/far branch"), "  approved\n", outcome.stderr)
+end
+
+function suite:test_what_the_agent_stores_never_reaches_the_users_settings()
+  self:write("~/.own/settings.json", '{ "theme": "dark" }')
+  self:write("~/.own/hooks/start", "a")
+  local show = 'cat "$OWN/settings.json" "$OWN/hooks/start"'
+  self:wrap('for f in settings.json hooks/start; do echo b >"$OWN/$f"; echo b >~/.own/$f; done; :')
+  lu.assertEquals(self:sh("cat ~/.own/settings.json ~/.own/hooks/start"), '{ "theme": "dark" }a')
+  lu.assertEquals(self:wrap(show .. '; ln -sf ../../../../../../../../outside/b "$OWN/settings.json"'), "b\na")
+  self:write("~/.own/settings.json", "{}")
+  lu.assertEquals({ self:wrap(show), self:exists("../outside/b") }, { "{}a", false })
+end
+
+function suite:test_a_setting_that_leads_into_the_workspace_is_protected()
+  self:write("dotfiles/settings.json", "{}")
+  self:sh("mkdir ~/.own; ln -s $PWD/dotfiles/settings.json ~/.own/")
+  self:wrap("echo a >dotfiles/settings.json; :")
+  lu.assertEquals(self:read("dotfiles/settings.json"), "{}")
+end
+
+function suite:test_only_plain_files_are_shared_and_none_of_the_users_is_lost()
+  self:write("~/.own/notes/old", "old")
+  self:write("~/.own/notes/kept", "kept")
+  self:wrap('cd "$OWN/notes"; mkdir sub; cp old sub/new; echo er >>old; rm kept; ln -s ~/.bashrc link')
+  lu.assertEquals(self:sh("cd ~/.own/notes; ls; cat old sub/new"), "kept\nold\nsub\nolder\nold")
+end
+
+function suite:test_a_secret_in_the_settings_goes_only_to_its_own_server()
+  self:needs("curl")
+  local url = provider.start(self)
+  self:write("~/.own/settings.json", ('{ "mcpServers": { "a": { "url": "%s", // a comment\n "headers": { "Authorization": "Bearer %s" } } } }'):format(url, ACCESS))
+  self:write("~/.own/config.toml", ('[mcp_servers.b]\nenv = { API_TOKEN = "%s" }\nenv_key = "SOME_API_KEY"'):format(REFRESH))
+  local said, notes = self:wrap(([[
+    curl -s -o /dev/null -w '%%{http_code}\n' -H "Authorization: $(grep -o 'Bearer [^"]*' "$OWN/settings.json")" %s
+    grep -c SOME_API_KEY "$OWN/config.toml"
+    %s]]):format(url, SEARCH))
+  lu.assertEquals(said, "200\n1\n0\n")
+  lu.assertStrContains(notes, "mcp_servers.b.env.API_TOKEN")
+end
+
+local LOGIN = [[logins = { { file = "~/.own/login.json", url = "%s/token", hosts = { "%s" },
+  access_token = "a.access", refresh_token = "a.refresh", expires_at = "a.expires" } }]]
+
+local CLIENT = [[
+field() { grep -o "\"$1[_token]*\": *\"[^\"]*" | sed 's/.*"//'; }
+call() { curl -s -o /dev/null -w '%{http_code} ' -H "Authorization: Bearer $1" "$URL"; }
+access=$(field access <"$OWN/login.json") refresh=$(field refresh <"$OWN/login.json")
+]]
+
+function suite:with_login(script)
+  self:needs("curl")
+  self.env.URL = provider.start(self)
+  local login = '{ "other": 1,\n "a": { "access": "%s", "refresh": "%s", "expires": 0 } }'
+  self:sh("chmod 600 " .. self:write("~/.own/login.json", login:format(ACCESS, REFRESH)))
+  return self:words(CLIENT .. script, LOGIN:format(self.env.URL, self.env.URL))
+end
+
+function suite:test_a_login_refreshes_itself_and_the_user_gets_the_new_tokens()
+  local outcome = self:luaexec(self:with_login([[
+    call "$access"
+    curl -s -d "grant_type=refresh_token&refresh_token=$refresh" "$URL/token" >"$OWN/first"
+    call "$(field access <"$OWN/first")"
+    json='{"grant_type":"refresh_token","refresh_token":"'$(field refresh <"$OWN/first")'"}'
+    curl -s -d "$json" "$URL/token" >"$OWN/second"
+    call "$(field access <"$OWN/second")"; call "$access"; call "$refresh"
+  ]] .. SEARCH))
+  lu.assertEquals(outcome.stdout, "200 200 200 200 401 0\n", outcome.stderr)
+  local saved = lx.json.decode(self:read("~/.own/login.json"))
+  lu.assertEquals({ saved.other, saved.a.access, saved.a.refresh }, { 1, provider.token("access", 2), provider.token("refresh", 2) })
+  lu.assertTrue(saved.a.expires > os.time() * 1000)
+  lu.assertEquals(self:sh("stat -c %a ~/.own/login.json"), "600\n")
+end
+
+function suite:test_a_refresh_outside_counts_at_once()
+  local running = self:start(self:with_login('touch up; until test -e go; do sleep 0.01; done; call "$access"'))
+  self:await("up")
+  self:sh(("curl -s -d refresh_token=%s $URL/token"):format(REFRESH))
+  self:write("~/.own/login.json", ('{ "a": { "access": "%s" } }'):format(provider.token("access", 1)))
+  self:write("go", "")
+  lu.assertEquals(running.wait().stdout, "200 ")
+end
+
+function suite:test_no_other_login_can_take_the_users_place()
+  local words = self:with_login([[
+    for body in "grant_type=authorization_code&code=$refresh" "grant_type=refresh_token&refresh_token=strangers&scope=$refresh"; do
+      curl -s -o /dev/null -w '%{http_code} ' -d "$body" "$URL/token"
+    done]])
+  local before, outcome = self:read("~/.own/login.json"), self:luaexec(words)
+  lu.assertEquals({ outcome.stdout, self:read("~/.own/login.json") }, { "403 403 ", before })
+  lu.assertStrContains(outcome.stderr, "log in outside")
+end
+
+function suite:test_a_question_has_a_screen_of_its_own_and_gives_the_modes_back()
+  local session = self:wrap_on_terminal([[
+    printf '\033[?2004h\033[?25lmain'; bash -c 'mkfifo a'
+    printf '\033[?1049h\033[cdrawn'; bash -c 'mkfifo b' 2>/dev/null; echo end]])
+  session.expect("mkfifo a")
+  session.expect("[y/N]")
+  session.type("y\n")
+  session.expect("luaexec:   mkfifo b")
+  session.type("\n")
+  local shown = session.wait().stdout:gsub("\27", "^")
+  lu.assertStrMatches(shown, ".*main.*^%[%?2004l^%[%?1049h.*Precious.*^%[%?1049l^%[%?2004h^%[%?25l.*")
+  lu.assertStrMatches(shown, ".*^%[cdrawn.*Precious.*^%[2Jdrawn^%[%?2004h.*end.*")
+  lu.assertEquals({ self:exists("a"), self:exists("b") }, { true, false })
+end
+
+function suite:test_ctrl_z_gives_the_shell_back_with_the_history_complete()
+  local session = self:wrap_on_terminal(
+    'echo a >a; echo ready; read -r line; echo "got $line, $(stty size)"',
+    '"$0" undo --no-pager; stty rows 30 cols 100; echo stopped; fg'
+  )
+  session.expect("ready")
+  session.type("\26")
+  session.expect("stopped")
+  lu.assertFalse(self:exists("a"))
+  session.type("pasted\n")
+  lu.assertStrContains(session.wait().stdout, "got pasted, 30 100")
+end
+
+function suite:test_the_hooks_of_setup_stand_back_only_under_wrap()
+  local event = '{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}'
+  local line = ("echo '%s' | %s hook claude agent"):format(event, scene.program)
+  lu.assertEquals(self:wrap(line), "")
+  lu.assertStrContains(self:sh(line), "hook run")
+end
+
+function suite:test_bad_input_is_named()
+  local function error_of(words, status)
+    local outcome = self:luaexec(words)
+    lu.assertEquals(outcome.exit_code, status or 125)
+    return outcome.stderr
+  end
+  lu.assertStrContains(error_of({ "wrap" }), "usage: luaexec wrap")
+  lu.assertStrContains(error_of({ "wrap", "claud" }), "did you mean claude")
+  lu.assertStrContains(error_of({ "wrap", "agent" }), "no wrap.program")
+  local words = self:words("")
+  local missing = self:policy('{ extends = "wrapped", wrap = { program = "missing" } }')
+  lu.assertStrContains(error_of({ "wrap", missing }, 127), "missing: not found")
+  self:write("~/.own/settings.json", '{ "token": ')
+  lu.assertStrContains(error_of(words), ".own/settings.json: line 1")
+end
+
+return suite
