@@ -15,6 +15,7 @@ struct exec {
     struct place file;
     char folder[LONGEST_PATH];
     size_t size;
+    struct iovec last; /* word, where the caller has it */
     bool is_cut;
     char words[1 << 18];
 };
@@ -29,6 +30,8 @@ static bool read_word(const struct call *call, uint64_t list, size_t index, stru
     size_t room = sizeof exec->words - exec->size;
     long length = call_read_text(call, address, exec->words + exec->size, room);
     exec->is_cut = length < 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's address */
+    exec->last = (struct iovec){(void *)address, length < 0 ? 0 : (size_t)length + 1};
     exec->size += length < 0 ? 0 : (size_t)length + 1;
     return length >= 0;
 }
@@ -42,6 +45,21 @@ static bool is_listed(const struct terms *terms, const char *path)
             return true;
     }
     return false;
+}
+
+/*
+ * An agent takes a shell that does not start, or is killed, for its own fault, and may hang or keep
+ * the reason from its model. So the shell starts, with a line that only fails.
+ */
+static long defuse(const struct call *call, struct iovec line)
+{
+    const char *failing = line.iov_len >= sizeof "exit 126" ? "exit 126" : "!";
+    struct iovec ours = {(void *)failing, strlen(failing) + 1};
+
+    if (line.iov_len < ours.iov_len || !call_is_waiting(call) ||
+        process_vm_writev(call->thread, &ours, 1, &line, 1, 0) != (ssize_t)ours.iov_len)
+        return commands_dismiss((struct span){0});
+    return GO_ON;
 }
 
 static long ask(const struct call *call, struct exec *exec)
@@ -61,6 +79,8 @@ static long ask(const struct call *call, struct exec *exec)
     question_add_caller(&question, call);
     int verdict = call_is_waiting(call) ? host_ask(&question, &reason) : ALLOW;
     commands_say(reason);
+    if (verdict == DEFUSE)
+        return defuse(call, exec->last);
     if (verdict == FOLLOW)
         commands_follow();
     return verdict < 0 ? verdict : GO_ON;

@@ -23,6 +23,7 @@ enum {
     LAY_WIRE,  /* send luaexec one, and ask again */
     HAND_OVER, /* the other end of this connection */
     FOLLOW,    /* this exec begins a command of a wrapped agent's */
+    DEFUSE,    /* this exec is of a shell, whose last word is a line that may not run */
     DISMISS,   /* the caller gets the text, and is killed; host_ask() makes it a refusal */
 };
 

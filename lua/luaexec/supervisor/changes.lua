@@ -54,7 +54,7 @@ local function refuse_or_ask(self, call, protected, why)
     return self.ALLOW
   end
   refuse(self, call, why)
-  return self:end_at(question, answer --[[@as "no"]])
+  return self:end_at(question, answer --[[@as "no"]], true)
 end
 
 ---@param self Supervisor

@@ -52,7 +52,7 @@ local Supervisor = {}
 Supervisor.__index = Supervisor
 
 Supervisor.ALLOW, Supervisor.REVIEW, Supervisor.END = 0, 1, 2
-Supervisor.FOLLOW, Supervisor.DISMISS = 5, 6
+Supervisor.FOLLOW, Supervisor.DEFUSE, Supervisor.DISMISS = 5, 6, 7
 
 ---@param refusal BlockedCall
 function Supervisor:note(refusal)
@@ -77,14 +77,15 @@ end
 
 ---@param question Question
 ---@param answer "no"|"unanswered"
+---@param is_midway boolean? the caller would pass over a refusal
 ---@return integer verdict
 ---@return string? text
-function Supervisor:end_at(question, answer)
+function Supervisor:end_at(question, answer, is_midway)
   local guest = self.process.spec.guest
   if self.ended_at or self.process.stopped_for then
     return -core.EACCES
   elseif guest then -- the agent goes on
-    return self.DISMISS, guest:explain(question.reason, true)
+    return is_midway and self.DISMISS or -core.EACCES, guest:explain(question.reason, true)
   end
   self.ended_at = { question = question, answer = answer }
   self.process:order("stop")
@@ -130,7 +131,9 @@ function Supervisor:judge_exec(call)
   local guest = self.process.spec.guest
   local command = guest and guest:offer(exec)
   if command then
-    return command.refusal and self.DISMISS or self.FOLLOW, command.refusal
+    local ends_in_line = not exec.is_cut and (argv[#argv - 1] or ""):find("^%-%a*[cl]$")
+    local refusal = ends_in_line and self.DEFUSE or -core.EACCES
+    return command.refusal and refusal or self.FOLLOW, command.refusal
   end
   local decision, reason = authority.judge_exec(exec)
   if decision == "allow" then

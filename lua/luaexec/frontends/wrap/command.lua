@@ -65,7 +65,7 @@ function Command:run()
   local result = pipeline.run(session.policy, fields, caller)
   if not self.authority then
     local reason = (result.message or "the policy has answered for it"):gsub("^the user said no: ", "")
-    self.refusal = guest:explain(reason, result.status == "ask")
+    self.refusal = guest:word(reason, result.status == "ask")
   end
   guest:note(self.authority and result.hints or {})
   self.decided:set()

@@ -178,8 +178,15 @@ end
 
 ---@param reason string
 ---@param was_asked boolean
----@return string what the refused process says to the model, unless that is the agent's own
+---@return string? what the refused process says to the model
 function Guest:explain(reason, was_asked)
+  return not self.owner.is_agent and self:word(reason, was_asked) or nil -- it may have the screen
+end
+
+---@param reason string
+---@param was_asked boolean
+---@return string
+function Guest:word(reason, was_asked)
   local sequel = was_asked and " " .. (self.advice or "The user declined.") or ""
   return ("luaexec: %s%s\n"):format(text.printable(self:redact(reason)):gsub("[^.]$", "%0."), sequel)
 end
