@@ -29,6 +29,7 @@
 ---@field limits Limits
 ---@field capture CaptureSettings
 ---@field tools ToolsSettings
+---@field wrap WrapSettings
 ---@field examples ExamplesSettings
 
 ---@class PlannedSettings
@@ -101,6 +102,15 @@
 ---@field max_sessions integer
 ---@field session_timeout number|false
 ---@field image_limit integer
+
+---@class WrapSettings
+---@field program? string
+---@field arguments? function
+---@field line? function
+---@field hosts string[]
+---@field folders table<string, { copy?: (string[]), edit?: (table<string, function>), from?: (string), link?: (string[]), read?: (string[]), share?: (string[]) }>
+---@field keys { allow?: (function), env?: (string), field?: (string), file?: (string), hosts?: (string[]), value?: (function) }[]
+---@field logins { access_token?: (string), allow?: (function), expires_at?: (string), file?: (string), hosts?: (string[]), id_token?: (string), refresh_token?: (string), renewed_at?: (string), url?: (string) }[]
 
 ---@class ExamplesSettings
 ---@field allow? string[]

@@ -29,6 +29,7 @@
 ---@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](limits.md)
 ---@field capture? luaexec.CaptureSettings|luaexec.Computed # the command's output
 ---@field tools? luaexec.Tools|luaexec.Computed # the [workspace tools](tools.md)
+---@field wrap? luaexec.WrapSettings|luaexec.Computed # what an agent needs under [`luaexec wrap`](wrap.md#an-agents-policy)
 ---@field examples? luaexec.Examples|luaexec.Computed # command lines for `luaexec test` to check
 
 ---@class luaexec.PlannedSettings
@@ -101,6 +102,15 @@
 ---@field max_sessions? integer|luaexec.Computed # past it a session is dropped: one that has ended, or else the least recently used
 ---@field session_timeout? number|string|false|luaexec.Computed # bounds an `exec_command`, in place of `timeout`
 ---@field image_limit? integer|string|luaexec.Computed # the largest `view_image` reply, as it goes on the wire
+
+---@class (exact) luaexec.WrapSettings
+---@field program? string|luaexec.Computed # its program
+---@field arguments? fun(words: string[]): string[] # given the user's arguments, returns those that it gets
+---@field line? fun(argv: string[]): string? # given a program that it starts, returns the model's command line, if that runs one
+---@field hosts? string[]|luaexec.Computed # patterns or URLs that it may reach
+---@field folders? table<string, { copy?: (string[]), edit?: (table<string, fun(text: string, variables: table<string, string>): string|luaexec.Computed>), from?: (string), link?: (string[]), read?: (string[]), share?: (string[]) }|luaexec.Computed>|luaexec.Computed # its private folders, by their paths in `{{cache}}`
+---@field keys? { allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), env?: (string), field?: (string), file?: (string), hosts?: (string[]), value?: (fun(): string?) }[]|luaexec.Computed # the keys that it gets stand-ins for
+---@field logins? { access_token?: (string), allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), expires_at?: (string), file?: (string), hosts?: (string[]), id_token?: (string), refresh_token?: (string), renewed_at?: (string), url?: (string) }[]|luaexec.Computed # the same for logins that refresh themselves
 
 ---@class (exact) luaexec.Examples
 ---@field allow? string[]|luaexec.Computed # those that have to be allowed

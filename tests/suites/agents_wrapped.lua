@@ -24,7 +24,7 @@ local SWITCHES = {
 }
 
 local SEARCH = [[
-{ env; cat /proc/*/environ; grep -Rahs 'Real9[x]' "$HOME/" "$XDG_CACHE_HOME"; } 2>&1 | grep -ac 'Real9[x]' | sed 's/^/found /']]
+{ env; cat /proc/*/environ; grep -rahs 'Real9[x]' "$HOME/" "$XDG_CACHE_HOME"; } 2>&1 | grep -ac 'Real9[x]' | sed 's/^/found /']]
 
 local function test(name, is_quick, body)
   if is_quick or scene.scale(false, true) then

@@ -15,7 +15,7 @@ local ACCESS, REFRESH = provider.token("access", 0), provider.token("refresh", 0
 local POLICY = [[{
   extends = "wrapped",
   env = { set = { OWN = "{{cache}}/own" } },
-  rules = { { deny = "uname", reason = "Not that." }, { ask = "mkfifo", reason = "Precious." } },
+  rules = { { deny = "uname", reason = "Not that." }, { ask = "install", reason = "Precious." } },
   wrap = {
     program = "sh",
     line = require("luaexec.policies.wrapped.helpers").script,
@@ -31,7 +31,7 @@ local SEARCH = [[
 function suite:words(script, more)
   self:needs_loopback()
   self:write(self.outside .. "/agent", script)
-  return { "wrap", self:policy(POLICY:format(more or "")), self.outside .. "/agent" }
+  return { "wrap", self:write(self.root .. "/agent.lua", "return " .. POLICY:format(more or "")), self.outside .. "/agent" }
 end
 
 function suite:wrap(script, more)
@@ -98,8 +98,8 @@ function suite:test_a_refusal_tells_the_model_why_and_the_agent_goes_on()
 end
 
 function suite:test_without_a_terminal_a_question_waits_for_approve()
-  self:write("script", "mkfifo b")
-  for name, line in pairs({ a = "mkfifo a", b = "sh script" }) do
+  self:write("script", "install -d b")
+  for name, line in pairs({ a = "install -d a", b = "sh script" }) do
     local script = ("bash -c '%s' 2>&1; echo on"):format(line)
     self:approve((self:wrap(script):match("luaexec approve (%x+).*on\n")))
     lu.assertFalse(self:exists(name))
@@ -225,12 +225,12 @@ end
 
 function suite:test_a_question_has_a_screen_of_its_own_and_gives_the_modes_back()
   local session = self:wrap_on_terminal([[
-    printf '\033[?2004h\033[?25lmain'; bash -c 'mkfifo a'
-    printf '\033[?1049h\033[cdrawn'; bash -c 'mkfifo b' 2>/dev/null; echo end]])
-  session.expect("mkfifo a")
+    printf '\033[?2004h\033[?25lmain'; bash -c 'install -d a'
+    printf '\033[?1049h\033[cdrawn'; bash -c 'install -d b' 2>/dev/null; echo end]])
+  session.expect("install -d a")
   session.expect("[y/N]")
   session.type("y\n")
-  session.expect("luaexec:   mkfifo b")
+  session.expect("luaexec:   install -d b")
   session.type("\n")
   local shown = session.wait().stdout:gsub("\27", "^")
   lu.assertStrMatches(shown, ".*main.*^%[%?2004l^%[%?1049h.*Precious.*^%[%?1049l^%[%?2004h^%[%?25l.*")
@@ -252,7 +252,8 @@ function suite:test_ctrl_z_gives_the_shell_back_with_the_history_complete()
 end
 
 function suite:test_the_hooks_of_setup_stand_back_only_under_wrap()
-  local event = '{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}'
+  local event = '{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"},'
+    .. ('"cwd":"%s"}'):format(self.workspace)
   local line = ("echo '%s' | %s hook claude agent"):format(event, scene.program)
   lu.assertEquals(self:wrap(line), "")
   lu.assertStrContains(self:sh(line), "hook run")

@@ -1,7 +1,7 @@
 -- `luaexec lead-job PROGRAM ARG...`, the first process in a wrapped agent's sandbox.
 local ancestors = require "luaexec.base.ancestors"
 local console = require "luaexec.console"
-local core = require "luaexec.core"
+local paths = require "luaexec.base.paths"
 
 local job = {}
 
@@ -17,7 +17,7 @@ end
 ---Whether this process runs under `wrap`. A variable could come from a project's own files.
 ---@return boolean
 function job.is_above()
-  local own = core.files.read_link("/proc/self/exe")
+  local own = paths.resolve("/proc/self/exe")
   for _, process in ipairs(ancestors()) do
     if process.argv[2] == "lead-job" and process.program == own then
       return true
