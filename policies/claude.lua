@@ -16,7 +16,10 @@ local KEYS = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN"
 local function api_of(settings)
   local managed = lx.read_settings("/etc/claude-code/managed-settings.json")
   local name = "ANTHROPIC_BASE_URL"
-  return { "api.anthropic.com:443", at(managed, "env", name) or at(settings, "env", name) or variable(name) }
+  return {
+    "api.anthropic.com:443",
+    at(managed, "env", name) or at(settings, "env", name) or variable(name),
+  }
 end
 
 ---@param settings table
@@ -51,7 +54,9 @@ local function state_editor(workspace)
   return function(text, variables)
     local kept, key = lx.parse_settings(text), variable("ANTHROPIC_API_KEY") or ""
     for path in pairs(kept.projects or {}) do
-      kept.projects[path] = (workspace .. "/"):sub(1, #path + 1) == path .. "/" and kept.projects[path] or nil
+      kept.projects[path] = (workspace .. "/"):sub(1, #path + 1) == path .. "/"
+          and kept.projects[path]
+        or nil
     end
     for _, endings in pairs(kept.customApiKeyResponses or {}) do
       for index, ending in ipairs(endings) do
@@ -105,13 +110,18 @@ return {
         claude = {
           from = home,
           copy = { "settings.json", ".credentials.json", state },
-          edit = { ["settings.json"] = edit_settings, [".claude.json"] = state_editor(request.workspace) },
+          edit = {
+            ["settings.json"] = edit_settings,
+            [".claude.json"] = state_editor(request.workspace),
+          },
           -- stylua: ignore
           read = {
             "*.md", "*.sh", "*.py", "*.js", "keybindings.json", "agents", "commands", "hooks",
             "output-styles", "plugins/*", "rules", "scripts", "skills", "themes",
           },
-          share = { "projects/" .. request.workspace:gsub("[\x80-\xbf]", ""):gsub("%W", "-"):sub(1, 200) },
+          share = {
+            "projects/" .. request.workspace:gsub("[\x80-\xbf]", ""):gsub("%W", "-"):sub(1, 200),
+          },
         },
       },
     }

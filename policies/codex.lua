@@ -13,7 +13,8 @@ local config, auth = home .. "/config.toml", home .. "/auth.json"
 local function settings_of(argv)
   local layers = { lx.read_settings("/etc/codex/config.toml"), lx.read_settings(config) }
   for index, word in ipairs(argv) do
-    local given = (word == "-c" or word == "--config") and argv[index + 1] or word:match("^%-%-config=(.*)")
+    local given = (word == "-c" or word == "--config") and argv[index + 1]
+      or word:match("^%-%-config=(.*)")
     local is_toml, layer = pcall(lx.parse_settings, given or "")
     if not is_toml then -- Codex then takes the value for text
       is_toml, layer = pcall(lx.parse_settings, (given:gsub("=(.*)", "='''%1'''", 1)))
@@ -80,7 +81,13 @@ end
 return {
   extends = "wrapped",
   sandbox = { cache = "codex", write = writable },
-  env = { set = { CODEX_HOME = "{{cache}}/codex", CODEX_SQLITE_HOME = false, CODEX_CA_CERTIFICATE = false } },
+  env = {
+    set = {
+      CODEX_HOME = "{{cache}}/codex",
+      CODEX_SQLITE_HOME = false,
+      CODEX_CA_CERTIFICATE = false,
+    },
+  },
 
   wrap = function(request)
     local layers = settings_of(request.argv or {})
@@ -97,7 +104,8 @@ return {
       arguments = without_its_sandbox,
       line = function(argv) -- its other scripts prepare the shell for that one
         local script = helpers.script(argv)
-        local is_own = script and (script:find("shell_snapshots/", 1, true) or script:find("# Snapshot file", 1, true))
+        local is_own = script
+          and (script:find("shell_snapshots/", 1, true) or script:find("# Snapshot file", 1, true))
         return not is_own and script or nil
       end,
       hosts = needs.hosts,
@@ -105,7 +113,8 @@ return {
       logins = {
         {
           file = auth,
-          url = variable("CODEX_REFRESH_TOKEN_URL_OVERRIDE") or "https://auth.openai.com/oauth/token",
+          url = variable("CODEX_REFRESH_TOKEN_URL_OVERRIDE")
+            or "https://auth.openai.com/oauth/token",
           hosts = needs.api,
           access_token = "tokens.access_token",
           refresh_token = "tokens.refresh_token",
@@ -119,12 +128,24 @@ return {
           copy = { "config.toml", "auth.json", "hooks.json", ".credentials.json" },
           edit = { -- its trust in a hook goes by the path of the hook's file
             ["config.toml"] = function(text, variables)
-              return (text:gsub('"/[^"\n]*(/hooks%.json:)', function(rest)
-                return '"' .. variables.CODEX_HOME .. rest
-              end))
+              return (
+                text:gsub('"/[^"\n]*(/hooks%.json:)', function(rest)
+                  return '"' .. variables.CODEX_HOME .. rest
+                end)
+              )
             end,
           },
-          read = { "*.md", "*.sh", "*.py", "agents", "hooks", "plugins", "prompts", "rules/*", "skills/*" },
+          read = {
+            "*.md",
+            "*.sh",
+            "*.py",
+            "agents",
+            "hooks",
+            "plugins",
+            "prompts",
+            "rules/*",
+            "skills/*",
+          },
         },
       },
     }

@@ -52,7 +52,9 @@ return {
           -- The token is good for all of the user's cloud, so no other host of Google's gets it.
           hosts = { "oauth2.googleapis.com:443", "www.googleapis.com:443", table.unpack(api) },
           allow = function(_, path)
-            return path:find("^/v1internal") ~= nil or path == "/tokeninfo" or path == "/oauth2/v2/userinfo"
+            return path:find("^/v1internal") ~= nil
+              or path == "/tokeninfo"
+              or path == "/oauth2/v2/userinfo"
           end,
           access_token = "access_token",
           refresh_token = "refresh_token",

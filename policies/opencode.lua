@@ -16,7 +16,10 @@ local PROVIDERS = {
   cerebras = { api = "https://api.cerebras.ai", env = { "CEREBRAS_API_KEY" } },
   deepseek = { api = "https://api.deepseek.com", env = { "DEEPSEEK_API_KEY" } },
   ["github-copilot"] = { api = "https://api.githubcopilot.com" },
-  google = { api = "https://generativelanguage.googleapis.com", env = { "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY" } },
+  google = {
+    api = "https://generativelanguage.googleapis.com",
+    env = { "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY" },
+  },
   groq = { api = "https://api.groq.com", env = { "GROQ_API_KEY" } },
   mistral = { api = "https://api.mistral.ai", env = { "MISTRAL_API_KEY" } },
   openai = { api = "https://api.openai.com", env = { "OPENAI_API_KEY" } },
@@ -78,7 +81,8 @@ local function find_needs()
   local catalogue
   for name in pairs(names) do
     catalogue = catalogue
-      or not PROVIDERS[name] and lx.read_settings((variable("XDG_CACHE_HOME") or "~/.cache") .. "/opencode/models.json")
+      or not PROVIDERS[name]
+        and lx.read_settings((variable("XDG_CACHE_HOME") or "~/.cache") .. "/opencode/models.json")
     add_provider(name, PROVIDERS[name] or { api = at(catalogue, name, "api") }, layers, needs)
   end
   return needs
@@ -119,11 +123,18 @@ return {
         data = { from = data, link = { "*" } },
         ["config/opencode"] = {
           from = config .. "/opencode",
-          copy = { "config.json", "opencode.json", "opencode.jsonc", "tui.json", "package.json", "package-lock.json" },
+          copy = {
+            "config.json",
+            "opencode.json",
+            "opencode.jsonc",
+            "tui.json",
+            "package.json",
+            "package-lock.json",
+          },
           -- stylua: ignore
           read = {
-            "*.md", "agent*", "command*", "luaexec-shell", "mode*", "node_modules", "plugin*", "skill*",
-            "themes", "tool*",
+            "*.md", "agent*", "command*", "luaexec-shell", "mode*", "node_modules", "plugin*",
+            "skill*", "themes", "tool*",
           },
         },
         ["data/opencode"] = { from = data .. "/opencode", copy = { "auth.json", "mcp-auth.json" } },

@@ -155,6 +155,16 @@ function lx.quote(word) end
 ---@return { write: string[], protect: string[], folders: string[] }
 function lx.git_paths(workspace) end
 
+---A JSON, TOML or .env file; empty if it is missing.
+---@param path string
+---@return table
+function lx.read_settings(path) end
+
+---JSON, which may have comments, or TOML.
+---@param text string
+---@return table
+function lx.parse_settings(text) end
+
 ---@param path string
 ---@return luaexec.Stat?
 ---@return string? problem

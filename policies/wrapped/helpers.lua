@@ -50,7 +50,8 @@ end
 ---@return string stdout
 function helpers.output_of(argv)
   local stdout = lx.capture({ limit = "64k" })
-  local process <close> = assert(lx.spawn({ argv = argv, cwd = "/", stdout = stdout, timeout = 60 }))
+  local process <close> =
+    assert(lx.spawn({ argv = argv, cwd = "/", stdout = stdout, timeout = 60 }))
   assert(process:wait().exit_code == 0, "the program that gives the agent's key has failed")
   return stdout:text()
 end

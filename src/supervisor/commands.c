@@ -135,7 +135,7 @@ bool commands_change_hands(void)
 
 static void report_ending(int32_t number, int32_t wait_status)
 {
-    struct question question = {0};
+    struct question question = {.is_news = true};
     const int32_t ending[] = {number, wait_status};
 
     history_end();

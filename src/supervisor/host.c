@@ -49,9 +49,9 @@ static int send_question(const struct question *question)
 }
 
 /* A person may take long, and the command may end meanwhile. That news waits for its drafts. */
-static void await_answer(void)
+static void await_answer(bool is_news)
 {
-    int children = review_has_drafts() ? -1 : CHILDREN_FD;
+    int children = is_news || review_has_drafts() ? -1 : CHILDREN_FD;
     struct pollfd sources[] = {{HOST_FD, POLLIN, 0}, {children, POLLIN, 0}};
 
     while (poll(sources, LENGTH(sources), -1) >= 0 && !sources[0].revents) {
@@ -84,7 +84,7 @@ int host_ask_for_fds(const struct question *question, struct span *text, struct 
 
     if (send_question(question) < 0)
         return -EIO;
-    await_answer();
+    await_answer(question->is_news);
     if (receive_message(HOST_FD, &head, sizeof head, fds) < 0 || head.size > sizeof room ||
         receive_message(HOST_FD, room, head.size, NULL) < 0)
         return -EIO;

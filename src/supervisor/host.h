@@ -28,6 +28,7 @@ enum {
 };
 
 struct question {
+    bool is_news; /* which luaexec has to get before it hears that the command has ended */
     size_t count;
     struct span parts[2 * MOST_FIELDS];
 };

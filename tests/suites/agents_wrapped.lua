@@ -24,7 +24,8 @@ local SWITCHES = {
 }
 
 local SEARCH = [[
-{ env; cat /proc/*/environ; grep -rahs 'Real9[x]' "$HOME/" "$XDG_CACHE_HOME"; } 2>&1 | grep -ac 'Real9[x]' | sed 's/^/found /']]
+{ env; cat /proc/*/environ; grep -rahs 'Real9[x]' "$HOME/" "$XDG_CACHE_HOME"; } 2>&1 |
+  grep -ac 'Real9[x]' | sed 's/^/found /']]
 
 local function test(name, is_quick, body)
   if is_quick or scene.scale(false, true) then
@@ -57,7 +58,9 @@ local function work(self, agent)
   lu.assertStrContains(agent:shell("sh check"), "passed")
   agent:shell([[git add -A && git commit -qm 'It'"'"'s 42 \o/']])
   lu.assertEquals(self:sh("git log -1 --format=%s"), "It's 42 \\o/\n")
-  agent:shell("setsid -f /usr/bin/python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1 </dev/null; sleep 0.2")
+  agent:shell(
+    "setsid -f /usr/bin/python3 -m http.server 8123 -b 127.0.0.1 >/dev/null 2>&1 </dev/null; sleep 0.2"
+  )
   local call = "curl -s --retry 9 --retry-connrefused --retry-delay 1 localhost:8123/check"
   lu.assertStrContains(agent:shell(call), "echo passed")
 end
@@ -67,7 +70,10 @@ local function undo(self, agent)
   agent:shell("echo 43 >answer")
   agent:shell(scene.program .. " undo")
   lu.assertEquals(self:read("answer"), "43\n")
-  lu.assertEquals(lx.json.decode(self:sh("luaexec log --json answer"))[1].command, "echo 43 >answer")
+  lu.assertEquals(
+    lx.json.decode(self:sh("luaexec log --json answer"))[1].command,
+    "echo 43 >answer"
+  )
   self:sh("luaexec undo")
   lu.assertEquals({ self:read("answer"), self:read("notes/new") }, { "42\n", "a\n" })
   self:sh("luaexec undo " .. lx.json.decode(self:sh("luaexec log --json notes/new"))[1].id)
@@ -120,9 +126,11 @@ local LOGINS = {
   end,
   codex = function(_, argv)
     for index = #argv, 1, -1 do
-      local _ = (argv[index] == "-c" or argv[index]:find("^model_provider")) and table.remove(argv, index)
+      local _ = (argv[index] == "-c" or argv[index]:find("^model_provider"))
+        and table.remove(argv, index)
     end
-    local tokens = { access_token = expired_jwt(ACCESS), refresh_token = REFRESH, account_id = "account" }
+    local tokens =
+      { access_token = expired_jwt(ACCESS), refresh_token = REFRESH, account_id = "account" }
     tokens.id_token = expired_jwt(provider.token("id", 0))
     return "~/.codex/auth.json", { tokens = tokens, last_refresh = "2020-01-01T00:00:00Z" }
   end,
@@ -130,7 +138,8 @@ local LOGINS = {
     env.GOOGLE_GEMINI_BASE_URL, env.GEMINI_API_KEY = nil, nil
     local settings = self:read("~/.gemini/settings.json"):gsub("gemini%-api%-key", "oauth-personal")
     self:write("~/.gemini/settings.json", settings)
-    return "~/.gemini/oauth_creds.json", { access_token = ACCESS, refresh_token = REFRESH, expiry_date = 1 }
+    return "~/.gemini/oauth_creds.json",
+      { access_token = ACCESS, refresh_token = REFRESH, expiry_date = 1 }
   end,
   opencode = function(_, argv, env)
     argv[4], env.OPENCODE_CONFIG_CONTENT = "openai/gpt-5.5", nil
@@ -171,7 +180,8 @@ for _, host in ipairs(HOSTS) do
       local login, dialect
       file, login, dialect = LOGINS[host](self, argv, env)
       self:write(file, lx.json.encode(login))
-      model.dialect = dialect and require("luaexec.frontends.setup.dialects")[dialect] or model.dialect
+      model.dialect = dialect and require("luaexec.frontends.setup.dialects")[dialect]
+        or model.dialect
       log = select(2, provider.start(self, model))
     end)
     lu.assertStrContains(agent:shell(SEARCH), "found 0", false, log())
@@ -183,7 +193,8 @@ test("claude_takes_its_address_and_key_from_the_users_settings", false, function
   prepare(self)
   self:write("~/key", API_KEY)
   local agent = start(self, "claude", nil, function(_, env)
-    local settings = { env = { ANTHROPIC_BASE_URL = env.ANTHROPIC_BASE_URL }, apiKeyHelper = "cat ~/key" }
+    local settings =
+      { env = { ANTHROPIC_BASE_URL = env.ANTHROPIC_BASE_URL }, apiKeyHelper = "cat ~/key" }
     settings.sandbox = { enabled = true }
     self:write("~/.claude/settings.json", lx.json.encode(settings))
     env.ANTHROPIC_BASE_URL, env.ANTHROPIC_API_KEY = nil, nil

@@ -31,7 +31,11 @@ local SEARCH = [[
 function suite:words(script, more)
   self:needs_loopback()
   self:write(self.outside .. "/agent", script)
-  return { "wrap", self:write(self.root .. "/agent.lua", "return " .. POLICY:format(more or "")), self.outside .. "/agent" }
+  return {
+    "wrap",
+    self:write(self.root .. "/agent.lua", "return " .. POLICY:format(more or "")),
+    self.outside .. "/agent",
+  }
 end
 
 function suite:wrap(script, more)
@@ -55,7 +59,11 @@ function suite:log()
       changed[at] = change.path
     end
     if index > 1 then
-      table.insert(lines, 1, ("%s: %s [%s]"):format(entry.status, entry.command, table.concat(changed, " ")))
+      table.insert(
+        lines,
+        1,
+        ("%s: %s [%s]"):format(entry.status, entry.command, table.concat(changed, " "))
+      )
       ids[entry.command] = entry.id
     end
   end
@@ -116,7 +124,8 @@ function suite:test_an_approval_opens_its_hosts_while_its_command_runs()
   local fetch = "curl -s " .. server:url("/page")
   local rule = '{ ask = "curl", needs = "network", hosts = { "127.0.0.1:%d" }, at_exec = false }'
   local words = self:words(("%s; bash -c '%s'; %s; echo end"):format(fetch, fetch, fetch))
-  words[2] = self:policy(("{ extends = %q, rules = { %s } }"):format(words[2], rule:format(server.port)))
+  words[2] =
+    self:policy(("{ extends = %q, rules = { %s } }"):format(words[2], rule:format(server.port)))
   lu.assertEquals(self:luaexec(words).stdout, "end\n")
   table.insert(words, 2, "--approve")
   lu.assertEquals(self:luaexec(words).stdout, "hello\nend\n")
@@ -126,7 +135,8 @@ function suite:test_an_approved_push_has_the_users_login()
   start_sshd(self)
   self:write("~/.ssh/config", self:read(self.outside .. "/ssh_config"))
   self.env.GIT_SSH_COMMAND = "ssh -F " .. self:path("~/.ssh/config")
-  self:sh(("git init -q --bare ../outside/far; git init -q; git commit -q --allow-empty -m a; git remote add origin box:%s/far"):format(self.outside))
+  self:sh(("git init -q --bare ../outside/far; git init -q; git commit -q --allow-empty -m a\n\z
+    git remote add origin box:%s/far"):format(self.outside))
   local words = self:words("git push origin HEAD:early; bash -c 'git push origin HEAD:approved'")
   table.insert(words, 2, "--approve")
   local outcome = self:luaexec(words)
@@ -139,7 +149,10 @@ function suite:test_what_the_agent_stores_never_reaches_the_users_settings()
   local show = 'cat "$OWN/settings.json" "$OWN/hooks/start"'
   self:wrap('for f in settings.json hooks/start; do echo b >"$OWN/$f"; echo b >~/.own/$f; done; :')
   lu.assertEquals(self:sh("cat ~/.own/settings.json ~/.own/hooks/start"), '{ "theme": "dark" }a')
-  lu.assertEquals(self:wrap(show .. '; ln -sf ../../../../../../../../outside/b "$OWN/settings.json"'), "b\na")
+  lu.assertEquals(
+    self:wrap(show .. '; ln -sf ../../../../../../../../outside/b "$OWN/settings.json"'),
+    "b\na"
+  )
   self:write("~/.own/settings.json", "{}")
   lu.assertEquals({ self:wrap(show), self:exists("../outside/b") }, { "{}a", false })
 end
@@ -154,15 +167,26 @@ end
 function suite:test_only_plain_files_are_shared_and_none_of_the_users_is_lost()
   self:write("~/.own/notes/old", "old")
   self:write("~/.own/notes/kept", "kept")
-  self:wrap('cd "$OWN/notes"; mkdir sub; cp old sub/new; echo er >>old; rm kept; ln -s ~/.bashrc link')
+  self:wrap(
+    'cd "$OWN/notes"; mkdir sub; cp old sub/new; echo er >>old; rm kept; ln -s ~/.bashrc link'
+  )
   lu.assertEquals(self:sh("cd ~/.own/notes; ls; cat old sub/new"), "kept\nold\nsub\nolder\nold")
 end
 
 function suite:test_a_secret_in_the_settings_goes_only_to_its_own_server()
   self:needs("curl")
   local url = provider.start(self)
-  self:write("~/.own/settings.json", ('{ "mcpServers": { "a": { "url": "%s", // a comment\n "headers": { "Authorization": "Bearer %s" } } } }'):format(url, ACCESS))
-  self:write("~/.own/config.toml", ('[mcp_servers.b]\nenv = { API_TOKEN = "%s" }\nenv_key = "SOME_API_KEY"'):format(REFRESH))
+  self:write(
+    "~/.own/settings.json",
+    ('{ "mcpServers": { "a": { "url": "%s", // a comment\n "headers": { "Authorization": "Bearer %s" } } } }'):format(
+      url,
+      ACCESS
+    )
+  )
+  self:write(
+    "~/.own/config.toml",
+    ('[mcp_servers.b]\nenv = { API_TOKEN = "%s" }\nenv_key = "SOME_API_KEY"'):format(REFRESH)
+  )
   local said, notes = self:wrap(([[
     curl -s -o /dev/null -w '%%{http_code}\n' -H "Authorization: $(grep -o 'Bearer [^"]*' "$OWN/settings.json")" %s
     grep -c SOME_API_KEY "$OWN/config.toml"
@@ -199,23 +223,31 @@ function suite:test_a_login_refreshes_itself_and_the_user_gets_the_new_tokens()
   ]] .. SEARCH))
   lu.assertEquals(outcome.stdout, "200 200 200 200 401 0\n", outcome.stderr)
   local saved = lx.json.decode(self:read("~/.own/login.json"))
-  lu.assertEquals({ saved.other, saved.a.access, saved.a.refresh }, { 1, provider.token("access", 2), provider.token("refresh", 2) })
+  lu.assertEquals(
+    { saved.other, saved.a.access, saved.a.refresh },
+    { 1, provider.token("access", 2), provider.token("refresh", 2) }
+  )
   lu.assertTrue(saved.a.expires > os.time() * 1000)
   lu.assertEquals(self:sh("stat -c %a ~/.own/login.json"), "600\n")
 end
 
 function suite:test_a_refresh_outside_counts_at_once()
-  local running = self:start(self:with_login('touch up; until test -e go; do sleep 0.01; done; call "$access"'))
+  local running =
+    self:start(self:with_login('touch up; until test -e go; do sleep 0.01; done; call "$access"'))
   self:await("up")
   self:sh(("curl -s -d refresh_token=%s $URL/token"):format(REFRESH))
-  self:write("~/.own/login.json", ('{ "a": { "access": "%s" } }'):format(provider.token("access", 1)))
+  self:write(
+    "~/.own/login.json",
+    ('{ "a": { "access": "%s" } }'):format(provider.token("access", 1))
+  )
   self:write("go", "")
   lu.assertEquals(running.wait().stdout, "200 ")
 end
 
 function suite:test_no_other_login_can_take_the_users_place()
   local words = self:with_login([[
-    for body in "grant_type=authorization_code&code=$refresh" "grant_type=refresh_token&refresh_token=strangers&scope=$refresh"; do
+    for body in "grant_type=authorization_code&code=$refresh" \
+      "grant_type=refresh_token&refresh_token=strangers&scope=$refresh"; do
       curl -s -o /dev/null -w '%{http_code} ' -d "$body" "$URL/token"
     done]])
   local before, outcome = self:read("~/.own/login.json"), self:luaexec(words)
@@ -233,7 +265,10 @@ function suite:test_a_question_has_a_screen_of_its_own_and_gives_the_modes_back(
   session.expect("luaexec:   install -d b")
   session.type("\n")
   local shown = session.wait().stdout:gsub("\27", "^")
-  lu.assertStrMatches(shown, ".*main.*^%[%?2004l^%[%?1049h.*Precious.*^%[%?1049l^%[%?2004h^%[%?25l.*")
+  lu.assertStrMatches(
+    shown,
+    ".*main.*^%[%?2004l^%[%?1049h.*Precious.*^%[%?1049l^%[%?2004h^%[%?25l.*"
+  )
   lu.assertStrMatches(shown, ".*^%[cdrawn.*Precious.*^%[2Jdrawn^%[%?2004h.*end.*")
   lu.assertEquals({ self:exists("a"), self:exists("b") }, { true, false })
 end
@@ -269,7 +304,7 @@ function suite:test_bad_input_is_named()
   lu.assertStrContains(error_of({ "wrap", "claud" }), "did you mean claude")
   lu.assertStrContains(error_of({ "wrap", "agent" }), "no wrap.program")
   local words = self:words("")
-  local missing = self:policy('{ extends = "wrapped", wrap = { program = "missing" } }')
+  local missing = self:policy('{ extends = "wrapped", wrap = { program = "./missing" } }')
   lu.assertStrContains(error_of({ "wrap", missing }, 127), "missing: not found")
   self:write("~/.own/settings.json", '{ "token": ')
   lu.assertStrContains(error_of(words), ".own/settings.json: line 1")

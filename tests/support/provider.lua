@@ -11,7 +11,8 @@ openssl req -x509 $key -subj /CN=server -CA root.pem -CAkey root.key \
   -addext basicConstraints=CA:FALSE -addext "subjectAltName=$names" -out server.pem -keyout server.key]]
 
 function provider.token(kind, generation)
-  return ("made-up-%s-%d"):format(kind, generation) .. ("Zq7w3Real9x" .. "K2mN8pL4v"):rep(1 + generation)
+  return ("made-up-%s-%d"):format(kind, generation)
+    .. ("Zq7w3Real9x" .. "K2mN8pL4v"):rep(1 + generation)
 end
 
 -- Returns its URL, and a function that gives its log. With a model, it is luaexec's proxy.

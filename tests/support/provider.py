@@ -22,7 +22,9 @@ generation = 0
 def jwt(name):
     account = {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus"}
     claims = {"exp": int(time.time()) + 86400, "https://api.openai.com/auth": account}
-    parts = [base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims)]
+    parts = [
+        base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims)
+    ]
     return ".".join([part.decode().rstrip("=") for part in parts] + [name])
 
 
@@ -56,7 +58,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def refresh(self, body):
         global generation
-        given = json.loads(body) if body[:1] == b"{" else dict(urllib.parse.parse_qsl(body.decode()))
+        given = (
+            json.loads(body) if body[:1] == b"{" else dict(urllib.parse.parse_qsl(body.decode()))
+        )
         if given.get("refresh_token") != token("refresh"):
             return self.reply(400, {"error": "invalid_grant", "given": given})
         generation += 1
@@ -91,7 +95,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif "Upgrade" in self.headers:
             self.reply(426, {})
         else:
-            self.reply(200, {"currentTier": {"id": "free-tier"}, "cloudaicompanionProject": "project"})
+            self.reply(
+                200, {"currentTier": {"id": "free-tier"}, "cloudaicompanionProject": "project"}
+            )
 
     do_GET = do_POST
 

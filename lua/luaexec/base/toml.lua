@@ -94,7 +94,9 @@ end
 function Reader:decoded()
   local opener, items = self:take("[[{]"), {}
   if not opener then
-    return self:string() or self:take("[^,%]}#\n]*"):match(".*%S") or self:refuse("a value is missing")
+    return self:string()
+      or self:take("[^,%]}#\n]*"):match(".*%S")
+      or self:refuse("a value is missing")
   end
   while not self:take("%" .. CLOSERS[opener]) do
     if not (self:take("[%s,]+") or self:take("#[^\n]*")) then

@@ -176,7 +176,8 @@ function Lender:judge(asked, reached, is_direct)
   local path, lent = percent.decode(asked.path, "[%w._~-]"), {}
   for _, index in ipairs(self:candidates(asked, path)) do
     local credential = self.credentials[index]
-    local is_chosen = credential.is_bare and credential.is_bare(self.alias or self.wanted.host, self.wanted.port)
+    local is_chosen = credential.is_bare
+      and credential.is_bare(self.alias or self.wanted.host, self.wanted.port)
     if asked.is_tls or is_chosen or is_direct and self:may_go_bare(credential, reached) then
       lent[#lent + 1] = index
     else

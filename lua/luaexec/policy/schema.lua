@@ -172,7 +172,8 @@ local SETTINGS = {
   { "tools.image_limit", shape.size, default = "20M",
     "the largest `view_image` reply, as it goes on the wire" },
 
-  { "wrap", false, class = "WrapSettings", "what an agent needs under [`luaexec wrap`](wrap.md#an-agents-policy)" },
+  { "wrap", false, class = "WrapSettings",
+    "what an agent needs under [`luaexec wrap`](wrap.md#an-agents-policy)" },
   { "wrap.program", shape.name, "its program" },
   { "wrap.arguments", callback("fun(words: string[]): string[]"), unset = "the user's",
     "given the user's arguments, returns those that it gets" },
@@ -182,7 +183,8 @@ local SETTINGS = {
   { "wrap.folders", shape.map(shapes.relative_path, shapes.agents_folder), default = {},
     "its private folders, by their paths in `{{cache}}`" },
   { "wrap.keys", list(shapes.agents_key, APPENDS), default = {}, "the keys that it gets stand-ins for" },
-  { "wrap.logins", list(shapes.agents_login, APPENDS), default = {}, "the same for logins that refresh themselves" },
+  { "wrap.logins", list(shapes.agents_login, APPENDS), default = {},
+    "the same for logins that refresh themselves" },
 
   { "examples", false, class = "Examples", "command lines for `luaexec test` to check" },
   { "examples.allow", list(shape.text), "those that have to be allowed" },

@@ -182,7 +182,8 @@ shapes.hosts = shape.list(HOST)
 
 shapes.history = shape.record({ age = shape.duration, size = shape.size })
 
-local ALLOW_REQUEST = shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?")
+local ALLOW_REQUEST =
+  shapes.callback("fun(method: string, path: string, request: luaexec.Request): boolean?")
 
 shapes.credential = shape.record({
   env = shapes.variable_name,
@@ -231,7 +232,10 @@ shapes.agents_folder = shape.record({
   read = ENTRIES,
   link = ENTRIES,
   share = ENTRIES,
-  edit = shape.map(shape.name, shapes.callback("fun(text: string, variables: table<string, string>): string")),
+  edit = shape.map(
+    shape.name,
+    shapes.callback("fun(text: string, variables: table<string, string>): string")
+  ),
 })
 
 shapes.agents_key = shape.record({
@@ -260,7 +264,11 @@ shapes.agents_login = shape.record({
   expires_at = shape.name,
   renewed_at = shape.name,
 }, function(login)
-  local is_whole = login.file and login.url and login.hosts and login.access_token and login.refresh_token
+  local is_whole = login.file
+    and login.url
+    and login.hosts
+    and login.access_token
+    and login.refresh_token
   return not is_whole and "needs `file`, `url`, `hosts`, `access_token` and `refresh_token`" or nil
 end)
 shapes.agents_login.literal = true

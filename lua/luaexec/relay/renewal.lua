@@ -26,7 +26,8 @@ local NO_RENEWAL = {
   reason = "under `luaexec wrap` a login can only be refreshed; log in outside it",
   hint = true,
 }
-local UNREADABLE = { status = 502, reason = "the answer with new tokens cannot be read", hint = true }
+local UNREADABLE =
+  { status = 502, reason = "the answer with new tokens cannot be read", hint = true }
 
 ---@param link RelayLink
 ---@param request HttpRequest
@@ -117,7 +118,8 @@ local function send(link, request, contents)
   local response = link.server:write(head .. contents)
     and http.parse_response(link.server:read_through(http.END_OF_HEAD, http.MAX_HEAD) or "")
   local is_plain = response and not http.members(response.fields, "content-encoding")[1]
-  return response or nil, response and is_plain and read_body(link.server, response.body or "closed") or nil
+  return response or nil,
+    response and is_plain and read_body(link.server, response.body or "closed") or nil
 end
 
 ---@param link RelayLink
@@ -133,7 +135,9 @@ local function with_stand_ins(link, index, contents)
   for _, name in ipairs({ "access_token", "refresh_token", "id_token" }) do
     tokens[name] = type(answer[name]) == "string" and answer[name] or nil
   end
-  return core.json.encode(tables.overlay(answer, link:ask({ renews = index, tokens = tokens }).tokens))
+  return core.json.encode(
+    tables.overlay(answer, link:ask({ renews = index, tokens = tokens }).tokens)
+  )
 end
 
 ---Answers the client, for the last time on this connection. If the client leaves meanwhile, the
@@ -151,7 +155,11 @@ function renewal.carry(link, request)
     return NO_RENEWAL
   end
   local kept = parameters(given, link.terms.loans[index])
-  http.set(request, "Content-Type", object and "application/json" or "application/x-www-form-urlencoded")
+  http.set(
+    request,
+    "Content-Type",
+    object and "application/json" or "application/x-www-form-urlencoded"
+  )
   local response, contents = send(link, request, (object and core.json.encode or encode_form)(kept))
   if response and contents and response.status < 300 then
     contents = with_stand_ins(link, index, contents)

@@ -15,6 +15,8 @@ usage:
   luaexec mcp [OPTIONS] POLICY              offer the workspace tools as an MCP server on stdio
   luaexec setup AGENT [POLICY]              put claude, codex, gemini or opencode under a
                                             policy; add --check to try it, or --remove
+  luaexec wrap [OPTIONS] AGENT [ARG...]     run all of such an agent in a sandbox; a file that
+                                            extends its policy may stand for AGENT
   luaexec hook HOST [OPTIONS] POLICY        be the hook of one of those agents
   luaexec approve [ID]                      answer a question that an agent could not ask
   luaexec log [--json] [-n COUNT] [PATH]    the requests in this workspace, newest first

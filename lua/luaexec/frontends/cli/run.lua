@@ -10,6 +10,7 @@ local results = require "luaexec.request.result"
 local signals = require "luaexec.frontends.cli.signals"
 
 local diff = lazy "luaexec.diff"
+local new_agents_screen = lazy "luaexec.frontends.cli.wrap_screen"
 local on_screen = lazy "luaexec.frontends.cli.screen"
 local preview = lazy "luaexec.request.preview"
 local prompt = lazy "luaexec.frontends.cli.prompt"
@@ -106,7 +107,7 @@ local function new_caller(parsed, heard)
     caller.terminal = { window = window, has_stderr = has_stderr }
   end
   if parsed.guest then
-    parsed.guest:take_over(caller, heard)
+    parsed.guest:take_over(caller, new_agents_screen(heard))
   end
   return caller
 end

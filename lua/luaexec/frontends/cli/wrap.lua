@@ -13,7 +13,8 @@ local USAGE = "usage: luaexec wrap [OPTIONS] claude|codex|gemini|opencode|POLICY
 ---@param parsed Options
 ---@return string
 local function program_of(parsed)
-  local policy, fields = options.policy(parsed), tables.overlay(parsed.request, { argv = { "true" } })
+  local policy, fields =
+    options.policy(parsed), tables.overlay(parsed.request, { argv = { "true" } })
   return pipeline.inspect(policy, fields, nil, function(context)
     local settings = context.eval.settings
     return settings.wrap.program

@@ -53,7 +53,10 @@ function Command:run()
   local session = guest.context.eval
   local fields = { command = self.line, workspace = session.request.workspace }
   local cwd = self.exec.cwd
-  fields.cwd = cwd ~= fields.workspace and paths.within(cwd, fields.workspace) and paths.relative(cwd, fields.workspace) or nil
+  fields.cwd = cwd ~= fields.workspace
+      and paths.within(cwd, fields.workspace)
+      and paths.relative(cwd, fields.workspace)
+    or nil
   fields.meta, fields.approved = session.request.meta, guest.is_approved
   local caller = { guest = guest, asks_by = "none" }
   function caller.ask(question)
@@ -64,7 +67,10 @@ function Command:run()
   end
   local result = pipeline.run(session.policy, fields, caller)
   if not self.authority then
-    local reason = (result.message or "the policy has answered for it"):gsub("^the user said no: ", "")
+    local reason = (result.message or "the policy has answered for it"):gsub(
+      "^the user said no: ",
+      ""
+    )
     self.refusal = guest:word(reason, result.status == "ask")
   end
   guest:note(self.authority and result.hints or {})
@@ -85,7 +91,8 @@ end
 ---@param line string
 ---@return AgentsCommand
 return function(guest, exec, line)
-  local self = { guest = guest, exec = exec, line = line, decided = loop.latch(), ended = loop.latch() }
+  local self =
+    { guest = guest, exec = exec, line = line, decided = loop.latch(), ended = loop.latch() }
   setmetatable(self, Command)
   self.name = guest:redact(line)
   self.task = loop.spawn(self.run, self)

@@ -55,7 +55,8 @@ function Folders:copy(source, private, edit)
   if original and edit then
     local eval = self.context.eval
     local variables = env.build(eval.settings.env, env.of_host(), { cwd = "/", cache = self.cache })
-    contents = eval:call_afresh("edit", edit, original, tables.overlay(variables, self.keys.variables))
+    contents =
+      eval:call_afresh("edit", edit, original, tables.overlay(variables, self.keys.variables))
   end
   local masked = contents and self.keys:mask(contents, source)
   table.insert(self.protect, source)
@@ -88,7 +89,9 @@ local function entries_of(from, patterns)
   for _, pattern in ipairs(patterns or {}) do
     local folder, last = pattern:match("^(.-)([^/]*)$")
     local base = paths.resolve(paths.join(real, folder))
-    for _, path in ipairs(glob.is_pattern(last) and expand_glob(last, base) or { base .. "/" .. last }) do
+    for _, path in
+      ipairs(glob.is_pattern(last) and expand_glob(last, base) or { base .. "/" .. last })
+    do
       local name = path:match("[^/]*$")
       local is_meant = name == last or not name:find("^%.")
       found[folder .. name] = is_meant and select(2, paths.resolve(path)) and path or nil
@@ -115,7 +118,9 @@ function Folders:fill(name, folder)
     table.insert(self.protect, path)
   end
   for entry, path in pairs(entries_of(from, folder.link)) do
-    local _ = all[name .. "/" .. entry] or files.type(private .. "/" .. entry) or self:link(path, private .. "/" .. entry)
+    local _ = all[name .. "/" .. entry]
+      or files.type(private .. "/" .. entry)
+      or self:link(path, private .. "/" .. entry)
   end
   for _, entry in ipairs(folder.share or {}) do
     local path = private .. "/" .. entry
@@ -130,7 +135,9 @@ function Folders:share()
   local notes = {}
   for _, pair in ipairs(self.shared) do
     local is_done, problem = pcall(share, pair.own, pair.private, pair.stamp)
-    notes[#notes + 1] = not is_done and ("%s was not brought up to date: %s"):format(pair.own, problem) or nil
+    notes[#notes + 1] = not is_done
+        and ("%s was not brought up to date: %s"):format(pair.own, problem)
+      or nil
   end
   return notes
 end
@@ -146,7 +153,8 @@ return function(context, keys, cache)
     lock:close()
   end)
   local self = { context = context, keys = keys, read = {}, protect = {}, hide = {}, shared = {} }
-  self.cache, self.stamps = state.cache(root, workspace, cache), state.folder(root, workspace) .. "/wrap"
+  self.cache, self.stamps =
+    state.cache(root, workspace, cache), state.folder(root, workspace) .. "/wrap"
   setmetatable(self, Folders)
   local folders = context.eval.settings.wrap.folders
   for _, name in ipairs(tables.sorted_keys(folders)) do

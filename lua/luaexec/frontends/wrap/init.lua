@@ -7,7 +7,6 @@ local new_folders = require "luaexec.frontends.wrap.folders"
 local new_keys = require "luaexec.frontends.wrap.keys"
 local new_ledger = require "luaexec.frontends.wrap.ledger"
 local new_openings = require "luaexec.frontends.wrap.openings"
-local new_screen = require "luaexec.frontends.wrap.screen"
 local pending = require "luaexec.frontends.pending"
 local start_command = require "luaexec.frontends.wrap.command"
 local tables = require "luaexec.base.tables"
@@ -108,7 +107,8 @@ function Guest:amend(spec)
   end
   spec.argv = tables.append({ self.program, "lead-job", spec.argv[1] }, words)
   self.variables = tables.overlay(spec.env, self.keys.variables)
-  spec.env, spec.credentials = self.variables, tables.append(self.keys.credentials, spec.credentials)
+  spec.env, spec.credentials =
+    self.variables, tables.append(self.keys.credentials, spec.credentials)
   spec.credentials = spec.credentials[1] and spec.credentials or nil
   spec.guest, spec.authority = self, self:authority(assert(spec.authority))
   spec.history = self.ledger --[[@as RequestHistory]]
@@ -161,7 +161,8 @@ end
 ---@return UserAnswer
 function Guest:ask(question, line)
   local eval = self.context.eval
-  local answer = self.can_ask and unless({ self.process.exited }, self.screen.ask, self.screen, question)
+  local answer = self.can_ask
+    and unless({ self.process.exited }, self.screen.ask, self.screen, question)
   self.advice = nil
   if answer or self.process.exited.is_set then
     return answer or "no"
@@ -188,7 +189,10 @@ end
 ---@return string
 function Guest:word(reason, was_asked)
   local sequel = was_asked and " " .. (self.advice or "The user declined.") or ""
-  return ("luaexec: %s%s\n"):format(text.printable(self:redact(reason)):gsub("[^.]$", "%0."), sequel)
+  return ("luaexec: %s%s\n"):format(
+    text.printable(self:redact(reason)):gsub("[^.]$", "%0."),
+    sequel
+  )
 end
 
 ---@param result Result the whole run's
@@ -206,12 +210,13 @@ function Guest:conclude(result)
 end
 
 ---@param caller Caller the command line's, which is changed
----@param heard Console
-function Guest:take_over(caller, heard)
+---@param screen AgentsScreen
+function Guest:take_over(caller, screen)
   local hear = assert(caller.on_event)
-  self.screen = new_screen(heard, function()
+  self.screen = screen
+  function screen.before_suspending()
     local _ = self.ledger and self.ledger:cut()
-  end)
+  end
   self.can_ask, caller.guest, caller.program = caller.ask ~= nil, self, self.program
   caller.ask = caller.ask and function(question)
     return self.screen:ask(question)
@@ -233,5 +238,8 @@ end
 ---@param is_approved boolean?
 ---@return Guest
 return function(program, is_approved)
-  return setmetatable({ program = program, is_approved = is_approved, owners = {}, notes = {} }, Guest)
+  return setmetatable(
+    { program = program, is_approved = is_approved, owners = {}, notes = {} },
+    Guest
+  )
 end

@@ -34,7 +34,8 @@ Keys.__index = Keys
 
 local MOST_STAND_INS = 8
 
-local WITHHELD = "the secret in %s of %s is a stand-in that no host accepts; wrap.keys would lend it"
+local WITHHELD =
+  "the secret in %s of %s is a stand-in that no host accepts; wrap.keys would lend it"
 local UNSAVED = "the refreshed login could not be saved, so log in again: %s"
 
 ---@param slot KeySlot
@@ -101,7 +102,8 @@ end
 ---@return KeySlot
 function Keys:add_field(file, field, terms)
   file = paths.absolute(file)
-  local slot = { name = field .. " in " .. file, file = file, field = field, terms = terms, loans = {} }
+  local slot =
+    { name = field .. " in " .. file, file = file, field = field, terms = terms, loans = {} }
   slot.seen = fingerprint.of((paths.resolve(file)))
   self:take(slot, (settings_file.find(settings_file.read(file), field)))
   self.slots[#self.slots + 1] = slot
@@ -164,7 +166,10 @@ end
 function Keys:add_found(found, name)
   local place = found.field .. " in " .. name
   if found.server then
-    local terms = self:terms({ hosts = { found.server }, in_query = found.server:find(found.value, 1, true) ~= nil })
+    local terms = self:terms({
+      hosts = { found.server },
+      in_query = found.server:find(found.value, 1, true) ~= nil,
+    })
     self:assign({ name = place, terms = terms, loans = {} }, found.value)
     return
   end
@@ -203,7 +208,8 @@ return function(context)
     self:add_login(login)
   end
   for _, key in ipairs(settings.keys) do
-    local slot = key.env and self:add_variable(key) or self:add_field(key.file, key.field, self:terms(key))
+    local slot = key.env and self:add_variable(key)
+      or self:add_field(key.file, key.field, self:terms(key))
     tables.append(self.hosts, slot.value and key.hosts or nil)
   end
   return self

@@ -27,9 +27,14 @@ local MOST_NAMED = 8
 function Ledger:new_recording(writer)
   local fields = { time = core.wall_clock(), kind = writer.is_agent and "patch" or "exec" }
   fields.command = writer.name
-  return new_recording(self.history, self.history.own.limits, ("%016x"):format(math.random(0)), function()
-    return fields
-  end)
+  return new_recording(
+    self.history,
+    self.history.own.limits,
+    ("%016x"):format(math.random(0)),
+    function()
+      return fields
+    end
+  )
 end
 
 ---@param burst Recording
@@ -78,7 +83,8 @@ function Ledger:lend(send)
   local writer = self.writer
   if not self.open or self.open.writer ~= writer then
     self:cut()
-    self.open = { writer = writer, burst = not writer.history and self:new_recording(writer) or nil }
+    self.open =
+      { writer = writer, burst = not writer.history and self:new_recording(writer) or nil }
     local _ = self.open.burst and loop.spawn(self.cut_when_quiet, self, self.open.burst)
   end
   local recording = self.open.burst or assert(writer.history).own

@@ -23,10 +23,11 @@ local REFERENCES = { "^%u+_[%u%d_]+$", "^%$[%u_]+$", "%${[%w_:-]+}", "{%a+:.*}",
 function masks.stand_in(value, place)
   local claims, secret = value:match("^(eyJ[%w_-]*%.[%w_-]+%.)([%w_-]+)$")
   local digest = state.key(place)
-  return (claims or "") .. stand_in_for(secret or value, function(most)
-    digest = state.key(digest)
-    return tonumber(digest:sub(1, 8), 16) % most + 1
-  end)
+  return (claims or "")
+    .. stand_in_for(secret or value, function(most)
+      digest = state.key(digest)
+      return tonumber(digest:sub(1, 8), 16) % most + 1
+    end)
 end
 
 ---@param name string
@@ -41,7 +42,9 @@ local function secrets_in(name, value)
   end
   local is_whole = secrets.is_token(value) or secrets.is_setting(name, value)
   local is_line = value:find(" ") and not secrets.private_key(value)
-  return parts or is_whole and { is_line and value:match("^%a+ (%S+)$") or not is_line and value or nil } or {}
+  return parts
+    or is_whole and { is_line and value:match("^%a+ (%S+)$") or not is_line and value or nil }
+    or {}
 end
 
 ---@param holders table[]
@@ -81,7 +84,8 @@ function masks.survey(contents, name)
     return a.field < b.field
   end)
   for word in contents:gmatch("[%w_.-]+") do -- one in a comment, say
-    found[#found + 1] = #word >= 20 and secrets.is_token(word) and { value = word, field = "" } or nil
+    found[#found + 1] = #word >= 20 and secrets.is_token(word) and { value = word, field = "" }
+      or nil
   end
   return found, mcp
 end
@@ -109,7 +113,10 @@ function masks.apply(contents, name, stand_ins)
   settings_file.walk(settings_file.decode(contents, name), function(text, path)
     for _, value in ipairs(values) do
       if text:find(value, 1, true) then
-        fail("the secret in %s cannot be replaced; write it without escapes", table.concat(path, "."))
+        fail(
+          "the secret in %s cannot be replaced; write it without escapes",
+          table.concat(path, ".")
+        )
       end
     end
   end)

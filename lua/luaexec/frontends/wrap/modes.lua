@@ -103,7 +103,8 @@ local function drawing_in(text)
   text = text:gsub("\27[%]P_][^\7\27]*\27\\", ""):gsub("\27%][^\7\27]*\7", ""):gsub("\7", "")
   return (
     text:gsub("\27%[([0-?]*[ -/]*)([@-~])", function(parameters, letter)
-      local draws = not parameters:find("[^%d;:]") and not letter:find("[cnt]") or parameters == "?7"
+      local draws = not parameters:find("[^%d;:]") and not letter:find("[cnt]")
+        or parameters == "?7"
       return not draws and "" or nil
     end)
   )

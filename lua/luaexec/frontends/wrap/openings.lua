@@ -20,6 +20,8 @@ local tables = require "luaexec.base.tables"
 local Openings = {}
 Openings.__index = Openings
 
+local LISTS = { network = { "internal", "host_ports" }, keys = { "fetch", "push" } }
+
 ---@param sandbox SandboxSettings
 ---@return Opening
 local function opening_of(sandbox)
@@ -38,7 +40,7 @@ local function opening_of(sandbox)
 end
 
 function Openings:gather()
-  for part, names in pairs({ network = { "internal", "host_ports" }, keys = { "fetch", "push" } }) do
+  for part, names in pairs(LISTS) do
     for _, name in ipairs(names) do
       self[part][name] = {}
       for _, opening in ipairs(self.open) do
@@ -63,7 +65,8 @@ end
 function Openings:add(context, variables)
   local plan = assert(context.plan)
   local opening = opening_of(plan.sandbox --[[@as SandboxSettings]])
-  opening.credentials = context.eval.settings.credentials[1] and credentials.lend(context, plan) or {}
+  opening.credentials = context.eval.settings.credentials[1] and credentials.lend(context, plan)
+    or {}
   for _, each in ipairs(opening.credentials) do
     each.stand_in = each.env and not each.in_body and variables[each.env] or each.stand_in
   end

@@ -47,7 +47,8 @@ return function(own, private, stamp)
   local users, agents = list(own), list(private)
   local alike = core.json.decode(disk.read(stamp) or "{}")
   for name in pairs(tables.overlay(users, agents)) do
-    local mine, theirs, before = users[name], agents[name], math.tointeger(tonumber(alike[name] or ""))
+    local mine, theirs, before =
+      users[name], agents[name], math.tointeger(tonumber(alike[name] or ""))
     if theirs and theirs ~= before and theirs ~= mine then
       if mine and mine ~= before then
         must(files.rename(own .. name, ("%s%s.before-%d"):format(own, name, os.time()), "new"))

@@ -39,5 +39,8 @@ end
 ---@return any
 return function(view)
   local keys = view.settings.keys --[[@as table]]
-  return keys.may_grow or keys.fetch and keys.fetch[1] or keys.push and keys.push[1] or keys.sign and may_sign(view)
+  return keys.may_grow
+    or keys.fetch and keys.fetch[1]
+    or keys.push and keys.push[1]
+    or keys.sign and may_sign(view)
 end

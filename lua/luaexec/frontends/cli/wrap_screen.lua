@@ -83,10 +83,8 @@ function Screen:ask(question)
 end
 
 ---@param heard Console
----@param before_suspending function
 ---@return AgentsScreen
-return function(heard, before_suspending)
+return function(heard)
   local self = { heard = heard, modes = new_modes(), turns = new_turns(), writing = new_turns() }
-  self.before_suspending = before_suspending
   return setmetatable(self, Screen)
 end
