@@ -186,36 +186,21 @@ function toml.decode(contents)
   return tree
 end
 
----Takes the value that stands here. An inline table's strings lie below its path.
----@param path string[]
----@param found table<string, string>
-function Reader:gather(path, found)
-  if not self:take("{") then
-    local value = self:string()
-    found[table.concat(path, ".")] = value
-    local _ = value or self:value()
-    return
-  end
-  while self:take("[%s,]*") and not self:take("}") do
-    if not self:take("#[^\n]*") then
-      local below = { table.unpack(path) }
-      self:key(below)
-      self:take("=[ \t]*")
-      self:gather(below, found)
-    end
-  end
-end
-
 ---Raises if the text is not TOML.
 ---@param contents string
 ---@return table<string, string> by dotted path, however it is written; none of those in arrays
 function toml.strings(contents)
   local found = {}
-  for _, statement in ipairs(toml.statements(contents)) do
-    if statement.value then
-      setmetatable({ text = statement.value, at = 1 }, Reader):gather(statement.path, found)
+  local function gather(tree, prefix)
+    for key, value in pairs(tree) do
+      if type(key) == "string" and type(value) == "table" then
+        gather(value, prefix .. key .. ".")
+      elseif type(key) == "string" then
+        found[prefix .. key] = value
+      end
     end
   end
+  gather(toml.decode(contents), "")
   return found
 end
 
