@@ -59,6 +59,7 @@ make_initramfs() {
 
 # Debian 12's parser knows no `userns` rule. Debian 13's comes with its own C library.
 fetch_apparmor() {
+    # shellcheck disable=SC2034 # use_sources sets it, and is to leave the caller's alone
     local cache=$cache/trixie sources
     use_sources deb trixie
     cached "$1" unpack_system apparmor

@@ -96,7 +96,7 @@ function OWN_WAYS.yarn(survey, place)
 end
 
 ---@param survey Survey
----@return table<string, string> cargo's settings, each by the name of the variable that overrides it
+---@return table<string, string?> cargo's settings, each by the name of the variable that overrides it
 local function cargo_settings(survey)
   local settings = {}
   for _, name in ipairs({ "config.toml", "config", "credentials.toml", "credentials" }) do
