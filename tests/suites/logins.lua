@@ -153,9 +153,9 @@ function suite:test_pip_logs_in_by_its_address_or_by_netrc()
 end
 
 function suite:test_cargo_gets_a_stand_in_for_the_token_of_its_registry()
-  self:needs("cargo")
-  local minor = self:spawn({ "cargo", "--version" }).wait().stdout:match("^cargo 1%.(%d+)")
-  lu.skipIf(tonumber(minor or 0) < 74, "this cargo knows no private registries")
+  local rust = (os.getenv("LUAEXEC_TOOLS") or scene.source .. "/build/tools") .. "/rust/bin"
+  lu.skipIf(not self:exists(rust), "a recent cargo is not installed; .ci/tools installs it")
+  self.env.PATH = rust .. ":" .. self.env.PATH
   local address = self:registry()
   self:write(
     self.outside .. "/served/cargo/index/config.json",
