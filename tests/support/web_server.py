@@ -2,7 +2,7 @@
 
 It listens on $PORT or any, prints that, and then a line for each request.
 
-    /bytes/N    N zero bytes
+    /bytes/N    N bytes that look like an archive's
     /echo       the request's body
     /git/...    the repositories in FOLDER, by git's smart protocol
     otherwise   the files in FOLDER
@@ -14,7 +14,7 @@ import ssl
 import subprocess
 import sys
 
-BLOCK = memoryview(bytes(1 << 20))
+BLOCK = memoryview(os.urandom(1 << 20))
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -39,7 +39,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.rfile.readline()
         return b"".join(chunks)
 
-    def send_zeros(self, count):
+    def send_noise(self, count):
         self.begin(count)
         for sent in range(0, count, len(BLOCK)):
             self.wfile.write(BLOCK[: count - sent])
@@ -64,7 +64,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
     def do_GET(self):
         if self.path.startswith("/bytes/"):
-            self.send_zeros(int(self.path.removeprefix("/bytes/")))
+            self.send_noise(int(self.path.removeprefix("/bytes/")))
         elif self.path.startswith("/git/"):
             self.send_git()
         elif self.path == "/echo":

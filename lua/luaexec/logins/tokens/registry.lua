@@ -112,7 +112,7 @@ end
 ---cargo asks for no file of a private registry until it has a token, so it gets a stand-in.
 function OWN_WAYS.cargo(survey, place, may_write)
   local settings, tokens = cargo_settings(survey), {}
-  settings.CARGO_REGISTRY_INDEX = may_write and "https://crates.io" or nil
+  settings.CARGO_REGISTRY_INDEX = may_write and "https://crates.io" or ""
   for _, name in ipairs(tables.sorted_keys(settings)) do
     local prefix = name:match("^(CARGO_REGISTR.+)_TOKEN$")
     local index = prefix and url.parse(settings[prefix .. "_INDEX"] or "")
