@@ -148,6 +148,16 @@ local function merge(lists)
   return merged
 end
 
+---@param changes KeptChange[]
+---@return table<string, KeptChange>
+local function index_by_path(changes)
+  local by_path = {}
+  for _, change in ipairs(changes) do
+    by_path[change.path] = change
+  end
+  return by_path
+end
+
 ---@param lists KeptChange[][]
 ---@return Change[]
 function History:public_changes(lists)
@@ -155,13 +165,12 @@ function History:public_changes(lists)
   local versions = kept[1] and new_versions(self.workspace, function()
     return lists
   end)
+  local by_path
   for _, side in ipairs({ "old", "new" }) do
     methods[side] = function(change)
-      for _, known in ipairs(kept) do
-        if known.path == change.path then
-          return known[side] and versions:read(known[side])
-        end
-      end
+      by_path = by_path or index_by_path(kept)
+      local known = by_path[change.path]
+      return known and known[side] and versions:read(known[side])
     end
   end
   local class = { __index = methods }

@@ -15,6 +15,7 @@ local loop = require "luaexec.base.loop"
 
 local changes_file = {}
 
+local COUNT = "<I4"
 local CHANGE = "<s4s1s4B" -- the path, the change, from, and flags; then the old and the new version
 local VERSION = "<s1I2i8i8i8I4s2s1s1s2"
 local SUMMED, LOST, HAS_OLD, HAS_NEW = 1, 2, 4, 8
@@ -49,18 +50,25 @@ end
 
 ---@param folder string the request's
 ---@param changes KeptChange[]
----@return integer size
-function changes_file.write(folder, changes)
-  local rows, skipped = {}, #folder + 1
+---@return string
+function changes_file.pack(folder, changes)
+  local rows, skipped = { COUNT:pack(#changes) }, #folder + 1
   for index, change in ipairs(changes) do
     local flags = (change.summed and SUMMED or 0) | (change.lost and LOST or 0)
     flags = flags | (change.old and HAS_OLD or 0) | (change.new and HAS_NEW or 0)
-    rows[index] = CHANGE:pack(change.path, change.change, change.from or "", flags)
+    rows[index + 1] = CHANGE:pack(change.path, change.change, change.from or "", flags)
       .. pack(change.old, skipped)
       .. pack(change.new, skipped)
     loop.share()
   end
-  local text = ("<I4"):pack(#rows) .. table.concat(rows)
+  return table.concat(rows)
+end
+
+---@param folder string the request's
+---@param changes KeptChange[]
+---@return integer size
+function changes_file.write(folder, changes)
+  local text = changes_file.pack(folder, changes)
   disk.write(folder .. "/changes", text)
   return #text
 end
@@ -87,23 +95,61 @@ local function unpack(text, at, folder)
 end
 
 ---@param text string
+---@param at integer
+---@param folder string the request's
+---@return KeptChange
+---@return integer next
+function changes_file.unpack(text, at, folder)
+  local path, kind, from, flags, next = CHANGE:unpack(text, at)
+  local change = { path = path, change = kind, from = unless_empty(from) }
+  change.summed, change.lost = flags & SUMMED ~= 0 or nil, flags & LOST ~= 0 or nil
+  if flags & HAS_OLD ~= 0 then
+    change.old, next = unpack(text, next, folder)
+  end
+  if flags & HAS_NEW ~= 0 then
+    change.new, next = unpack(text, next, folder)
+  end
+  return changes_file.complete(change), next
+end
+
+---@param text string
+---@param at integer
+---@return string type
+---@return integer size
+---@return integer modified
+---@return integer next
+local function skim_version(text, at)
+  local type, _, size, modified, _, _, _, _, _, _, next = VERSION:unpack(text, at)
+  return type, size, modified, next
+end
+
+---Makes no tables. `old` and `new` are types; the size and the time are the old version's.
+---@param text string
+---@param visit fun(offset: integer, path: string, is_summed: boolean, old: string?, new: string?, size: integer, modified: integer)
+function changes_file.skim(text, visit)
+  local count, at = COUNT:unpack(text)
+  for _ = 1, count do
+    local path, _, _, flags, next = CHANGE:unpack(text, at)
+    local old, new, size, modified = nil, nil, 0, 0
+    if flags & HAS_OLD ~= 0 then
+      old, size, modified, next = skim_version(text, next)
+    end
+    if flags & HAS_NEW ~= 0 then
+      new, _, _, next = skim_version(text, next)
+    end
+    visit(at, path, flags & SUMMED ~= 0, old, new, size, modified)
+    at = next
+    loop.share()
+  end
+end
+
+---@param text string
 ---@param folder string
 ---@return KeptChange[]
 local function parse(text, folder)
-  local changes, count, at = {}, ("<I4"):unpack(text)
+  local changes, count, at = {}, COUNT:unpack(text)
   for index = 1, count do
-    local change = {}
-    local from, flags
-    change.path, change.change, from, flags, at = CHANGE:unpack(text, at)
-    change.from, change.summed = unless_empty(from), flags & SUMMED ~= 0 or nil
-    change.lost = flags & LOST ~= 0 or nil
-    if flags & HAS_OLD ~= 0 then
-      change.old, at = unpack(text, at, folder)
-    end
-    if flags & HAS_NEW ~= 0 then
-      change.new, at = unpack(text, at, folder)
-    end
-    changes[index] = changes_file.complete(change)
+    changes[index], at = changes_file.unpack(text, at, folder)
     loop.share()
   end
   return changes

@@ -11,6 +11,10 @@ local version = require "luaexec.workspace.history.version"
 
 local OWNER_WRITES = tonumber("200", 8)
 
+-- The tables that are made of a journal are so many times its size. Hardly any is garbage, so the
+-- collector gets that much credit.
+local GROWTH, MOST_CREDIT = 32, 256 << 20
+
 ---@class Comparison
 ---@field workspace string
 ---@field live table<string, string> by id: the path of each new version of a file
@@ -84,7 +88,7 @@ end
 ---@param left Left?
 ---@return KeptChange?
 function Comparison:change_at(path, node, left)
-  local change = { path = path, new = left and left.version }
+  local change = { path = path, change = "", type = "", size = 0, new = left and left.version }
   change.summed = node and node.is_summed or left and left.node.is_summed or nil
   local origin = left and left.version.type == "file" and left.node.origin
   change.from = origin ~= path and origin or nil
@@ -160,6 +164,7 @@ end
 ---@return boolean is_partial there may be more
 return function(journal, folder, workspace, is_cut_short)
   local status = assert(core.files.stat(journal))
+  collectgarbage("step", -(math.min(status.size * GROWTH, MOST_CREDIT) // 1024 + 1))
   local notes = read_notes(assert(disk.read(journal)), folder)
   drop_unmade_move(notes, workspace)
   local survey = survey_of(replay(notes), workspace)

@@ -1,12 +1,13 @@
 -- Follows a file back through the history, to the version that was there before commands began to
 -- change it. There is none if they have made it.
+local changes_file = require "luaexec.workspace.history.changes_file"
 local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
 local log = require "luaexec.workspace.history.log"
-local loop = require "luaexec.base.loop"
 local new_novelties = require "luaexec.workspace.history.novelties"
+local new_steps = require "luaexec.workspace.history.steps"
 local new_versions = require "luaexec.workspace.history.versions"
 local paths = require "luaexec.base.paths"
-local tables = require "luaexec.base.tables"
 
 ---@class Origin
 ---@field path string real, where the user had it
@@ -14,37 +15,20 @@ local tables = require "luaexec.base.tables"
 ---@field read? fun(limit: integer): string? that version's contents
 ---@field is_recorded? boolean no command can have made it unnoticed
 
----One request's change to one file.
----@class OriginStep
----@field change KeptChange
----@field entry HistoryEntry
----@field earlier? OriginStep at the same path
----@field sources OriginStep[] the user's files that this one may have been made of
-
 ---@class Origins
 ---@field store Store
 ---@field workspace string
 ---@field stamp? integer changes when a request begins or ends its changes
 ---@field running_since? integer when the oldest of the requests that are running began
 ---@field has_running? boolean the steps include those of requests that are running
----@field latest table<string, OriginStep> by relative path
----@field gone table<string, OriginStep> the removals, by likeness()
----@field summed table<string, OriginStep> the first step of each folder that is summed up
----@field receivers string[] the real paths of those into which a removed file may have gone
----@field traced table<OriginStep, Origin|false>
+---@field entries HistoryEntry[] that have changed anything, oldest first
+---@field last_end integer of those that have ended
+---@field steps? Steps of those entries, once they are needed
+---@field traced table<Step, Origin|false>
 ---@field versions Versions
 ---@field novelties Novelties
 local Origins = {}
 Origins.__index = Origins
-
-local MOST_NAMESAKES = 8
-
----What `mv` keeps of a file even from one file system to another.
----@param file Version|core.Stat
----@return string
-local function likeness(file)
-  return file.size .. ":" .. file.modified
-end
 
 ---@param file Version?
 ---@return Version?
@@ -59,72 +43,52 @@ local function is_same(a, b)
   return a == b or a ~= nil and b ~= nil and a.size == b.size and a.modified == b.modified
 end
 
----A file that was moved and then saved anew, as by `sed -i`, has only its name left.
----@param steps table<string, OriginStep> one request's, by path
-local function find_sources(steps)
-  local namesakes = {}
-  for path, step in pairs(steps) do
-    local name = not step.change.new and path:match("[^/]*$")
-    local list = name and (namesakes[name] or {})
-    if list and #list < MOST_NAMESAKES then
-      namesakes[name], list[#list + 1] = list, step
-    end
-  end
-  for path, step in pairs(steps) do
-    local change = step.change
-    step.sources = change.from and { steps[change.from] }
-      or not change.old and next(namesakes) and namesakes[path:match("[^/]*$")]
-      or step.sources
-  end
-end
-
-local NO_SOURCES = {}
-
----@param entry HistoryEntry later than those so far
----@param changes KeptChange[]
-function Origins:add(entry, changes)
-  local steps, summed, has_removed = {}, {}, false
-  for _, change in ipairs(changes) do
-    local path, old = change.path, unless_folder(change.old)
-    local step =
-      { change = change, entry = entry, earlier = self.latest[path], sources = NO_SOURCES }
-    if change.summed then
-      self.summed[path] = change.old and self.summed[path] or step
-      summed[#summed + 1] = change.new and paths.join(self.workspace, path)
-    elseif old or unless_folder(change.new) then
-      steps[path], self.latest[path] = step, step
-    end
-    if old and old.size > 0 and not change.new then
-      self.gone[likeness(old)], has_removed = step, true
-    end
-    loop.share()
-  end
-  tables.append(self.receivers, has_removed and summed or nil)
-  find_sources(steps)
-end
-
 ---@param with_running boolean their journals have to be replayed at each look
 function Origins:load(with_running)
-  local entries, lists = {}, {}
+  local entries = {}
+  self.last_end = 0
   for entry in log.entries(self.store.folder) do
     local is_running = not entry.bytes and self.novelties.journals[entry.id]
     entries[#entries + 1] = (entry.bytes or is_running and with_running) and entry or nil
     self.running_since = is_running and entry.time or self.running_since
+    self.last_end = math.max(self.last_end, entry.ended or 0)
   end
   table.sort(entries, function(a, b)
     local first, second = a.ended or math.maxinteger, b.ended or math.maxinteger
     return first < second or first == second and a.time < b.time
   end)
-  self.latest, self.gone, self.summed, self.receivers, self.traced = {}, {}, {}, {}, {}
-  for index, entry in ipairs(entries) do
-    lists[index] = self.store:all_changes(entry)
-    self.store.loaded[entry.id] = entry.bytes and lists[index] or nil
-    self:add(entry, lists[index])
-  end
+  self.entries, self.steps, self.traced = entries, nil, {}
   self.has_running = with_running and next(self.novelties.journals) ~= nil
   self.versions = new_versions(self.workspace, function()
+    local lists = {}
+    for index, entry in ipairs(entries) do
+      lists[index] = self:changes_of(entry)
+    end
     return lists
   end)
+end
+
+---@param entry HistoryEntry
+---@return KeptChange[]
+function Origins:changes_of(entry)
+  local changes = self.store:all_changes(entry)
+  self.store.loaded[entry.id] = entry.bytes and changes or nil
+  return changes
+end
+
+---A list that has expired, or that a power cut has torn, tells what it still can.
+---@return Steps
+function Origins:index()
+  if not self.steps then
+    local steps = new_steps()
+    for _, entry in ipairs(self.entries) do
+      local folder = self.store.folder .. "/kept/" .. entry.id
+      local text = not entry.bytes and changes_file.pack(folder, self:changes_of(entry))
+      pcall(steps.add, steps, entry, text or disk.read(folder .. "/changes"), folder)
+    end
+    self.steps = steps
+  end
+  return self.steps
 end
 
 ---Takes in what has happened since the last look.
@@ -159,10 +123,10 @@ function Origins:kept(path, file)
 end
 
 ---The user's version of what a step found at its path.
----@param step OriginStep
+---@param step Step
 ---@return Origin?
 function Origins:before(step)
-  local old, earlier = unless_folder(step.change.old), step.earlier
+  local old, earlier = unless_folder(step.change.old), self:index().earlier(step)
   if earlier and is_same(old, unless_folder(earlier.change.new)) then
     return self:after(earlier)
   end
@@ -171,16 +135,16 @@ end
 
 ---The user's version of what a step left. A file that is removed and made again, as by an editor's
 ---save or `git stash`, is the same file, unless the user was asked and let it go.
----@param step OriginStep
+---@param step Step
 ---@return Origin?
 function Origins:after(step)
   if self.traced[step] == nil then
     self.traced[step] = false -- copies may lead in a circle
     local new, origin = unless_folder(step.change.new), nil
-    for _, source in ipairs(step.sources) do
+    for _, source in ipairs(self:index().sources(step)) do
       origin = origin or self:before(source)
     end
-    local twin = new and not origin and self.gone[likeness(new)]
+    local twin = new and not origin and self:index():removal_of(new)
     origin = origin or twin and self:before(twin) or self:before(step)
     if origin and step.entry.is_discarding then
       origin = new and self:kept(step.change.path, new)
@@ -191,10 +155,11 @@ function Origins:after(step)
 end
 
 ---@param path string relative
----@return OriginStep? the first step of a folder around it in which changes are not recorded
+---@return Step? the first step of a folder around it in which changes are not recorded
 function Origins:summed_around(path)
-  local folder = next(self.summed) and path:match("^(.*)/")
-  return folder and (self.summed[folder] or self:summed_around(folder)) or nil
+  local summed = self:index().summed
+  local folder = next(summed) and path:match("^(.*)/")
+  return folder and (summed[folder] or self:summed_around(folder)) or nil
 end
 
 ---@param path string real
@@ -209,23 +174,36 @@ function Origins:untraced(path, stat)
   return { path = path, is_recorded = not summed }
 end
 
+---This spares the index for a file that has been written since the last request.
+---@param path string real
+---@param stat core.Stat
+---@return boolean
+function Origins:is_newer_than_all(path, stat)
+  return not next(self.novelties.journals)
+    and stat.changed > self.last_end
+    and (stat.modified > self.last_end or (core.files.birth(path) or 0) > self.last_end)
+end
+
 ---@param path string real, in the workspace
 ---@param stat core.Stat? what is there now
 ---@param time integer? to trace what was there when a request began at that time
 ---@return Origin? nil if commands made it, or if there is nothing
 ---@return integer? made when the last request began that changed it, if they did
 function Origins:trace(path, stat, time)
-  local name = paths.relative(path, self.workspace)
-  local is_unknown = stat and not time and not self.latest[name] and not self.gone[likeness(stat)]
+  if stat and not time and self:is_newer_than_all(path, stat) then
+    return { path = path, is_recorded = true }
+  end
+  local name, steps = paths.relative(path, self.workspace), self:index()
+  local is_unknown = stat and not time and not steps.latest[name] and not steps:removal_of(stat)
   if
     is_unknown and self.novelties:has(name, stat --[[@as core.Stat]])
   then
     return nil, self.running_since
   end
   self:include_running()
-  local step, first_since = self.latest[name], nil
+  local step, first_since = self:index():last_at(name), nil
   while time and step and step.entry.time >= time do
-    first_since, step = step, step.earlier
+    first_since, step = step, steps.earlier(step)
   end
   if first_since then
     return self:before(first_since)
@@ -245,7 +223,7 @@ function Origins:trace_stray(stat)
   if self.novelties:has_displaced(stat) then
     self:include_running()
   end
-  local step = self.gone[likeness(stat)]
+  local step = self:index():removal_of(stat)
   return step and self:before(step)
 end
 
@@ -257,13 +235,16 @@ function Origins:moved_into(folder)
     self:include_running()
   end
   local prefix, found = paths.relative(folder, self.workspace) .. "/", {}
-  for path, step in pairs(self.latest) do
-    local origin = step.change.new and path:sub(1, #prefix) == prefix and self:after(step)
+  local steps = self:index()
+  for path in pairs(steps.latest) do
+    local step = path:sub(1, #prefix) == prefix and steps:last_at(path)
+    local origin = step and step.change.new and self:after(step)
     local is_foreign = origin and not paths.within(origin.path, folder)
     found[#found + 1] = is_foreign and paths.join(self.workspace, path) or nil
   end
   table.sort(found)
-  for _, receiver in ipairs(self.receivers) do
+  for _, path in ipairs(steps.receivers) do
+    local receiver = paths.join(self.workspace, path)
     if paths.within(receiver, folder) or paths.within(folder, receiver) then
       return found, true
     end
