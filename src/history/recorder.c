@@ -291,9 +291,20 @@ void recorder_watch(struct recorder *self, const char *path, bool is_new)
     file = file && file->is_known ? file : add_file(self, &status);
     if (!file->is_open && self->watched_count < MOST_WATCHED)
         self->watched[self->watched_count++] =
-            (struct watched){fd_take(&fd), key_of(&status), self->serial};
+            (struct watched){fd_take(&fd), key_of(&status), self->serial, is_new};
     file->is_open = true;
     file->is_kept |= is_new;
+}
+
+bool recorder_watches_new(const struct recorder *self, const struct stat *status)
+{
+    const uint64_t key = key_of(status);
+
+    for (size_t i = self->watched_count; i-- > 0;) {
+        if (self->watched[i].key == key)
+            return self->watched[i].is_new;
+    }
+    return false;
 }
 
 /* The kernel grants a lease only on a file that nobody has open or mapped for writing. */

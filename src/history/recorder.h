@@ -31,6 +31,7 @@ struct recorder {
         int fd;
         uint64_t key;
         uint64_t serial;
+        bool is_new;
     } watched[MOST_WATCHED];
 };
 
@@ -60,6 +61,9 @@ void recorder_cancel(struct recorder *self, uint64_t serial);
 
 /* The last note's file, now at `path`, is the request's to change until nobody has it open. */
 void recorder_watch(struct recorder *self, const char *path, bool is_new);
+
+/* Whether the request has made the file, which is yet to be settled. */
+bool recorder_watches_new(const struct recorder *self, const struct stat *status);
 
 /* Notes how the files are that have been closed, so that later changes are known to be others'. */
 void recorder_settle(struct recorder *self);

@@ -92,13 +92,29 @@ static uint64_t number_after(const char *text, const char *label, int base)
     return found ? strtoull(found + strlen(label), NULL, base) : UINT64_MAX;
 }
 
+/* The file stays open for the thread's next call. It fails to read once that thread is gone. */
+static void read_status(pid_t thread, char *text, size_t capacity)
+{
+    static pid_t owner;
+    static int file = -1;
+    ssize_t size = thread == owner ? pread(file, text, capacity - 1, 0) : -1;
+    char path[32];
+
+    if (size <= 0) {
+        (void)snprintf(path, sizeof path, "%d/status", thread);
+        fd_close(&file);
+        file = open(path, O_RDONLY | O_CLOEXEC);
+        owner = thread;
+        size = pread(file, text, capacity - 1, 0);
+    }
+    text[size < 0 ? 0 : size] = '\0';
+}
+
 struct caller_status call_status(const struct call *call)
 {
-    char path[32];
     char text[8192];
 
-    (void)snprintf(path, sizeof path, "%d/status", call->thread);
-    read_control(AT_FDCWD, path, text, sizeof text);
+    read_status(call->thread, text, sizeof text);
     bool is_alone = number_after(text, "\nThreads:", 10) == 1;
     uint64_t shared = is_alone ? number_after(text, "\nShdPnd:", 16) : 0;
     uint64_t pending = shared | number_after(text, "\nSigPnd:", 16);

@@ -5,10 +5,13 @@
 #include "supervisor/judge.h"
 #include "supervisor/real_path.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/openat2.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 struct exec {
     char written[PATH_MAX];
@@ -36,12 +39,25 @@ static bool read_word(const struct call *call, uint64_t list, size_t index, stru
     return length >= 0;
 }
 
-static bool is_listed(const struct terms *terms, const char *path)
+static const char *last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
 
+    return slash ? slash + 1 : path;
+}
+
+static bool has_same_name(const char *path, const char *other)
+{
+    return strcmp(last_name(path), last_name(other)) == 0;
+}
+
+static bool is_listed(const struct terms *terms, const char *path)
+{
+    const char *name = last_name(path);
+
     FOR_EACH_RECORD (const char, pattern, &terms->programs, LAYOUT_PROGRAM) {
-        if (fnmatch(pattern, slash ? slash + 1 : path, 0) == 0)
+        bool may_match = *pattern == *name || !isalnum((unsigned char)*pattern);
+        if (may_match && fnmatch(pattern, name, 0) == 0)
             return true;
     }
     return false;
@@ -60,6 +76,31 @@ static long defuse(const struct call *call, struct iovec line)
         process_vm_writev(call->thread, &ours, 1, &line, 1, 0) != (ssize_t)ours.iov_len)
         return commands_dismiss((struct span){0});
     return GO_ON;
+}
+
+/*
+ * Then the file's real name is the written one, and no walk is needed to learn it. Only a
+ * descriptor's link in /proc could lead elsewhere for the caller, and none is followed.
+ */
+static bool ends_in_no_link(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_MAGICLINKS};
+    SCOPED int fd = *path == '/' ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how) : -1;
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Returns GO_ON if there is nothing to run, as mostly on the way along PATH. */
+static int find_program(const struct call *call, int start, struct exec *exec)
+{
+    int status = place_find(&exec->file, call, start, exec->written, LOOKUP_FOLLOW);
+
+    place_close(&exec->file);
+    if (status < 0 || !S_ISREG(exec->file.status.st_mode) || !(exec->file.status.st_mode & 0111))
+        return GO_ON;
+    return is_hidden(call->terms, exec->file.path) ? -EACCES : 0;
 }
 
 static long ask(const struct call *call, struct exec *exec)
@@ -98,16 +139,17 @@ long handle_exec(const struct call *call)
     if ((terms->programs.size == 0 && !terms->options.guards_reads && !is_agents) ||
         call_read_text(call, arguments[0], exec.written, sizeof exec.written) < 0)
         return GO_ON;
-    int status = place_find(&exec.file, call, start, exec.written, LOOKUP_FOLLOW);
-    place_close(&exec.file);
-    if (status < 0 || !S_ISREG(exec.file.status.st_mode) || !(exec.file.status.st_mode & 0111))
-        return GO_ON; /* as most are, on the way along PATH */
-    if (is_hidden(terms, exec.file.path))
-        return -EACCES;
     exec.size = 0;
     bool has_more = read_word(call, arguments[1], 0, &exec);
-    if (!is_agents && !is_listed(terms, exec.written) && !is_listed(terms, exec.file.path) &&
-        !(has_more && is_listed(terms, exec.words)))
+    bool is_wanted =
+        is_agents || is_listed(terms, exec.written) ||
+        (has_more && !has_same_name(exec.words, exec.written) && is_listed(terms, exec.words));
+    if (!is_wanted && !terms->options.guards_reads && ends_in_no_link(exec.written))
+        return GO_ON;
+    int status = find_program(call, start, &exec);
+    if (status < 0)
+        return status;
+    if (!is_wanted && !is_listed(terms, exec.file.path))
         return GO_ON;
     for (size_t index = 1; has_more; index++)
         has_more = read_word(call, arguments[1], index, &exec);

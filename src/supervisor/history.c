@@ -25,6 +25,7 @@ static struct {
     bool is_refused;
     struct recorder recorder;
     int64_t next_look;
+    uint64_t questions;  /* their count at the last change */
     uint64_t serial;     /* before the change in hand */
     const char *watched; /* what that change writes to */
     bool is_new;
@@ -70,11 +71,14 @@ static void begin_recording(void)
     history.serial = history.recorder.serial;
 }
 
-/* A call may have been held for long, so the main loop's last look at the tether is too old. */
+/* After a question, the main loop's last look at the tether may be too old. */
 static void begin_change(void)
 {
-    if (history.lent.count > 0 && poll(&(struct pollfd){history_tether(), POLLIN, 0}, 1, 0) > 0)
+    bool may_be_pulled = history.lent.count > 0 && history.questions != host_question_count();
+
+    if (may_be_pulled && poll(&(struct pollfd){history_tether(), POLLIN, 0}, 1, 0) > 0)
         history_end();
+    history.questions = host_question_count();
     history.serial = history.recorder.serial;
     history.watched = NULL;
 }
@@ -217,6 +221,12 @@ static void note_link(const struct change *change, const char *to)
         note(NOTE_CREATE, to, &change->place);
 }
 
+/* Whatever unpacks or copies files sets the mode and the times of each while it has it open. */
+static bool is_noted_at_close(const struct place *place)
+{
+    return place->status.st_nlink == 1 && recorder_watches_new(&history.recorder, &place->status);
+}
+
 static void note_change(const struct change *change, const char *path)
 {
     const struct place *place = &change->place;
@@ -224,10 +234,11 @@ static void note_change(const struct change *change, const char *path)
     if (change->action == OPEN || change->action == TRUNCATE) {
         note_write(change, path);
     } else if (change->action == SET_TIMES) {
-        note_file(NOTE_REDATE, path, place);
-    } else if (change->action == SET_MODE ||
-               change->action == SET_XATTR) { /* an ACL sets the mode */
-        note(NOTE_SEE, path, place);
+        if (!is_noted_at_close(place))
+            note_file(NOTE_REDATE, path, place);
+    } else if (change->action == SET_MODE || change->action == SET_XATTR) {
+        if (!is_noted_at_close(place)) /* an ACL sets the mode too */
+            note(NOTE_SEE, path, place);
     } else if (change->action == REMOVE) {
         note(NOTE_REMOVE, path, place);
         if (S_ISDIR(place->status.st_mode))

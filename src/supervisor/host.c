@@ -11,6 +11,13 @@
 #include <signal.h>
 #include <stdio.h>
 
+static uint64_t question_count;
+
+uint64_t host_question_count(void)
+{
+    return question_count;
+}
+
 void question_add(struct question *question, const char *name, const void *value, size_t size)
 {
     question->parts[question->count++] = (struct span){name, strlen(name)};
@@ -82,6 +89,7 @@ int host_ask_for_fds(const struct question *question, struct span *text, struct 
         uint32_t size;
     } head;
 
+    question_count++;
     if (send_question(question) < 0)
         return -EIO;
     await_answer(question->is_news);

@@ -43,7 +43,10 @@ void question_add_caller(struct question *question, const struct call *call);
 /* Returns the verdict. The text is valid until the next question; `text` may be NULL. */
 int host_ask(const struct question *question, struct span *text);
 
-/* As that, for an answer that brings descriptors. */
+/* Counts the questions so far. Any of them may have taken long. */
+uint64_t host_question_count(void);
+
+/* As host_ask(), for an answer that brings descriptors. */
 int host_ask_for_fds(const struct question *question, struct span *text, struct fd_list *fds);
 
 #endif
