@@ -163,10 +163,47 @@ function suite:test_what_tools_make_again_is_summed_up()
     changes_of(result),
     "deleted draft, deleted node_modules/ (summed), modified target/ (summed)"
   )
-  lu.assertStrContains(select(2, self:try_undo()), "not kept:\n    node_modules\n    target")
+  lu.assertStrContains(self:undo(), "this stays as it is: node_modules, target")
   lu.assertEquals({ self:read("draft"), self:exists("node_modules") }, { "draft\n", false })
   result = self:takes_back("mkdir -p node_modules/b; touch node_modules/b/{1..9}")
   lu.assertEquals(changes_of(result), "added node_modules/ (summed)")
+end
+
+-- The workspace and the state share a disk of 4 MiB, which goes with the script.
+local SMALL_DISK = [[
+mkdir ../disk; mount -t tmpfs -o size=4m none ../disk; mkdir ../disk/work; cd ../disk/work
+export XDG_STATE_HOME=${PWD%/*}/state
+run() { "$LUAEXEC" --json "$POLICY" "$1" | grep -o '"undoable":[a-z]*'; }
+undo() { "$LUAEXEC" undo "$@" >/dev/null 2>&1 && echo undone || echo "undo: $?"; }
+seq 20000 >a; seq 30000 >b; echo 1 >c; run 'echo 2 >c'
+]]
+
+function suite:on_a_small_disk(script)
+  self:needs_namespaces()
+  local env =
+    { LUAEXEC = scene.program, POLICY = self:policy(POLICY), SCRIPT = SMALL_DISK .. script }
+  local said = self:sh('unshare --map-root-user --mount bash -c "$SCRIPT"', { env = env })
+  return (said:gsub("%s+", " "))
+end
+
+function suite:test_a_command_that_fills_the_disk_loses_only_what_needs_a_copy()
+  local said = self:on_a_small_disk([[
+    run 'rm a; cat /dev/zero >fill; echo >b'
+    rm fill; undo; seq 20000 | cmp - a && "$LUAEXEC" log | grep -ow 'killed\|b (not kept)']])
+  lu.assertEquals(said, '"undoable":true "undoable":false undo: 3 b (not kept) ')
+end
+
+function suite:test_on_a_full_disk_nothing_is_said_to_be_kept()
+  local said = self:on_a_small_disk([[
+    cat /dev/zero >../fill; run 'rm a'; rm ../fill; undo; cat c]])
+  lu.assertEquals(said, '"undoable":true "undoable":false undo: 3 2 ')
+end
+
+function suite:test_an_undo_that_finds_no_room_changes_nothing()
+  local said = self:on_a_small_disk([[
+    run 'echo >a; echo >b'; cat /dev/zero >../fill; undo; cat a b | wc -c
+    rm ../fill; undo; cat a b | wc -l]])
+  lu.assertEquals(said, '"undoable":true "undoable":true undo: 125 2 undone 50000 ')
 end
 
 function suite:test_a_tracked_file_is_never_summed_up()

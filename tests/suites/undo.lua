@@ -44,6 +44,74 @@ function suite:test_since_refuses_to_lose_an_edit_between_two_requests()
   lu.assertEquals(self:read("a"), "a\n1\nmine\n")
 end
 
+local PLANT = [[printf '[core]\nfsmonitor = touch planted\n' >x/config]]
+local SIGNS = "mkdir -p x/objects x/refs; echo 'ref: refs/heads/main' >x/HEAD"
+
+function suite:test_an_undo_puts_no_config_into_what_has_become_a_repository()
+  self:succeeds(POLICY, "mkdir x; " .. PLANT)
+  local removal = self:run(POLICY, "rm x/config").id
+  self:succeeds(POLICY, SIGNS)
+  self:refuses_undo("git would then obey x/config", removal)
+  self:undo("--since", removal)
+  lu.assertEquals(self:sh("ls x"), "config\n")
+end
+
+function suite:test_an_undo_makes_no_repository_around_a_later_config()
+  self:succeeds(POLICY, SIGNS)
+  local removal = self:run(POLICY, "rm x/HEAD").id
+  self:succeeds(POLICY, PLANT)
+  self:refuses_undo("git would then obey x/config", removal)
+  self:sh("rm x/config")
+  self:undo(removal)
+end
+
+function suite:test_an_undo_completes_no_repository_around_an_earlier_config()
+  self:succeeds(POLICY, SIGNS .. "; rmdir x/objects; " .. PLANT)
+  local removal = self:run(POLICY, "rm x/HEAD").id
+  self:succeeds(POLICY, "mkdir x/objects")
+  self:refuses_undo("git would then obey x/objects", removal)
+end
+
+function suite:test_an_undo_brings_back_no_hooks_path_over_later_hooks()
+  for _, trust in ipairs({ "git config core.hooksPath checks", "ln -s ../../checks/x .git/hooks" }) do
+    self:sh("rm -rf a; git init -q a/b; cd a/b; " .. trust)
+    local removal = self:run(POLICY, "rm -rf a/b/.git").id
+    self:succeeds(POLICY, "mkdir a/b/checks; echo 'touch planted' >a/b/checks/x")
+    self:refuses_undo("git would then obey a/b/checks/x", removal)
+    self:undo("--since", removal)
+  end
+end
+
+function suite:test_an_undo_puts_only_the_users_files_into_what_has_become_a_folder_of_hooks()
+  self:repository()
+  self:sh("mkdir checks; echo true >checks/pre-push")
+  self:succeeds(POLICY, "echo 'touch planted' >checks/pre-commit")
+  local planted = self:run(POLICY, "rm checks/pre-commit").id
+  local mine = self:run(POLICY, "rm checks/pre-push").id
+  self:sh("git config core.hooksPath checks")
+  self:refuses_undo("git would then obey checks/pre-commit", planted)
+  self:undo(mine)
+end
+
+function suite:test_the_users_repositories_come_back_with_their_hooks_after_later_requests()
+  self:sh([[git init -q inner; mkdir inner/checks; echo true >inner/checks/pre-commit
+    git -C inner config core.hooksPath checks; git init -q --bare x; echo true >x/hooks/update]])
+  local before, removal = self:tree(), self:run(POLICY, "rm -rf inner x").id
+  self:succeeds(POLICY, "touch later")
+  self:undo(removal)
+  self:sh("rm later")
+  lu.assertEquals(self:tree(), before)
+end
+
+function suite:test_a_cache_that_stays_spoils_no_undo()
+  self:sh("mkdir node_modules; echo 1 >node_modules/a")
+  self:succeeds(POLICY, "echo 2 >node_modules/a; echo new >b")
+  lu.assertStrContains(self:undo(), "this stays as it is: node_modules")
+  local outcome = self:luaexec({ "undo", self:run(POLICY, "rm -r node_modules").id })
+  lu.assertEquals(outcome.exit_code, 3)
+  lu.assertStrContains(outcome.stderr, "none of it can be brought back: node_modules")
+end
+
 function suite:test_a_dry_run_changes_nothing()
   self:repository()
   self:succeeds(POLICY, "rm a")

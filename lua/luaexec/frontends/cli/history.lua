@@ -145,6 +145,18 @@ local function show_undoing(store, undoing, words)
   end)
 end
 
+---A cache that stays as it is spoils no undo, unless there was nothing else to take back.
+---@param undoing Undoing
+---@return boolean
+local function falls_short(undoing)
+  for _, entry in ipairs(undoing.undone) do
+    if entry.is_unrecorded then
+      return true
+    end
+  end
+  return (undoing.status == "done" and undoing.lost or undoing.left)[1] ~= nil
+end
+
 function commands.undo(store, words)
   local order = { id = words.operand, since = words.since, dry_run = words.dry_run }
   order.cancelled = loop.latch()
@@ -159,17 +171,18 @@ function commands.undo(store, words)
   else
     if undoing.status == "done" then
       show_undoing(store, undoing, words)
-    elseif not undoing.conflicts[1] then
+      say_paths("these cannot be brought back, since they were not kept:", undoing.lost)
+    elseif undoing.conflicts[1] and not undoing.is_untrusted then
+      say_paths("nothing was undone, since that would overwrite later work in:", undoing.conflicts)
+    else
       output.say(assert(undoing.message))
     end
-    say_paths("nothing was undone, since that would overwrite later work in:", undoing.conflicts)
-    say_paths("these cannot be brought back, since they were not kept:", undoing.left)
     for _, hint in ipairs(undoing.hints) do
       output.say(hint)
     end
   end
   local status = UNDO_EXIT[undoing.status]
-  return status <= NOTHING and undoing.left[1] and IN_PART or status
+  return status <= NOTHING and falls_short(undoing) and IN_PART or status
 end
 
 ---@param command "log"|"diff"|"undo"

@@ -123,9 +123,12 @@ local function skim_version(text, at)
   return type, size, modified, next
 end
 
----Makes no tables. `old` and `new` are types; the size and the time are the old version's.
+---`old` and `new` are types. The size and the time are the old version's.
+---@alias Skimmer fun(at: integer, path: string, sum: boolean, old?: string, new?: string, size: integer, time: integer)
+
+---Makes no tables.
 ---@param text string
----@param visit fun(offset: integer, path: string, is_summed: boolean, old: string?, new: string?, size: integer, modified: integer)
+---@param visit Skimmer
 function changes_file.skim(text, visit)
   local count, at = COUNT:unpack(text)
   for _ = 1, count do

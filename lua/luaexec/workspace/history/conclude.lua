@@ -129,7 +129,9 @@ function conclude.orphans(store)
         if not changes then
           changes, is_partial = compare(path, kept, store.workspace, true)
         end
-        return conclude.store(store, { id = id, is_unrecorded = is_partial or nil }, changes)
+        local fields =
+          { id = id, is_unrecorded = is_partial or nil, is_partial = is_partial or nil }
+        return conclude.store(store, fields, changes)
       end)
       bytes = bytes + (is_done and gained or 0)
     end

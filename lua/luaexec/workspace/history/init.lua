@@ -129,7 +129,8 @@ end
 function Store:last_change()
   for entry in self:entries() do
     local counts = entry.counts
-    if counts.added + counts.modified + counts.deleted > 0 and self:matters(entry) then
+    local has_changes = counts.added + counts.modified + counts.deleted > 0
+    if entry.is_partial or has_changes and self:matters(entry) then
       return entry
     end
   end

@@ -21,6 +21,7 @@ local tables = require "luaexec.base.tables"
 ---@field bytes? integer that those take
 ---@field limits? HistoryLimits the policy's, then
 ---@field is_unrecorded? boolean it may have changed more than is listed
+---@field is_partial? boolean it has certainly changed more, as on a full disk
 ---@field is_discarding? boolean the user was asked, and let it destroy their work
 ---@field is_expired? boolean its changes have been pruned
 

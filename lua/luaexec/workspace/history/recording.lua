@@ -16,6 +16,8 @@ local recorders = lazy "luaexec.recorder"
 
 local files = core.files
 
+local OWNER_WRITES = tonumber("200", 8)
+
 ---@class Recording: Historian
 ---@field folder string the history's
 ---@field workspace string
@@ -31,6 +33,7 @@ local files = core.files
 ---@field tethers core.Descriptor[] each is hung up once a supervisor has stopped recording
 ---@field is_cut_short? boolean a change may have been noted and never made
 ---@field is_partial? boolean more may have changed than is listed
+---@field is_taken_back? boolean all that it had begun, so that notes may be missing
 ---@field listed? { size: integer, changes: KeptChange[] } when the journal had that size
 local Recording = {}
 Recording.__index = Recording
@@ -167,7 +170,9 @@ end
 
 ---@return KeptChange[] so far
 function Recording:changes()
-  local size = self.journal and must(files.stat(self:path("open"))).size or 0
+  local status = self.journal and must(files.stat(self:path("open")))
+  local size = status and status.size or 0
+  self.is_partial = self.is_partial or status and status.mode & OWNER_WRITES == 0 -- it is spoilt
   if size > 0 and not (self.listed and self.listed.size == size) then
     local changes, is_partial =
       compare(self:path("open"), self:path("kept"), self.workspace, self.is_cut_short or false)
@@ -197,12 +202,17 @@ function Recording:conclude(fields, ties)
   local _ <close> = self
   self:await_supervisors()
   local changes = self:changes()
+  self.is_partial = self.is_partial and not self.is_taken_back
   fields.is_unrecorded = fields.is_unrecorded or self.is_partial or nil
   if self.journal then
-    fields.limits = self.limits
+    fields.limits, fields.is_partial = self.limits, self.is_partial or nil
     local all = ties and tables.append(tables.copy(changes), ties) or changes
     local is_stored, bytes = pcall(conclude.store, self, self:line(fields), all)
-    local _ = is_stored and bytes > 0 and pcall(prune.after, self.folder, self.limits, bytes)
+    if not is_stored then -- a later request concludes the journal, but cannot know the status
+      pcall(self.log, self, fields)
+    elseif bytes > 0 then
+      pcall(prune.after, self.folder, self.limits, bytes)
+    end
   elseif next(fields) then
     self:log(fields)
   end

@@ -1,8 +1,10 @@
 -- Takes back what requests have changed: all of it or, where later work is in the way, none.
 local changes_file = require "luaexec.workspace.history.changes_file"
+local conclude = require "luaexec.workspace.history.conclude"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local find_untrusted = require "luaexec.workspace.history.undo_trust"
 local folders = require "luaexec.workspace.history.folder"
 local loop = require "luaexec.base.loop"
 local new_batch = require "luaexec.workspace.history.undo_batch"
@@ -29,6 +31,8 @@ local writers = require "luaexec.workspace.writer"
 ---@field changes KeptChange[] that it has made, or would
 ---@field conflicts string[]
 ---@field left string[] what it cannot bring back
+---@field lost string[] those of them that no tool makes again
+---@field is_untrusted? boolean the conflicts are files that git would run or obey
 ---@field message? string
 ---@field hints string[]
 
@@ -36,6 +40,11 @@ local OWNER_LOOKS = tonumber("500", 8)
 
 local UNRECORDED = "the request %s may have changed more than was recorded"
 local NOT_KEPT = "%s cannot be brought back, so nothing that was added has been removed"
+local FINAL =
+  "not all that this undo has replaced could be kept, so it cannot be wholly undone in turn"
+local SUMMED = "the history has no copy of what tools make again, so this stays as it is: %s"
+local UNTRUSTED = "nothing was undone, since git would then obey %s, which nobody has checked for "
+  .. "that place; undo the later requests first"
 
 ---@class Undo
 ---@field store Store
@@ -151,6 +160,7 @@ function Undo:commit(writer, plan)
     return new_batch(plan)
   end)
   self:close_again(ending.status == "done" and plan or nil)
+  self.recording.is_taken_back = ending.status ~= "done" and not ending.is_partial
   if ending.status == "conflict" then
     for index, path in ipairs(ending.paths) do
       ending.paths[index] = paths.way_to(path, workspace)
@@ -166,23 +176,30 @@ end
 
 ---@param plan UndoPlan
 function Undo:report(plan)
-  local outcome, lost = self.outcome, {}
+  local outcome, summed = self.outcome, {}
   outcome.changes, outcome.left = changes_of(plan), tables.sorted_keys(plan.left)
   for _, path in ipairs(outcome.left) do
-    lost[#lost + 1] = not plan.known[path].summed and path or nil
+    table.insert(plan.known[path].summed and summed or outcome.lost, path)
   end
-  outcome.hints[#outcome.hints + 1] = lost[1] and NOT_KEPT:format(self:names(lost))
   for _, entry in ipairs(outcome.undone) do
     outcome.hints[#outcome.hints + 1] = entry.is_unrecorded and UNRECORDED:format(entry.id) or nil
   end
+  local untrusted = next(plan.conflicts) and {} or find_untrusted(self.store, plan, outcome.undone)
   if next(plan.conflicts) then
     self:refuse(tables.sorted_keys(plan.conflicts))
+  elseif untrusted[1] then
+    outcome.status, outcome.conflicts, outcome.is_untrusted = "conflict", untrusted, true
+    outcome.message = UNTRUSTED:format(self:names(untrusted))
   elseif not outcome.changes[1] then
     outcome.status = "nothing"
     outcome.message = outcome.left[1]
         and "none of it can be brought back: " .. self:names(outcome.left)
-      or outcome.hints[1]
+      or table.remove(outcome.hints)
       or "it is as it was already"
+  else
+    outcome.hints[#outcome.hints + 1] = outcome.lost[1]
+      and NOT_KEPT:format(self:names(outcome.lost))
+    outcome.hints[#outcome.hints + 1] = summed[1] and SUMMED:format(self:names(summed))
   end
 end
 
@@ -203,6 +220,8 @@ function Undo:run(writer)
     local status = is_done and "ok" or outcome.status == "cancelled" and "cancelled" or "failed"
     local changes = self.recording:conclude({ status = status }, is_done and ties_of(plan) or nil)
     outcome.id, outcome.changes = self.recording.id, is_done and changes or outcome.changes
+    local is_final = self.recording.is_partial or is_done and conclude.summary(changes).lost > 0
+    outcome.hints[#outcome.hints + 1] = is_final and FINAL or nil
   end
 end
 
@@ -227,7 +246,8 @@ end
 ---@param options UndoOptions
 ---@return Undoing
 return function(store, options)
-  local outcome = { status = "done", changes = {}, conflicts = {}, left = {}, hints = {} }
+  local outcome = { status = "done", changes = {}, conflicts = {}, hints = {} }
+  outcome.left, outcome.lost = {}, {}
   local top = repository.top(store.workspace)
   local writer <close> = not options.dry_run
       and writers.open({
