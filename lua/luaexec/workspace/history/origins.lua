@@ -23,8 +23,8 @@ local paths = require "luaexec.base.paths"
 ---@field has_running? boolean the steps include those of requests that are running
 ---@field entries HistoryEntry[] that have changed anything, oldest first
 ---@field last_end integer of those that have ended
----@field steps? Steps of those entries, once they are needed
----@field traced table<Step, Origin|false>
+---@field steps? OriginSteps of those entries, once they are needed
+---@field traced table<OriginStep, Origin|false>
 ---@field versions Versions
 ---@field novelties Novelties
 local Origins = {}
@@ -77,7 +77,7 @@ function Origins:changes_of(entry)
 end
 
 ---A list that has expired, or that a power cut has torn, tells what it still can.
----@return Steps
+---@return OriginSteps
 function Origins:index()
   if not self.steps then
     local steps = new_steps()
@@ -123,7 +123,7 @@ function Origins:kept(path, file)
 end
 
 ---The user's version of what a step found at its path.
----@param step Step
+---@param step OriginStep
 ---@return Origin?
 function Origins:before(step)
   local old, earlier = unless_folder(step.change.old), self:index().earlier(step)
@@ -135,7 +135,7 @@ end
 
 ---The user's version of what a step left. A file that is removed and made again, as by an editor's
 ---save or `git stash`, is the same file, unless the user was asked and let it go.
----@param step Step
+---@param step OriginStep
 ---@return Origin?
 function Origins:after(step)
   if self.traced[step] == nil then
@@ -155,7 +155,7 @@ function Origins:after(step)
 end
 
 ---@param path string relative
----@return Step? the first step of a folder around it in which changes are not recorded
+---@return OriginStep? the first step of a folder around it in which changes are not recorded
 function Origins:summed_around(path)
   local summed = self:index().summed
   local folder = next(summed) and path:match("^(.*)/")

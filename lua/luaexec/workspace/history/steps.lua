@@ -4,29 +4,29 @@ local changes_file = require "luaexec.workspace.history.changes_file"
 local loop = require "luaexec.base.loop"
 
 ---One request's change to one file, or to a folder that is summed up.
----@class Step
+---@class OriginStep
 ---@field change KeptChange
 ---@field entry HistoryEntry
----@field page Page
+---@field page OriginPage
 ---@field offset integer
 
 ---One request's part of the index.
----@class Page
+---@class OriginPage
 ---@field entry HistoryEntry
 ---@field text string its changes, packed
 ---@field folder string that has its kept files
 ---@field offsets table<string, integer> by path
----@field earlier_pages table<integer, Page> by offset: where the step before, at the same path, is
+---@field earlier_pages table<integer, OriginPage> by offset: where the step before, at the same path, is
 ---@field earlier_offsets table<integer, integer>
 ---@field removed string[] paths
 ---@field namesakes? table<string, string[]> some of those, by their last names
----@field steps table<integer, Step> by offset
+---@field steps table<integer, OriginStep> by offset
 
----@class Steps
----@field latest table<string, Page> by relative path
----@field gone_pages table<integer, Page> of the last removal of each likeness
+---@class OriginSteps
+---@field latest table<string, OriginPage> by relative path
+---@field gone_pages table<integer, OriginPage> of the last removal of each likeness
 ---@field gone_offsets table<integer, integer>
----@field summed table<string, Step> the first step of each folder that is summed up
+---@field summed table<string, OriginStep> the first step of each folder that is summed up
 ---@field receivers string[] those into which a removed file may have gone
 local Steps = {}
 Steps.__index = Steps
@@ -41,9 +41,9 @@ local function likeness(size, modified)
   return modified ~ size * 0x9e3779b97f4a7c15
 end
 
----@param page Page?
+---@param page OriginPage?
 ---@param offset integer?
----@return Step?
+---@return OriginStep?
 local function step_at(page, offset)
   if page and offset and not page.steps[offset] then
     local change = changes_file.unpack(page.text, offset, page.folder)
@@ -52,9 +52,9 @@ local function step_at(page, offset)
   return page and page.steps[offset]
 end
 
----@param page Page?
+---@param page OriginPage?
 ---@param path string
----@return Step?
+---@return OriginStep?
 local function step_in(page, path)
   return step_at(page, page and page.offsets[path])
 end
@@ -88,19 +88,19 @@ function Steps:add(entry, text, folder)
 end
 
 ---@param path string relative
----@return Step?
+---@return OriginStep?
 function Steps:last_at(path)
   return step_in(self.latest[path], path)
 end
 
----@param step Step
----@return Step? at the same path
+---@param step OriginStep
+---@return OriginStep? at the same path
 function Steps.earlier(step)
   return step_at(step.page.earlier_pages[step.offset], step.page.earlier_offsets[step.offset])
 end
 
 ---@param file Version|core.Stat
----@return Step? the last removal of a file like it
+---@return OriginStep? the last removal of a file like it
 function Steps:removal_of(file)
   local key = likeness(file.size, file.modified)
   return step_at(self.gone_pages[key], self.gone_offsets[key])
@@ -120,8 +120,8 @@ local function by_last_name(paths)
 end
 
 ---A file that was moved and then saved anew, as by `sed -i`, has only its name left.
----@param step Step
----@return Step[] of the files that this one may have been made of
+---@param step OriginStep
+---@return OriginStep[] of the files that this one may have been made of
 function Steps.sources(step)
   local change, page, sources = step.change, step.page, {}
   if page.offsets[change.path] ~= step.offset then -- an undo's tie follows, which has them
@@ -136,7 +136,7 @@ function Steps.sources(step)
   return sources
 end
 
----@return Steps
+---@return OriginSteps
 return function()
   local self = { latest = {}, gone_pages = {}, gone_offsets = {}, summed = {}, receivers = {} }
   return setmetatable(self, Steps)
