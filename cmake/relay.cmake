@@ -23,7 +23,7 @@ link_statically(luaexec_relay ${RELAY_LDFLAGS})
 # A static glibc warns about each use of these two, since they may load NSS modules. OpenSSL's
 # gethostbyname() is never called, and names.c keeps getaddrinfo() to the sources that are built in.
 # An alias that follows the objects reaches it without the warning.
-if(LUAEXEC_RELAY_CAN_LINK_STATICALLY AND LUAEXEC_STATIC AND NOT LUAEXEC_SANITIZE)
+if(LUAEXEC_HAS_GLIBC AND LUAEXEC_RELAY_CAN_LINK_STATICALLY AND LUAEXEC_STATIC AND NOT LUAEXEC_SANITIZE)
   target_link_libraries(luaexec_relay PRIVATE
     -Wl,--wrap=gethostbyname,--defsym=__wrap_gethostbyname=abort
     -Wl,--wrap=getaddrinfo,--defsym=__wrap_getaddrinfo=__real_getaddrinfo)

@@ -53,6 +53,12 @@ static const struct {
     {"socketpair", 2, {IS(0, AF_UNIX), HAS(1, 0xf, SOCK_STREAM)}}, /* which cannot be redirected */
     {"ioctl", 1, {IS(1, FIONREAD)}},
     {"fcntl", 1, {IS(1, F_SETPIPE_SZ)}},
+#ifndef __GLIBC__ /* how musl reads /etc/hosts and asks a name server */
+    {"open", 1, {HAS(1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)}},
+    {"fcntl", 1, {IS(1, F_SETFD)}},
+    {"bind", 0, {{0}}},
+    {"sendmsg", 1, {HAS(2, MSG_FASTOPEN, 0)}},
+#endif
 };
 
 /* Returns a negative errno, as libseccomp does. */
