@@ -34,14 +34,18 @@ static void read_pattern(struct pattern *pattern, const struct guard *guard)
     }
 }
 
+static bool starts_plainly(const char *glob)
+{
+    return isalnum((unsigned char)*glob) || *glob == '.';
+}
+
 static bool name_matches(const struct pattern *pattern, unsigned index, const char *name,
                          size_t length)
 {
     const char *wanted = pattern->names[index];
     char whole[NAME_MAX + 1];
 
-    bool starts_plainly = isalnum((unsigned char)*wanted) || *wanted == '.';
-    if (length > NAME_MAX || (starts_plainly && (*wanted | ' ') != (*name | ' ')))
+    if (length > NAME_MAX || (starts_plainly(wanted) && (*wanted | ' ') != (*name | ' ')))
         return false;
     *(char *)mempcpy(whole, name, length) = '\0';
     return fnmatch(wanted, whole, pattern->flags) == 0;
@@ -89,6 +93,33 @@ struct match guard_match(const struct guard *guard, const char *path)
     if (guard->only_links) /* a folder's contents are judged only as they are made */
         return (struct match){false, (ahead & end) != 0, is_above, ahead};
     return (struct match){(ahead & end) != 0, (advanced & ~end) != 0, is_above, ahead & ~end};
+}
+
+/* Of either case. Several characters share each bit. */
+static uint64_t letter_of(const char *name)
+{
+    return BIT((*name | ' ') & 63);
+}
+
+struct initials initials_of(const char *path, const char *base)
+{
+    const char *rest = path + strlen(base);
+    struct initials initials = {base, *rest ? letter_of(rest) : UINT64_MAX};
+
+    for (const char *slash = strchr(rest, '/'); slash; slash = strchr(slash + 1, '/'))
+        initials.letters |= letter_of(slash + 1);
+    return initials;
+}
+
+/* Most guards are `**` and a plain name, without which a path gets nowhere in the pattern. */
+bool guard_misses(const struct guard *guard, struct initials initials)
+{
+    if (guard->name_count < 2 || strcmp(guard->base, initials.base) != 0)
+        return false;
+    const char *first = strchr(guard->base, '\0') + 1;
+    const char *second = strchr(first, '\0') + 1;
+    return strcmp(first, "**") == 0 && starts_plainly(second) &&
+           !(initials.letters & letter_of(second));
 }
 
 bool match_exceeds(struct match first, struct match second)

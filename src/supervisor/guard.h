@@ -13,6 +13,19 @@ struct match {
 
 struct match guard_match(const struct guard *guard, const char *path);
 
+/* The first letters of a path's names below a base, with which most guards are passed by quickly.
+ */
+struct initials {
+    const char *base;
+    uint64_t letters;
+};
+
+/* The path is within the base. */
+struct initials initials_of(const char *path, const char *base);
+
+/* Whether the guard certainly neither matches that path nor leads through it. */
+bool guard_misses(const struct guard *guard, struct initials initials);
+
 /* Whether something below the first path could match, where it would not below the second. */
 bool match_exceeds(struct match first, struct match second);
 

@@ -102,9 +102,12 @@ static int judge(const struct call *call, struct subject subject)
     }
     if (tree->kind == TREE_FREE)
         return ALLOW;
+    const struct initials initials = initials_of(path, tree->path);
     FOR_EACH_RECORD (const struct guard, guard, &call->terms->guards, LAYOUT_GUARD) {
-        struct match match = guard_match(guard, path);
         number++;
+        if (guard_misses(guard, initials))
+            continue;
+        struct match match = guard_match(guard, path);
         if ((match.matches || (match.leads && subject.target)) && !add_hit(&subject, number))
             return -EACCES;
     }

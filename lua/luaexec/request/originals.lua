@@ -92,17 +92,21 @@ end
 
 ---@param root string as Originals.root
 ---@param pending string[] real paths, the last of which comes first
----@param enter fun(folder: string): string[] what to look at there
+---@param enter fun(folder: string): string[], table<string, FileType>? what to look at there
 ---@param look fun(path: string): luaexec.Original?
 ---@return fun(): luaexec.Original?
 local function walk(root, pending, enter, look)
+  local is_file = {}
   return function()
     while pending[1] do
       local path = table.remove(pending)
-      local type = core.files.type(root .. path)
-      local inner = type == "directory" and enter(path) or {}
-      for index = #inner, 1, -1 do
-        pending[#pending + 1] = inner[index]
+      local type = is_file[path] and "file" or core.files.type(root .. path)
+      if type == "directory" then
+        local inner, types = enter(path)
+        for index = #inner, 1, -1 do
+          pending[#pending + 1] = inner[index]
+          is_file[inner[index]] = types and types[inner[index]] == "file" or nil
+        end
       end
       local original = (type == "file" or type == "link") and look(path)
       if original then
@@ -114,14 +118,17 @@ end
 
 ---@param root string as Originals.root
 ---@param folder string real
----@return string[]
+---@return string[] paths
+---@return table<string, FileType> types by path
 local function list(root, folder)
   loop.share()
-  local names = tables.sorted_keys(core.files.list(root .. folder) or {})
+  local entries, types = core.files.list(root .. folder) or {}, {}
+  local names = tables.sorted_keys(entries)
   for index, name in ipairs(names) do
     names[index] = paths.join(folder, name)
+    types[names[index]] = entries[name]
   end
-  return names
+  return names, types
 end
 
 ---Of a folder that cannot be written, only the writable trees in it are at stake.
@@ -176,9 +183,11 @@ end
 ---@return fun(): luaexec.Original?
 function Originals:below(path, is_skipped)
   local function enter(folder)
-    return self:open_parts(folder)
-      or is_skipped(folder) and self:moved_into(folder)
-      or list(self.root, folder)
+    local some = self:open_parts(folder) or is_skipped(folder) and self:moved_into(folder)
+    if some then
+      return some
+    end
+    return list(self.root, folder)
   end
   return walk(self.root, { path }, enter, function(file)
     return (self:at(file))
