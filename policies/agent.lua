@@ -22,6 +22,7 @@ end
 return {
   extends = "workspace",
   history = true,
+  background = "2h",
   seed = true,
   pipe_hints = true,
   rules = rules,

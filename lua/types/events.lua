@@ -10,7 +10,8 @@
 ---| "connect" `connection`: what went through the proxy to one host, once the run is over
 ---| "key" `use`: what git did with one of the user's keys, once the run is over
 ---| "lent" `loan`: requests that got a credential or were refused it, once the run is over
----| "blocked" `refusal`: a call that the supervisor refused, once the run is over
+---| "refused" `refusal`: a call that the supervisor has just refused
+---| "blocked" `refusal`: each of those again, once the run is over
 ---| "hint" `text`
 ---| "tampered" `tampering`
 ---| "ended" `process` and `outcome`

@@ -16,6 +16,7 @@
 ---@field timeout number|false
 ---@field max_timeout? number|false
 ---@field idle_timeout number|false
+---@field background number|false
 ---@field grace number
 ---@field before? function
 ---@field decide? function
@@ -35,6 +36,7 @@
 ---@class PlannedSettings
 ---@field timeout number|false
 ---@field idle_timeout number|false
+---@field background number|false
 ---@field grace number
 ---@field limits Limits
 ---@field capture CaptureSettings

@@ -16,6 +16,7 @@
 ---@field timeout? number|string|false|luaexec.Computed # for a request that names no time; `false` for none
 ---@field max_timeout? number|string|false|luaexec.Computed # the most that a request may name; more is cut to it
 ---@field idle_timeout? number|string|false|luaexec.Computed # the longest silence
+---@field background? number|string|false|luaexec.Computed # how long what a command leaves running may [go on](world.md#background); `false` ends it with the command
 ---@field grace? number|string|number|luaexec.Computed # between TERM to the whole tree and KILL
 ---@field before? fun(request: luaexec.Request): luaexec.Ending? # a [hook](policy.md#hooks) that may change or end the request
 ---@field decide? fun(request: luaexec.Request, verdict: luaexec.Verdict): luaexec.Decision?, string? # a hook with the last word on whether it runs
@@ -35,6 +36,7 @@
 ---@class luaexec.PlannedSettings
 ---@field timeout number|string|false
 ---@field idle_timeout number|string|false
+---@field background number|string|false
 ---@field grace number|string|number
 ---@field limits luaexec.Limits
 ---@field capture luaexec.CaptureSettings
@@ -59,7 +61,7 @@
 ---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
 ---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`
 ---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), internal?: (string[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
----@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that one can start a server and the next can call it
+---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands of one workspace and policy, along with their Unix sockets and processes: their [world](world.md)
 ---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
 ---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false|luaexec.Computed # what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh remotes to `fetch` and to `push`
 ---@field user? string|integer|false|luaexec.Computed # `"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller

@@ -5,6 +5,7 @@
 enum error_kind {
     ERROR_SETUP,       /* luaexec could not do its part */
     ERROR_UNAVAILABLE, /* this machine cannot give the engine, whatever the plan */
+    ERROR_GONE,        /* the world that was to be joined has just ended */
     ERROR_EXEC,        /* everything was ready, and the program did not start */
     ERROR_INTERPRETER, /* as that, because the program's interpreter is missing */
 };

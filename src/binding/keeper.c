@@ -1,13 +1,15 @@
 #include "base/util.h"
 #include "binding/launch.h"
 #include "keeper/client.h"
+#include "keeper/world.h"
 #include "supervisor/main.h"
 
+#include <stdio.h>
 #include <sys/wait.h>
 
 #define KEEPER "luaexec.keeper"
 
-enum { MOST_HANDLES = 4 }; /* that a report brings */
+enum { MOST_HANDLES = 3 }; /* that a report brings */
 
 struct boxed_keeper {
     struct keeper keeper;
@@ -27,10 +29,8 @@ static struct keeper *check_keeper(lua_State *L)
 static void push_failure(lua_State *L, const struct error *err)
 {
     static const char *const kinds[] = {
-        [ERROR_SETUP] = "setup",
-        [ERROR_UNAVAILABLE] = "unavailable",
-        [ERROR_EXEC] = "exec",
-        [ERROR_INTERPRETER] = "exec",
+        [ERROR_SETUP] = "setup", [ERROR_UNAVAILABLE] = "unavailable", [ERROR_GONE] = "gone",
+        [ERROR_EXEC] = "exec",   [ERROR_INTERPRETER] = "exec",
     };
 
     push_error(L, err);
@@ -59,34 +59,37 @@ struct keeper *push_keeper(lua_State *L)
     return &boxed->keeper;
 }
 
-static int start(lua_State *L)
+static struct isolation read_isolation(lua_State *L)
 {
-    struct isolation isolation = {
+    return (struct isolation){
         .namespaces = get_flag(L, 1, "namespaces"),
         .host_network = get_flag(L, 1, "host_network"),
         .uid = (uid_t)get_integer(L, 1, "uid"),
         .gid = (gid_t)get_integer(L, 1, "gid"),
         .proxy_port = (uint16_t)get_integer(L, 1, "proxy_port"),
     };
-    struct error err;
-
-    return conclude(L, keeper_start(push_keeper(L), &isolation, &err), &err);
 }
 
-static int start_ns_holder(lua_State *L)
+static int start(lua_State *L)
 {
-    struct shared_namespaces shared = {check_descriptor(L, 1), check_descriptor(L, 2)};
+    int world = lua_isnoneornil(L, 2) ? -1 : check_descriptor(L, 2);
+    struct isolation isolation = read_isolation(L);
     struct error err;
 
-    return conclude(L, keeper_start_ns_holder(push_keeper(L), shared, &err), &err);
+    isolation.joins = world >= 0;
+    isolation.shares_pids = isolation.joins && get_flag(L, 1, "shares_pids");
+    return conclude(L, keeper_start(push_keeper(L), &isolation, world, &err), &err);
 }
 
-static int start_through(lua_State *L)
+static int found_world(lua_State *L)
 {
-    const struct keeper *ns_holder = check_keeper(L);
+    struct world_address address = {check_descriptor(L, 2), check_descriptor(L, 3), ""};
+    struct isolation isolation = read_isolation(L);
     struct error err;
 
-    return conclude(L, keeper_start_through(push_keeper(L), ns_holder, &err), &err);
+    (void)snprintf(address.name, sizeof address.name, "%s", check_text(L, 4));
+    lua_pushboolean(L, true);
+    return conclude(L, world_found(&address, &isolation, &err), &err);
 }
 
 static int after_sending(lua_State *L, int status, const struct error *err)
@@ -130,6 +133,7 @@ static void push_ending(lua_State *L, const struct report *report)
     else
         set_integer(L, "exit_code", WEXITSTATUS(report->wait_status));
     set_flag(L, "timed_out", report->timed_out);
+    set_flag(L, "lingers", report->kind == REPORT_LINGERS);
     if (report->excess != EXCESS_NONE)
         set_text(L, "limit", limit_names[report->excess]);
     set_integer(L, "duration_ms", report->duration / MILLISECOND);
@@ -139,12 +143,24 @@ static void push_ending(lua_State *L, const struct report *report)
     lua_setfield(L, -2, "usage");
 }
 
+static void add_leftovers(lua_State *L, const struct leftovers *left)
+{
+    lua_createtable(L, MOST_LEFTOVERS, 1);
+    set_integer(L, "count", (lua_Integer)left->count);
+    for (size_t i = 0; i < min_size(left->count, MOST_LEFTOVERS); i++) {
+        lua_pushstring(L, left->lines[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, "leftovers");
+}
+
 /* The descriptors have their owners before they arrive, so that no error can leak one. */
 static int next_report(lua_State *L)
 {
     struct keeper *keeper = check_keeper(L);
     int *owners[MOST_HANDLES];
     struct fd_list fds = {0};
+    struct leftovers left;
     struct report report;
 
     lua_createtable(L, MOST_HANDLES, 0);
@@ -152,7 +168,7 @@ static int next_report(lua_State *L)
         owners[i] = push_descriptor(L);
         lua_rawseti(L, -2, i + 1);
     }
-    keeper_report(keeper, &report, &fds);
+    keeper_report(keeper, &report, &left, &fds);
     for (size_t i = 0; i < MOST_HANDLES; i++) {
         *owners[i] = i < fds.count ? fds.fds[i] : -1;
         if (i >= fds.count) {
@@ -164,8 +180,10 @@ static int next_report(lua_State *L)
         push_failure(L, &report.error);
         return 2;
     }
-    if (report.kind == REPORT_ENDED)
+    if (report.kind == REPORT_ENDED || report.kind == REPORT_LINGERS)
         push_ending(L, &report);
+    if (report.has_leftovers)
+        add_leftovers(L, &left);
     return 1;
 }
 
@@ -245,8 +263,7 @@ void bind_keeper(lua_State *L)
     };
     static const luaL_Reg functions[] = {
         {"start_keeper", start},
-        {"start_ns_holder", start_ns_holder},
-        {"start_keeper_through", start_through},
+        {"found_world", found_world},
         {"probe_supervisor", probe_supervisor},
         {"match_guard", match_guard},
         {NULL, NULL},

@@ -177,6 +177,8 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->publishes = get_flag(L, table, "publishes");
     options->has_agent = get_flag(L, table, "has_agent");
     options->can_borrow = get_flag(L, table, "can_borrow");
+    options->has_neighbours = get_flag(L, table, "has_neighbours");
+    options->signals_neighbours = get_flag(L, table, "signals_neighbours");
     options->shows_root = get_flag(L, table, "shows_root");
     options->records = get_flag(L, table, "workspace");
     add_optional_text(L, table, "workspace", records, LAYOUT_WORKSPACE);
@@ -251,6 +253,7 @@ void read_launch(lua_State *L, int table, struct launch *launch, struct records 
     launch->window.ws_col = (unsigned short)get_integer(L, table, "columns");
     launch->timeout = get_nanoseconds(L, table, "timeout");
     launch->grace = get_nanoseconds(L, table, "grace");
+    launch->linger = get_nanoseconds(L, table, "linger");
     launch->cpu_seconds = (uint64_t)get_integer(L, table, "cpu_time");
     launch->file_size = (uint64_t)get_integer(L, table, "file_size");
     launch->open_files = (uint64_t)get_integer(L, table, "open_files");

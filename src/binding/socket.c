@@ -1,4 +1,5 @@
-/* TCP for the proxy, as the module "luaexec.socket". Nothing here blocks or resolves a name. */
+/* TCP for the proxy, and Unix sockets, as the module "luaexec.socket". Nothing here blocks or
+ * resolves a name. */
 #include "base/fd.h"
 #include "binding/binding.h"
 
@@ -6,8 +7,10 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK };
@@ -156,6 +159,54 @@ static int socket_pair(lua_State *L)
     return 2;
 }
 
+/* From an open folder and a name in it, since a whole path may be too long for an address. */
+static struct sockaddr_un check_place(lua_State *L)
+{
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    int size = snprintf(place.sun_path, sizeof place.sun_path, "/proc/self/fd/%d/%s",
+                        check_descriptor(L, 1), check_text(L, 2));
+
+    luaL_argcheck(L, (size_t)size < sizeof place.sun_path, 2, "too long");
+    return place;
+}
+
+static int listen_at(lua_State *L)
+{
+    const struct sockaddr_un place = check_place(L);
+    int *fd = push_descriptor(L);
+
+    *fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (*fd >= 0 && bind(*fd, (const struct sockaddr *)&place, sizeof place) == 0 &&
+        listen(*fd, SOMAXCONN) == 0)
+        return 1;
+    fd_close(fd);
+    return push_errno(L, "listen at", lua_tostring(L, 2));
+}
+
+static bool has_own_peer(int fd)
+{
+    struct ucred peer;
+
+    errno = EPERM;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid == geteuid();
+}
+
+static int connect_to(lua_State *L)
+{
+    const struct sockaddr_un place = check_place(L);
+    int *fd = push_descriptor(L);
+
+    *fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+    if (*fd >= 0 && connect(*fd, (const struct sockaddr *)&place, sizeof place) == 0 &&
+        has_own_peer(*fd))
+        return 1;
+    fd_close(fd);
+    return errno == ENOENT || errno == ECONNREFUSED
+               ? would_block(L)
+               : push_errno(L, "connect to", lua_tostring(L, 2));
+}
+
 union one_right {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
@@ -210,6 +261,8 @@ int open_socket(lua_State *L)
         {"parse_address", parse_address},
         {"reset_on_close", socket_reset_on_close},
         {"pair", socket_pair},
+        {"listen_at", listen_at},
+        {"connect_to", connect_to},
         {"send_descriptor", send_descriptor},
         {"receive_descriptor", receive_descriptor},
         {NULL, NULL},

@@ -1,5 +1,7 @@
 #include "cli/console.h"
 
+#include "base/fd.h"
+#include "base/proc.h"
 #include "base/util.h"
 #include "binding/binding.h"
 #include "cli/job.h"
@@ -154,6 +156,35 @@ static int leave_raw_mode(lua_State *L)
     return 0;
 }
 
+/* What luaexec has opened itself closes on exec. */
+static void drop_if_inherited(void *nothing, pid_t fd)
+{
+    if (fcntl(fd, F_GETFD) == 0)
+        dup2(*(int *)nothing, fd);
+}
+
+/* Ends this process with a status, and goes on in a copy that holds nothing of the caller's. */
+static int detach(lua_State *L)
+{
+    int status = (int)luaL_checkinteger(L, 1);
+    pid_t pid = fork();
+
+    if (pid > 0)
+        _exit(status);
+    if (pid < 0)
+        return push_errno(L, "start", "a process for the background");
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int open_files = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    setsid();
+    proc_retitle("luaexec background"); /* or a search for the job would find this too */
+    dup2(nothing, STDIN_FILENO);
+    proc_for_each(open_files, drop_if_inherited, &nothing);
+    fd_close(&open_files);
+    fd_close(&nothing);
+    lua_pushboolean(L, true);
+    return 1;
+}
+
 /* Those that end a process by default, and that another process has any reason to send. */
 static int fatal_signals(lua_State *L)
 {
@@ -175,6 +206,7 @@ int open_console(lua_State *L)
         {"interrupt", interrupt},
         {"suspend", suspend},
         {"lead_job", lead_job},
+        {"detach", detach},
         {"reopen", reopen},
         {"in_foreground", in_foreground},
         {"window_size", window_size},

@@ -29,7 +29,7 @@ static bool start_keeper_ahead(struct keeper *keeper)
     struct isolation usual = {.namespaces = true, .uid = geteuid(), .gid = getegid()};
     struct error ignored; /* whoever needs a keeper will try again, and report */
 
-    return keeper_start(keeper, &usual, &ignored) == 0;
+    return keeper_start(keeper, &usual, -1, &ignored) == 0;
 }
 
 /* A stream that the caller closed would be taken by the next descriptor that is opened. */

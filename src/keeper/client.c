@@ -2,7 +2,6 @@
 
 #include "keeper/clone.h"
 #include "keeper/main.h"
-#include "keeper/ns_holder.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -21,21 +20,29 @@ static pid_t clone_keeper(int channel, const struct isolation *isolation)
     return pid;
 }
 
-static int open_channel(int ends[2], struct error *err)
+static int open_channel(int ends[2], int world, struct error *err)
 {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(err, "make a socket pair");
-    return 0;
+    if (world < 0 || send_message(ends[0], "", 1, &(struct fd_list){1, {world}}) == 0)
+        return 0;
+    fd_close(&ends[0]);
+    fd_close(&ends[1]);
+    return fail(err, "show the keeper the way to its world");
 }
 
-/* Takes over both ends of the channel, whether or not the clone has worked. */
-static int take_hold(struct keeper *keeper, pid_t pid, int ends[2], struct error *err)
+int keeper_start(struct keeper *keeper, const struct isolation *isolation, int world,
+                 struct error *err)
 {
-    SCOPED int ours = ends[0];
+    int ends[2];
 
+    if (open_channel(ends, world, err) < 0)
+        return -1;
+    SCOPED int ours = ends[0];
+    pid_t pid = clone_keeper(ends[1], isolation);
     fd_close(&ends[1]); /* which leaves room for the pidfd */
     if (pid < 0)
-        return fail(err, "start a process");
+        return clone_failure(namespaces_clone_flags(isolation) != 0, err);
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0) {
         fail(err, "take hold of a process");
@@ -45,44 +52,6 @@ static int take_hold(struct keeper *keeper, pid_t pid, int ends[2], struct error
     }
     *keeper = (struct keeper){.channel = fd_take(&ours), .pidfd = pidfd, .pid = pid};
     return 0;
-}
-
-int keeper_start(struct keeper *keeper, const struct isolation *isolation, struct error *err)
-{
-    int ends[2];
-
-    if (open_channel(ends, err) < 0)
-        return -1;
-    pid_t pid = clone_keeper(ends[1], isolation);
-    if (take_hold(keeper, pid, ends, err) == 0)
-        return 0;
-    if (pid < 0 && isolation->namespaces && errno != EAGAIN && errno != ENOMEM && errno != EMFILE) {
-        fail(err, "make a user namespace");
-        err->kind = ERROR_UNAVAILABLE;
-    }
-    return -1;
-}
-
-int keeper_start_ns_holder(struct keeper *ns_holder, struct shared_namespaces shared,
-                           struct error *err)
-{
-    int ends[2];
-
-    if (open_channel(ends, err) < 0)
-        return -1;
-    pid_t pid = clone_quietly(0);
-    if (pid == 0)
-        ns_holder_serve(ends[1], shared);
-    return take_hold(ns_holder, pid, ends, err);
-}
-
-int keeper_start_through(struct keeper *keeper, const struct keeper *ns_holder, struct error *err)
-{
-    int ends[2];
-
-    if (open_channel(ends, err) < 0)
-        return -1;
-    return take_hold(keeper, ns_holder_ask(ns_holder->channel, ends[1]), ends, err);
 }
 
 static int sending_failure(struct error *err)
@@ -117,9 +86,11 @@ void keeper_kill(const struct keeper *keeper)
     syscall(SYS_pidfd_send_signal, keeper->pidfd, SIGKILL, NULL, 0);
 }
 
-void keeper_report(const struct keeper *keeper, struct report *report, struct fd_list *fds)
+void keeper_report(const struct keeper *keeper, struct report *report, struct leftovers *left,
+                   struct fd_list *fds)
 {
-    if (receive_message(keeper->channel, report, sizeof *report, fds) == 0)
+    if (receive_message(keeper->channel, report, sizeof *report, fds) == 0 &&
+        (!report->has_leftovers || receive_message(keeper->channel, left, sizeof *left, NULL) == 0))
         return;
     *report = (struct report){.kind = REPORT_FAILED};
     if (errno == EPIPE || errno == ECONNRESET)

@@ -1,5 +1,6 @@
 #include "keeper/clone.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -21,6 +22,15 @@ pid_t clone_quietly(unsigned long flags)
     if (pid != 0)
         swap_signal_mask(before);
     return pid;
+}
+
+int clone_failure(bool makes_namespaces, struct error *err)
+{
+    if (!makes_namespaces || errno == EAGAIN || errno == ENOMEM || errno == EMFILE)
+        return fail(err, "start a process");
+    fail(err, "make a user namespace");
+    err->kind = ERROR_UNAVAILABLE;
+    return -1;
 }
 
 /* With 0, 1 and 2 taken, no later descriptor can be in the way of a command's streams. */

@@ -137,16 +137,33 @@ static void close_streams(struct child *child)
     fd_close(&child->terminal);
 }
 
-/* A session of its own keeps the command away from the caller's terminal. */
-static int start_session(struct error *err)
+/* A terminal hangs up on its jobs when its session's leader ends, so that is not the first. */
+static bool is_supervisors_session(const struct child *child)
 {
-    return setsid() < 0 ? fail(err, "start a session") : 0;
+    return child->terminal >= 0 && child->box->supervision && child->command->launch.linger > 0;
+}
+
+static int lead_session(const struct child *child)
+{
+    if (setsid() < 0)
+        return fail(child->err, "start a session");
+    if (child->terminal >= 0 && ioctl(child->terminal, TIOCSCTTY, 0) < 0)
+        return fail(child->err, "take the terminal");
+    return 0;
+}
+
+/* A session of its own keeps the command away from the caller's terminal. */
+static int enter_session(const struct child *child)
+{
+    if (!is_supervisors_session(child))
+        return lead_session(child);
+    if (setpgid(0, 0) < 0 || tcsetpgrp(child->terminal, getpgrp()) < 0)
+        return fail(child->err, "take the terminal");
+    return 0;
 }
 
 static int take_streams(const struct child *child)
 {
-    if (child->terminal >= 0 && ioctl(child->terminal, TIOCSCTTY, 0) < 0)
-        return fail(child->err, "take the terminal");
     for (int i = 0; i < 3; i++) {
         if (dup2(child->stdio[i], i) < 0)
             return fail(child->err, "connect the standard streams");
@@ -196,7 +213,7 @@ static int restore_soft_limit(unsigned resource, uint64_t value)
 
 /*
  * The keeper ends a flood, and the kernel holds it meanwhile, unless it is root's. The kernel's
- * count is one for each user namespace, which commands with a shared loopback have in common.
+ * count is one for each user namespace, which the commands of a world have in common.
  */
 static int set_limits(const struct child *child)
 {
@@ -252,7 +269,7 @@ static void become_command(struct child *child)
 
     /* The parent has one thread, so this is reliable. It matters if the parent is killed. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (start_session(child->err) < 0 || set_traps(child) < 0 || (early && wait_inside(child) < 0))
+    if (enter_session(child) < 0 || set_traps(child) < 0 || (early && wait_inside(child) < 0))
         return;
     if (!child->box->supervision && cgroups_join(&command->cgroups, child->err) < 0)
         return;
@@ -305,6 +322,8 @@ static pid_t start_below_supervisor(struct child *child, struct supervisor_ends 
     prctl(PR_SET_NAME, "supervisor");
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return fail(child->err, "become the supervisor of a process tree");
+    if (is_supervisors_session(child) && lead_session(child) < 0)
+        return -1;
     if (cgroups_join(&child->command->cgroups, child->err) < 0 ||
         (ends->proc = open_proc(child->box, child->err)) < 0 ||
         sandbox_enter_outer(child->box, child->err) < 0)
@@ -317,6 +336,8 @@ static pid_t start_below_supervisor(struct child *child, struct supervisor_ends 
     if (first > 0 && receive_message(ends->keeper, &nothing, 1, &received) < 0)
         return fail(child->err, "receive the command's calls");
     ends->listener = received.fds[0];
+    if (first > 0) /* the keeper may know it by another number */
+        fcntl(child->command->news, F_SETOWN, first);
     return first;
 }
 

@@ -19,7 +19,7 @@ struct command {
     struct cgroups cgroups;
     struct fd_list handles; /* for the host; see REPORT_STARTED */
     pid_t supervisor;       /* 0 if there is none */
-    int news;               /* from it: the first process's wait status */
+    int news;               /* from it; see supervisor/main.h */
 };
 
 /*

@@ -2,14 +2,10 @@
 
 #include "base/fd.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Bounds a walk through pids that are reused as it goes. Deeper trees die from the top down. */
@@ -19,41 +15,8 @@ enum { MAX_FAMILY = 2048 };
 
 enum direction { PARENTS_FIRST, CHILDREN_FIRST };
 
-/* All zero if the process is gone. */
-struct status {
-    char state;
-    pid_t parent;
-};
-
-/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-static struct status read_status(int folder, const char *path)
-{
-    char text[128];
-    bool found = read_control(folder, path, text, sizeof text) >= 0;
-    const char *name_end = found ? strrchr(text, ')') : NULL;
-
-    if (!name_end || strlen(name_end) <= 4)
-        return (struct status){0};
-    return (struct status){name_end[2], (pid_t)strtol(name_end + 4, NULL, 10)};
-}
-
-static struct status status_of(pid_t pid)
-{
-    char path[32];
-
-    (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    return read_status(AT_FDCWD, path);
-}
-
-static bool leads_to(pid_t pid, pid_t ancestor)
-{
-    for (int depth = 0; pid > 1 && pid != ancestor && depth < MAX_DEPTH; depth++)
-        pid = status_of(pid).parent;
-    return pid == ancestor;
-}
-
 struct walk {
-    int proc;
+    pid_t top; /* the caller, by its number in that /proc */
     descendant_visitor *visit;
     void *context;
     bool incomplete;
@@ -61,37 +24,38 @@ struct walk {
     pid_t family[MAX_FAMILY]; /* the caller, then breadth first */
 };
 
-static int open_numbered(int folder, pid_t number)
-{
-    char name[16];
+static int proc = -1;
 
-    (void)snprintf(name, sizeof name, "%d", number);
-    return openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+void descendants_use(int chosen)
+{
+    proc = chosen;
+}
+
+static pid_t own_number(void)
+{
+    char number[16] = "";
+
+    if (proc < 0)
+        proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    (void)!readlinkat(proc, "self", number, sizeof number - 1);
+    return (pid_t)strtol(number, NULL, 10);
+}
+
+static bool leads_to(pid_t pid, pid_t ancestor)
+{
+    for (int depth = 0; pid > 1 && pid != ancestor && depth < MAX_DEPTH; depth++)
+        pid = proc_status(proc, pid).parent;
+    return pid == ancestor;
 }
 
 static void consider(void *context, pid_t pid)
 {
     struct walk *walk = context;
-    SCOPED int folder = open_numbered(walk->proc, pid);
-    struct descendant process = {pid, read_status(folder, "stat").parent, folder};
-    if (leads_to(process.parent, getpid()))
+    SCOPED int folder = proc_open(proc, pid);
+    struct descendant process = {pid, folder, proc_status_of(folder)};
+
+    if (leads_to(process.status.parent, walk->top))
         walk->visit(&process, walk->context);
-}
-
-static void for_each_number(void *context, int folder, void (*take)(void *, pid_t))
-{
-    alignas(struct dirent64) char entries[8192];
-    ssize_t size;
-
-    while ((size = getdents64(folder, entries, sizeof entries)) > 0) {
-        for (ssize_t offset = 0; offset < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
-            pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (number > 0)
-                take(context, number);
-            offset += entry->d_reclen;
-        }
-    }
 }
 
 static void add_children(void *context, pid_t thread)
@@ -101,8 +65,8 @@ static void add_children(void *context, pid_t thread)
     char list[2048];
 
     (void)snprintf(path, sizeof path, "%d/task/%d/children", thread, thread);
-    ssize_t size = read_control(walk->proc, path, list, sizeof list);
-    walk->incomplete |= size == sizeof list - 1 || (size < 0 && thread == getpid());
+    ssize_t size = read_control(proc, path, list, sizeof list);
+    walk->incomplete |= size == sizeof list - 1 || (size < 0 && thread == walk->top);
     char *rest = list;
     for (long pid; (pid = strtol(rest, &rest, 10)) > 0 && walk->count < MAX_FAMILY;)
         walk->family[walk->count++] = (pid_t)pid;
@@ -113,23 +77,24 @@ static void gather_family(struct walk *walk)
 {
     char path[32];
 
-    walk->family[walk->count++] = getpid();
+    walk->family[walk->count++] = walk->top;
     for (size_t i = 0; i < walk->count && !walk->incomplete; i++) {
         (void)snprintf(path, sizeof path, "%d/task", walk->family[i]);
-        SCOPED int threads = openat(walk->proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        for_each_number(walk, threads, add_children);
+        SCOPED int threads = openat(proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        proc_for_each(threads, add_children, walk);
     }
 }
 
 /* Lists of children cost only what the tree does. Without them, every process is asked. */
 static void visit_all(enum direction direction, descendant_visitor *visit, void *context)
 {
-    SCOPED int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct walk walk = {.proc = proc, .visit = visit, .context = context};
+    struct walk walk = {.top = own_number(), .visit = visit, .context = context};
 
+    if (walk.top == 0) /* which every process leads to */
+        return;
     gather_family(&walk);
     if (walk.incomplete)
-        for_each_number(&walk, proc, consider);
+        proc_for_each(proc, consider, &walk);
     for (size_t i = 1; !walk.incomplete && i < walk.count; i++)
         consider(&walk, walk.family[direction == PARENTS_FIRST ? i : walk.count - i]);
 }
@@ -146,21 +111,16 @@ static void keep_number(void *kept, pid_t number)
 
 int descendant_last_thread(const struct descendant *process)
 {
-    SCOPED int threads = openat(process->folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED int threads = openat(process->folder, "task", O_PATH | O_DIRECTORY | O_CLOEXEC);
     pid_t last = 0;
 
-    for_each_number(&last, threads, keep_number);
-    return open_numbered(threads, last);
-}
-
-static void signal_one(const struct descendant *process, int signal)
-{
-    syscall(SYS_pidfd_send_signal, process->folder, signal, NULL, 0);
+    proc_for_each(threads, keep_number, &last);
+    return proc_open(threads, last);
 }
 
 static void send_signal(const struct descendant *process, void *signal)
 {
-    signal_one(process, *(int *)signal);
+    proc_signal(process->folder, *(int *)signal);
 }
 
 void descendants_signal(int signal)
@@ -168,30 +128,47 @@ void descendants_signal(int signal)
     descendants_visit(send_signal, &signal);
 }
 
-struct stopping {
+struct round {
     pid_t supervisor;
-    bool is_complete;
+    bool needs_another;
 };
+
+static void kill_unless_spared(const struct descendant *process, void *context)
+{
+    struct round *round = context;
+
+    if (process->pid != round->supervisor && proc_signal(process->folder, SIGKILL) == 0)
+        round->needs_another |= process->status.state != 'Z';
+}
+
+bool descendants_kill_all_but(pid_t spared)
+{
+    struct round round = {spared, false};
+
+    descendants_visit(kill_unless_spared, &round);
+    return round.needs_another;
+}
 
 /* A signal takes a moment, in which a parent that is inside wait() could still hear of this one. */
 static void stop_unless_parent_is_awake(const struct descendant *process, void *context)
 {
-    struct stopping *stopping = context;
-    bool is_top = process->parent == getpid() || process->parent == stopping->supervisor;
-    char state = status_of(process->parent).state;
+    struct round *round = context;
+    pid_t parent = process->status.parent;
+    bool is_top = parent == getpid() || parent == round->supervisor;
+    char state = proc_status(proc, parent).state;
 
     if (!is_top && (state == 'R' || state == 'S'))
-        stopping->is_complete = false;
-    else if (process->pid != stopping->supervisor)
-        signal_one(process, SIGSTOP);
+        round->needs_another = true;
+    else if (process->pid != round->supervisor)
+        proc_signal(process->folder, SIGSTOP);
 }
 
 bool descendants_stop(pid_t supervisor)
 {
-    struct stopping stopping = {supervisor, true};
+    struct round round = {supervisor, false};
 
-    descendants_visit(stop_unless_parent_is_awake, &stopping);
-    return stopping.is_complete;
+    descendants_visit(stop_unless_parent_is_awake, &round);
+    return !round.needs_another;
 }
 
 void descendants_continue(void)

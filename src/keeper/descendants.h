@@ -1,17 +1,21 @@
-/* Finds a process tree through /proc, for a keeper that has no pid namespace. */
+/* Finds the processes below the caller, through /proc. */
 #ifndef LUAEXEC_KEEPER_DESCENDANTS_H
 #define LUAEXEC_KEEPER_DESCENDANTS_H
 
+#include "base/proc.h"
+
 #include <stdbool.h>
-#include <sys/types.h>
 
 struct descendant {
     pid_t pid;
-    pid_t parent;
-    int folder; /* its /proc entry, which goes on naming this process if the pid is reused */
+    int folder; /* its /proc entry */
+    struct process_status status;
 };
 
 typedef void descendant_visitor(const struct descendant *process, void *context);
+
+/* For a caller that will not be in the /proc that it has later: keeps to this one. */
+void descendants_use(int proc);
 
 /* Visits every process below the caller. One that is started meanwhile may be missed. */
 void descendants_visit(descendant_visitor *visit, void *context);
@@ -20,6 +24,9 @@ void descendants_visit(descendant_visitor *visit, void *context);
 int descendant_last_thread(const struct descendant *process);
 
 void descendants_signal(int signal);
+
+/* Returns whether it has found any that was alive. */
+bool descendants_kill_all_but(pid_t spared);
 
 /*
  * A child is stopped only while its parent is, so that a shell never sees its jobs stopped.

@@ -1,13 +1,18 @@
 #include "keeper/main.h"
 
 #include "base/fd.h"
+#include "base/proc.h"
 #include "base/util.h"
 #include "keeper/clone.h"
 #include "keeper/command.h"
+#include "keeper/descendants.h"
 #include "keeper/monitor.h"
 #include "keeper/oom.h"
+#include "keeper/world.h"
+#include "supervisor/roster.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -20,6 +25,7 @@
 struct keeper_state {
     struct records layout;
     alignas(uint64_t) char room[8192]; /* for a usual layout */
+    struct membership member;
     struct sandbox box;
     struct command command;
     struct monitor monitor;
@@ -40,11 +46,11 @@ static void reset_signal_handling(void)
  * Its own group keeps the terminal's signals, and a kill of the host's group, away from it. A whole
  * session costs a scheduling group, so only a keeper whose tree could outlive it has one.
  */
-static int leave_host(bool is_pid_1, struct error *err)
+static int leave_host(bool has_namespaces, struct error *err)
 {
     reset_signal_handling();
     prctl(PR_SET_NAME, "keeper");
-    if ((is_pid_1 ? setpgid(0, 0) : setsid()) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if ((has_namespaces ? setpgid(0, 0) : setsid()) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return fail(err, "become the keeper of a process tree");
     return 0;
 }
@@ -84,6 +90,55 @@ static pid_t start_first_process(struct keeper_state *self)
     return first;
 }
 
+/* With no supervisor to be the parent of its tree, a keeper has to be pid 1 after all. */
+static int continue_as_pid_1(struct error *err)
+{
+    pid_t pid = clone_quietly(CLONE_NEWPID);
+
+    if (pid < 0)
+        return fail(err, "make a pid namespace");
+    if (pid == 0)
+        return prctl(PR_SET_PDEATHSIG, SIGKILL);
+    closefrom(0);
+    waitpid(pid, NULL, __WALL);
+    _exit(0);
+}
+
+/* Its supervisor will be in sight of the other commands, with a copy of its command line. */
+static int join_world(struct keeper_state *self, const struct isolation *isolation)
+{
+    struct error *err = &self->report.error;
+
+    if (world_join(&self->member, CHANNEL, isolation, err) < 0)
+        return -1;
+    if (isolation->namespaces && !isolation->shares_pids)
+        return continue_as_pid_1(err);
+    return proc_retitle("luaexec") < 0 ? fail(err, "hide luaexec's command line") : 0;
+}
+
+static int prepare(struct keeper_state *self, const struct isolation *isolation,
+                   const struct identity *outside)
+{
+    struct error *err = &self->report.error;
+    struct sandbox *box = &self->box;
+    int *parts = self->member.parts.fds;
+
+    if (isolation->joins && join_world(self, isolation) < 0)
+        return -1;
+    oom_score_open(&self->oom_score);
+    int shared_proc = isolation->shares_pids ? parts[WORLD_PROC] : -1;
+    if (leave_host(isolation->namespaces, err) < 0 ||
+        sandbox_prepare(box, isolation, outside, shared_proc, err) < 0)
+        return -1;
+    if (isolation->joins && roster_open(parts[WORLD_ROSTER]) < 0)
+        return fail(err, "map the world's roster");
+    if (isolation->joins && isolation->namespaces)
+        box->handles = (struct fd_list){2, {parts[WORLD_NAME_SERVER], parts[WORLD_NAMES]}};
+    if (isolation->namespaces)
+        descendants_use(box->stage.keepers_proc);
+    return 0;
+}
+
 static int run(struct keeper_state *self, const struct isolation *isolation,
                const struct identity *outside)
 {
@@ -91,14 +146,11 @@ static int run(struct keeper_state *self, const struct isolation *isolation,
     struct command *command = &self->command;
     struct sandbox *box = &self->box;
 
-    if (isolation->joins) /* it was born unreadable, and no command can see it yet */
-        prctl(PR_SET_DUMPABLE, 1);
-    oom_score_open(&self->oom_score);
-    if (leave_host(isolation->namespaces, err) < 0 ||
-        sandbox_prepare(box, isolation, outside, err) < 0)
+    if (prepare(self, isolation, outside) < 0)
         return -1;
     if (become_unreadable(err) < 0 || monitor_open(&self->monitor, CHANNEL, box, err) < 0)
         return -1;
+    self->monitor.member = &self->member;
     announce(REPORT_READY, &box->handles);
     if (receive_setup(self, err) < 0 || sandbox_build(box, &self->layout, err) < 0)
         return -1;
@@ -113,8 +165,7 @@ static int run(struct keeper_state *self, const struct isolation *isolation,
 
 static void send_ending(struct report *report, int status)
 {
-    report->kind = status < 0 ? REPORT_FAILED : REPORT_ENDED;
-    (void)send_message(CHANNEL, report, sizeof *report, NULL);
+    monitor_send(report, status < 0 ? REPORT_FAILED : REPORT_ENDED);
 }
 
 /* Gives the host time to examine what the command has left, for as long as the lifeline holds. */
@@ -157,7 +208,7 @@ static void clean_up(struct keeper_state *self)
 _Noreturn void keeper_main(int channel, const struct isolation *isolation,
                            const struct identity *outside)
 {
-    struct keeper_state self = {.command = {.channel = CHANNEL, .news = -1}};
+    struct keeper_state self = {.member.line = -1, .command = {.channel = CHANNEL, .news = -1}};
 
     keep_only_channel(channel);
     send_ending(&self.report, run(&self, isolation, outside));

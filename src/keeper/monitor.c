@@ -2,9 +2,13 @@
 
 #include "base/fd.h"
 #include "base/util.h"
+#include "keeper/clone.h"
 #include "keeper/descendants.h"
+#include "keeper/leftovers.h"
+#include "supervisor/main.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -17,6 +21,11 @@
 
 /* How long to wait for killed processes before looking for any that they had just started. */
 #define KILL_ROUND (10 * MILLISECOND)
+
+/* Many programs leave a helper that ends a moment after them. */
+#define SETTLING (100 * MILLISECOND)
+
+static struct leftovers leftovers; /* here, so that most commands never touch its pages */
 
 int monitor_open(struct monitor *self, int channel, struct sandbox *box, struct error *err)
 {
@@ -36,10 +45,15 @@ void monitor_adopt(struct monitor *self, pid_t supervisor, int news)
     self->news = news;
 }
 
+static bool is_pid_1(const struct monitor *self)
+{
+    return self->box->namespaces && self->box->keeper == 1;
+}
+
 static void signal_tree(const struct monitor *self, int signal)
 {
-    if (self->box->namespaces)
-        kill(-1, signal); /* from pid 1, this is the namespace and no more */
+    if (is_pid_1(self))
+        kill(-1, signal); /* from there, this is the namespace and no more */
     else if (!self->client_only)
         descendants_signal(signal);
     else if (self->first > 0)
@@ -53,7 +67,10 @@ static bool reap(struct monitor *self)
     pid_t pid;
 
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        if (pid == self->first) {
+        if (pid == self->supervisor) {
+            self->is_bare |= status == 0;
+            self->supervisor = -1;
+        } else if (pid == self->first && !self->supervisor) {
             self->report->wait_status = status;
             self->first = 0;
         }
@@ -84,6 +101,15 @@ static void set_clock(struct monitor *self, bool runs)
     }
 }
 
+/* The supervisor has made the first process the line's owner, which the kernel numbers for us. */
+static void signal_first(const struct monitor *self, int signal)
+{
+    pid_t first = self->supervisor ? fcntl(self->news, F_GETOWN) : self->first;
+
+    if (first > 1)
+        kill(-first, signal);
+}
+
 static void take_order(struct monitor *self)
 {
     struct order order;
@@ -94,36 +120,88 @@ static void take_order(struct monitor *self)
         begin_stopping(self);
     else if (order.kind == ORDER_STOP_CLOCK || order.kind == ORDER_START_CLOCK)
         set_clock(self, order.kind == ORDER_START_CLOCK);
-    else if (self->first > 0)
-        kill(-self->first, order.signal);
+    else
+        signal_first(self, order.signal);
+}
+
+static int64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * INT64_C(1000);
+}
+
+static void measure(const struct monitor *self)
+{
+    struct report *report = self->report;
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    report->duration = now_ns() - self->started;
+    report->cpu_time = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
+    report->max_rss = usage.ru_maxrss * INT64_C(1024);
+}
+
+static bool find_leftovers(struct monitor *self)
+{
+    leftovers_find(&leftovers, self->supervisor);
+    self->report->has_leftovers = leftovers.count > 0;
+    return self->report->has_leftovers;
+}
+
+/* What is left of a command that was interrupted does not go on. */
+static void after_first(struct monitor *self, bool any_left)
+{
+    if (self->phase != PHASE_RUNNING)
+        return;
+    self->is_settling = any_left && self->linger > 0 && WIFEXITED(self->report->wait_status);
+    self->deadline = now_ns() + SETTLING;
+    self->time_left = 0;
+    if (any_left && !self->is_settling)
+        find_leftovers(self);
+    self->phase = self->is_settling ? PHASE_RUNNING : PHASE_OVER;
+}
+
+static void begin_lingering(struct monitor *self)
+{
+    self->is_settling = false;
+    self->deadline = now_ns() + self->linger;
+    if (!find_leftovers(self)) {
+        self->phase = PHASE_OVER;
+        return;
+    }
+    measure(self);
+    monitor_send(self->report, REPORT_LINGERS);
+    self->report->has_leftovers = false;
+}
+
+static void take_news(struct monitor *self)
+{
+    struct news news = {.wait_status = SIGKILL};
+
+    if (receive_message(self->news, &news, sizeof news, NULL) < 0)
+        self->phase = PHASE_OVER;
+    fd_close(&self->news);
+    if (self->first > 0)
+        self->report->wait_status = news.wait_status;
+    self->first = 0;
+    self->is_bare |= news.is_bare;
+    after_first(self, !news.is_bare);
 }
 
 /* A command that has lost its supervisor can do nothing more. */
-static void take_news(struct monitor *self)
-{
-    int status;
-    bool has_ended = receive_message(self->news, &status, sizeof status, NULL) == 0;
-
-    fd_close(&self->news);
-    if (self->first > 0)
-        self->report->wait_status = has_ended ? status : SIGKILL;
-    self->first = 0;
-    if (!has_ended || self->phase == PHASE_RUNNING)
-        self->phase = PHASE_OVER;
-}
-
 static void take_signals(struct monitor *self)
 {
     struct signalfd_siginfo received[2];
     ssize_t size = read(self->signals, received, sizeof received);
+    bool had_first = self->first > 0;
 
     for (ssize_t i = 0; i < size / (ssize_t)sizeof received[0]; i++) {
         if (received[i].ssi_signo == SIGIO)
             self->next_maintenance = 0;
     }
-    bool any_left = reap(self);
-    if (!any_left || (self->first == 0 && self->phase == PHASE_RUNNING))
+    if (!reap(self) || self->supervisor < 0)
         self->phase = PHASE_OVER;
+    else if (had_first && self->first == 0)
+        after_first(self, true);
 }
 
 static void give_up(struct monitor *self)
@@ -148,7 +226,9 @@ static void check_clock(struct monitor *self)
 {
     int64_t now = now_ns();
 
-    if (now >= self->deadline && self->phase == PHASE_RUNNING) {
+    if (now >= self->deadline && self->phase == PHASE_RUNNING && self->is_settling) {
+        begin_lingering(self);
+    } else if (now >= self->deadline && self->phase == PHASE_RUNNING) {
         self->report->timed_out = true;
         begin_stopping(self);
     } else if (now >= self->deadline) {
@@ -187,17 +267,29 @@ static void handle_next_event(struct monitor *self)
         check_limits(self);
 }
 
+/* In a world, the supervisor's orphans would go to the holder. So it is the last to go. */
+static void kill_round(const struct monitor *self)
+{
+    if (self->supervisor <= 0 || is_pid_1(self))
+        signal_tree(self, SIGKILL);
+    else if (self->is_bare || !descendants_kill_all_but(self->supervisor))
+        kill(self->supervisor, SIGKILL);
+}
+
 static void kill_tree(struct monitor *self)
 {
     struct pollfd source = {self->signals, POLLIN, 0};
 
+    self->phase = PHASE_OVER;
     while (reap(self)) {
-        signal_tree(self, SIGKILL);
+        kill_round(self);
         poll(&source, 1, KILL_ROUND / MILLISECOND);
         take_signals(self);
     }
     if (self->news >= 0)
         take_news(self);
+    if (!self->is_bare)
+        world_leave(self->member);
 }
 
 int monitor_abandon(struct monitor *self, struct report *report)
@@ -208,21 +300,6 @@ int monitor_abandon(struct monitor *self, struct report *report)
     return -1;
 }
 
-static int64_t nanoseconds(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * INT64_C(1000);
-}
-
-static void measure(struct report *report, int64_t started)
-{
-    struct rusage usage = {0};
-
-    getrusage(RUSAGE_CHILDREN, &usage);
-    report->duration = now_ns() - started;
-    report->cpu_time = nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime);
-    report->max_rss = usage.ru_maxrss * INT64_C(1024);
-}
-
 int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
                 struct report *report)
 {
@@ -231,6 +308,8 @@ int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
     self->phase = PHASE_RUNNING;
     self->first = first;
     self->report = report;
+    self->started = started;
+    self->linger = launch->linger;
     self->grace = launch->grace;
     self->deadline = launch->timeout > 0 ? started + launch->timeout : NEVER;
     self->next_maintenance = started + FIRST_MAINTENANCE;
@@ -239,6 +318,14 @@ int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
     while (self->phase != PHASE_OVER)
         handle_next_event(self);
     kill_tree(self);
-    measure(report, started);
+    measure(self);
     return self->failed ? -1 : 0;
+}
+
+void monitor_send(struct report *report, enum report_kind kind)
+{
+    struct iovec parts[] = {{report, sizeof *report}, {&leftovers, sizeof leftovers}};
+
+    report->kind = kind;
+    (void)send_parts(CHANNEL, parts, report->has_leftovers ? 2 : 1, NULL);
 }

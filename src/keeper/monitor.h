@@ -4,10 +4,11 @@
 
 #include "keeper/polled_limits.h"
 #include "keeper/protocol.h"
+#include "keeper/world.h"
 #include "sandbox/sandbox.h"
 
 enum phase {
-    PHASE_RUNNING,  /* until the first process ends, or the deadline */
+    PHASE_RUNNING,  /* until the deadline, or the end of the first process if nothing may linger */
     PHASE_STOPPING, /* TERM was sent: until the tree is gone, or the grace is over */
     PHASE_OVER,
 };
@@ -16,6 +17,7 @@ struct monitor {
     int channel; /* -1 to take no orders */
     int signals;
     struct sandbox *box;
+    struct membership *member;
     /*
      * Only the first process's group is ended. What a client has set to work is left to its
      * clean-up, because a container engine loses track of what is killed behind its back.
@@ -24,8 +26,12 @@ struct monitor {
 
     enum phase phase;
     pid_t first;      /* 0 once it has been reaped */
-    pid_t supervisor; /* its parent, unless that is the keeper */
+    pid_t supervisor; /* its parent, 0 if that is the keeper, or -1 once it has been reaped */
     int news;         /* from the supervisor, or -1 */
+    bool is_bare;     /* the supervisor has said that it has no child left */
+    bool is_settling; /* what the first process has left may yet end by itself */
+    int64_t started;
+    int64_t linger;
     int64_t grace;
     int64_t deadline;
     int64_t time_left; /* while the clock is stopped */
@@ -45,5 +51,8 @@ int monitor_abandon(struct monitor *self, struct report *report);
 /* Returns when the whole tree is gone, with the outcome in `report`. */
 int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
                 struct report *report);
+
+/* To the host, with the leftovers if it has any. */
+void monitor_send(struct report *report, enum report_kind kind);
 
 #endif

@@ -4,6 +4,7 @@
  *     host:    a set-up, a launch, then any number of orders
  *     keeper:  READY, STARTED, and ENDED when the tree is gone; FAILED in place of any ends it all
  *
+ * If the launch lets the tree outlive its first process, and it does, LINGERS comes before ENDED.
  * A launch with a clean-up gets a second ENDED, about that, after ORDER_CLEAN_UP or a timeout.
  *
  * The socket is also the lifeline: when the host's end closes, the keeper kills the tree.
@@ -47,6 +48,7 @@ struct launch {
     struct winsize window;
     int64_t timeout; /* nanoseconds; 0 for none */
     int64_t grace;
+    int64_t linger;       /* how long the tree may outlive its first process */
     uint64_t cpu_seconds; /* resource limits; 0 for none */
     uint64_t file_size;
     uint64_t open_files;
@@ -86,6 +88,7 @@ struct order {
 enum report_kind {
     REPORT_READY,   /* brings the sandbox's handles */
     REPORT_STARTED, /* brings what there is of: a terminal, the supervisor's socket, the root */
+    REPORT_LINGERS,
     REPORT_FAILED,
     REPORT_ENDED,
 };
@@ -101,6 +104,7 @@ struct report {
     enum report_kind kind;
     int wait_status; /* of the first process */
     bool timed_out;
+    bool has_leftovers; /* a struct leftovers follows */
     enum excess excess; /* the watched limit that the tree was ended for */
     int64_t duration;   /* nanoseconds */
     int64_t cpu_time;

@@ -94,7 +94,7 @@ static void weigh_process(const struct descendant *process, void *context)
     char maps[2048];
 
     if (process->pid == count->supervisor ||
-        syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0)
+        syscall(SYS_kcmp, process->pid, process->status.parent, KCMP_VM, 0, 0) == 0)
         return; /* between vfork and exec, its memory is its parent's */
     if (read_control(process->folder, "smaps_rollup", maps, sizeof maps) <= 0)
         count_process(process, count);

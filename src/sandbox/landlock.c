@@ -101,47 +101,66 @@ void landlock_allow_folder(struct ruleset ruleset, int folder, enum access acces
         (void)allow(&ruleset, folder, RIGHTS[access]);
 }
 
-static int create(struct ruleset *ruleset, const struct records *layout, uint64_t files,
-                  uint64_t network, struct error *err)
+static int create(struct ruleset *ruleset, const struct records *layout,
+                  struct ruleset_attributes wanted, struct error *err)
 {
     const struct layout_options *options = records_next(layout, LAYOUT_OPTIONS, NULL);
-    struct ruleset_attributes attributes = {
-        .files = handled_rights(options->landlock_abi) & files,
-        .network = network,
-        .scopes = options->landlock_abi >= LANDLOCK_ABI_SCOPES ? SCOPE_ABSTRACT | SCOPE_SIGNAL : 0,
-    };
 
     errno = EOPNOTSUPP;
     if (options->landlock_abi == 0) /* it was there when the supervisor was planned */
         return fail(err, "find Landlock");
-    ruleset->handled = attributes.files;
-    ruleset->fd = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    wanted.files &= handled_rights(options->landlock_abi);
+    wanted.scopes = options->landlock_abi >= LANDLOCK_ABI_SCOPES ? wanted.scopes : 0;
+    ruleset->handled = wanted.files;
+    ruleset->fd = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
     return ruleset->fd < 0 ? fail(err, "make a Landlock ruleset") : 0;
 }
 
-int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
+static int add_grants(const struct ruleset *ruleset, const struct records *layout, uint64_t mask,
+                      struct error *err)
 {
-    if (create(ruleset, layout, UINT64_MAX, 0, err) < 0)
-        return -1;
     FOR_EACH_RECORD (const struct grant, grant, layout, LAYOUT_GRANT) {
-        if (allow_path(ruleset, grant->path, RIGHTS[grant->access], err) < 0)
+        uint64_t rights = RIGHTS[grant->access] & mask;
+        if (rights && allow_path(ruleset, grant->path, rights, err) < 0)
             return -1;
     }
     return 0;
 }
 
 /*
+ * Landlock knows no neighbours. So in a world the supervisor's layer leaves sockets and signals to
+ * the command's, and the supervisor reaches those of the other commands for it.
+ */
+int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
+{
+    static const struct ruleset_attributes alone = {UINT64_MAX, 0, SCOPE_ABSTRACT | SCOPE_SIGNAL};
+    static const struct ruleset_attributes in_world = {~FS_RESOLVE_UNIX, 0, 0};
+    const struct supervision *options = records_next(layout, LAYOUT_SUPERVISION, NULL);
+
+    if (create(ruleset, layout, options && options->has_neighbours ? in_world : alone, err) < 0)
+        return -1;
+    return add_grants(ruleset, layout, UINT64_MAX, err);
+}
+
+/*
  * A supervisor that cannot borrow a socket cannot bind it. It lets no call go on that could
  * truncate without the right to write: to handle that here would make every open look up to the
- * root.
+ * root. A world's namespaces are scope enough.
  */
-int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout, struct error *err)
+int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout,
+                           bool has_namespaces, struct error *err)
 {
     const struct supervision *options = records_next(layout, LAYOUT_SUPERVISION, NULL);
+    uint64_t sockets = options->has_neighbours ? FS_RESOLVE_UNIX : 0;
     uint64_t left_alone = RIGHTS[ACCESS_READ] | FS_TRUNCATE | FS_IOCTL_DEV | FS_RESOLVE_UNIX |
                           (options->can_borrow ? 0 : LANDLOCK_ACCESS_FS_MAKE_SOCK);
+    const struct ruleset_attributes wanted = {
+        .files = ~left_alone | sockets,
+        .network = options->lends_loopback ? NET_CONNECT : 0,
+        .scopes = options->has_neighbours && has_namespaces ? 0 : SCOPE_ABSTRACT | SCOPE_SIGNAL,
+    };
 
-    if (create(ruleset, layout, ~left_alone, options->lends_loopback ? NET_CONNECT : 0, err) < 0)
+    if (create(ruleset, layout, wanted, err) < 0 || add_grants(ruleset, layout, sockets, err) < 0)
         return -1;
     FOR_EACH_RECORD (const struct tree, tree, layout, LAYOUT_TREE) {
         if (tree->kind == TREE_DIRECT && allow_path(ruleset, tree->path, FS_CHANGE, err) < 0)

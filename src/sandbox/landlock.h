@@ -21,7 +21,7 @@ int landlock_ruleset(struct ruleset *ruleset, const struct records *layout, stru
 
 /* The command's own layer below a supervisor: it can change no file, and connect no lent socket. */
 int landlock_inner_ruleset(struct ruleset *ruleset, const struct records *layout,
-                           struct error *err);
+                           bool has_namespaces, struct error *err);
 
 /* Also allows the files of a mount that is attached nowhere. */
 void landlock_allow_folder(struct ruleset ruleset, int folder, enum access access);

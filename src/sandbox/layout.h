@@ -14,7 +14,8 @@ struct isolation {
     uid_t uid;
     gid_t gid;
     uint16_t proxy_port; /* to listen on, on the loopback, for the host; 0 for none */
-    bool joins;          /* another sandbox's user and network namespaces */
+    bool joins;          /* a world, which has the user and the network namespace */
+    bool shares_pids;    /* and takes that world's pid namespace too */
 };
 
 enum layout_tag {
@@ -91,16 +92,18 @@ struct grant {
 };
 
 struct supervision {
-    uint16_t proxy_port; /* no server inside gets what is sent there; 0 for none */
-    bool has_mounts;     /* which keep all but the writable trees from changing */
-    bool guards_reads;   /* some guard hides, and no mount does */
-    bool is_offline;     /* the host judges each connection that would leave the sandbox */
-    bool lends_loopback; /* the host's, to a sandbox that has no network namespace */
-    bool publishes;      /* the host is told of each server */
-    bool has_agent;      /* the host is told of the commands that the first process starts */
-    bool can_borrow;     /* the command's descriptors */
-    bool records;        /* changes in the workspace */
-    bool shows_root;     /* the host gets it, to see files as the command does */
+    uint16_t proxy_port;     /* no server inside gets what is sent there; 0 for none */
+    bool has_mounts;         /* which keep all but the writable trees from changing */
+    bool guards_reads;       /* some guard hides, and no mount does */
+    bool is_offline;         /* the host judges each connection that would leave the sandbox */
+    bool lends_loopback;     /* the host's, to a sandbox that has no network namespace */
+    bool publishes;          /* the host is told of each server */
+    bool has_agent;          /* the host is told of the commands that the first process starts */
+    bool can_borrow;         /* the command's descriptors */
+    bool records;            /* changes in the workspace */
+    bool has_neighbours;     /* the other commands of its world */
+    bool signals_neighbours; /* for the command, since they have no pid namespace */
+    bool shows_root;         /* the host gets it, to see files as the command does */
 };
 
 enum tree_kind {

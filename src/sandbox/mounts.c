@@ -60,7 +60,7 @@ static int new_overlay(const struct stage *stage, const struct mount_step *step)
         "lowerdir", paths[0], "upperdir", paths[1], "workdir", paths[2], "userxattr", NULL, NULL,
     };
 
-    if (lower < 0 || held < 0 || fchdir(stage->proc) < 0)
+    if (lower < 0 || held < 0 || fchdir(stage->keepers_proc) < 0)
         return -1;
     (void)snprintf(paths[0], sizeof paths[0], "self/fd/%d", lower);
     (void)snprintf(paths[1], sizeof paths[1], "self/fd/%d/upper", held);

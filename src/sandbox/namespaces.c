@@ -10,18 +10,9 @@
 
 enum { DNS_PORT = 53 };
 
-int namespaces_join(struct shared_namespaces shared)
-{
-    if (setns(shared.user, CLONE_NEWUSER) < 0)
-        return -1;
-    return setns(shared.network, CLONE_NEWNET);
-}
-
 unsigned long namespaces_clone_flags(const struct isolation *isolation)
 {
-    return !isolation->namespaces ? 0
-           : isolation->joins     ? CLONE_NEWPID
-                                  : CLONE_NEWUSER | CLONE_NEWPID;
+    return isolation->namespaces && !isolation->joins ? CLONE_NEWUSER | CLONE_NEWPID : 0;
 }
 
 static int map_id(const char *file, unsigned inside, unsigned outside, struct error *err)
@@ -68,9 +59,6 @@ static int serve_on_loopback(int type, uint16_t port)
 static int open_handles(const struct isolation *isolation, struct fd_list *handles,
                         struct error *err)
 {
-    if (fd_list_add(handles, open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC)) < 0 ||
-        fd_list_add(handles, open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
-        return fail(err, "open the sandbox's namespaces");
     if (fd_list_add(handles, serve_on_loopback(SOCK_DGRAM, DNS_PORT)) < 0)
         return fail(err, "listen for names");
     if (isolation->proxy_port &&

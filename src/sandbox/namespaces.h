@@ -11,21 +11,12 @@ struct identity {
     gid_t gid;
 };
 
-/* Descriptors for what sandboxes with one loopback have in common. */
-struct shared_namespaces {
-    int user;
-    int network;
-};
-
-/* For `isolation->joins`, before the clone. It cannot be undone. */
-int namespaces_join(struct shared_namespaces shared);
-
 /* The namespaces that only clone() can give. The child makes the rest, off its parent's clock. */
 unsigned long namespaces_clone_flags(const struct isolation *isolation);
 
 /*
- * Called in the child of that clone. Leaves in `handles` what the host may want: the user and the
- * network namespace, the name server's socket, then the proxy's listening socket if there is one.
+ * Called in the child of that clone. Leaves in `handles` what the host may want: the name server's
+ * socket, then the proxy's listening socket if there is one.
  */
 int namespaces_enter(const struct isolation *isolation, const struct identity *outside,
                      struct fd_list *handles, struct error *err);

@@ -32,7 +32,7 @@ static int drop_privileges(struct error *err)
 }
 
 int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
-                    const struct identity *outside, struct error *err)
+                    const struct identity *outside, int shared_proc, struct error *err)
 {
     *box = (struct sandbox){.namespaces = isolation->namespaces, .keeper = getpid()};
     box->ruleset.fd = box->inner_ruleset.fd = -1;
@@ -40,7 +40,7 @@ int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
         return 0;
     /* Some systems allow the clone and refuse the mounts, so only this tells the truth. */
     if (namespaces_enter(isolation, outside, &box->handles, err) < 0 ||
-        stage_build(&box->stage, err) < 0) {
+        stage_build(&box->stage, shared_proc, err) < 0) {
         err->kind = ERROR_UNAVAILABLE;
         return -1;
     }
@@ -72,8 +72,10 @@ int sandbox_build(struct sandbox *box, const struct records *layout, struct erro
     box->supervision = records_next(layout, LAYOUT_SUPERVISION, NULL);
     if (box->options->landlock_abi == 0 && !box->supervision)
         return 0;
-    if (landlock_ruleset(&box->ruleset, layout, err) < 0 ||
-        (box->supervision && landlock_inner_ruleset(&box->inner_ruleset, layout, err) < 0))
+    if (landlock_ruleset(&box->ruleset, layout, err) < 0)
+        return -1;
+    if (box->supervision &&
+        landlock_inner_ruleset(&box->inner_ruleset, layout, box->namespaces, err) < 0)
         return -1;
     if (kept >= 0)
         landlock_allow_folder(box->ruleset, kept, ACCESS_CHANGE);

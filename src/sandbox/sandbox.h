@@ -25,7 +25,7 @@ struct sandbox {
 
 /* These two run in the keeper, which stays outside Landlock and the filter. */
 int sandbox_prepare(struct sandbox *box, const struct isolation *isolation,
-                    const struct identity *outside, struct error *err);
+                    const struct identity *outside, int shared_proc, struct error *err);
 int sandbox_build(struct sandbox *box, const struct records *layout, struct error *err);
 
 /* Lets the command reopen one of its streams, as /dev/stdin and its kin do. Before it enters. */

@@ -92,17 +92,25 @@ static int build_dev(struct stage *stage, struct error *err)
     return 0;
 }
 
-int stage_build(struct stage *stage, struct error *err)
+/* Read-only, because a root caller may write /proc/sys with no capability at all. */
+static int build_proc(struct stage *stage, int shared, struct error *err)
 {
-    /* hidepid hides the keeper, whose command line is luaexec's. */
-    static const char *const proc_options[] = {"hidepid", "ptraceable", NULL};
+    /* This hides the keeper, whose command line is luaexec's. It would hide a neighbour too. */
+    static const char *const private[] = {"hidepid", "ptraceable", NULL};
+    const unsigned attributes = TREE_READ_ONLY | MOUNT_ATTR_NOEXEC;
 
+    stage->proc = shared < 0 ? tree_new("proc", private, attributes)
+                             : tree_create(shared, (const char *[]){NULL}, attributes);
+    if (stage->proc < 0)
+        return fail(err, "mount /proc");
+    stage->keepers_proc = shared < 0 ? stage->proc : open("/proc", O_PATH | O_CLOEXEC);
+    return stage->keepers_proc < 0 ? fail(err, "open /proc") : 0;
+}
+
+int stage_build(struct stage *stage, int shared_proc, struct error *err)
+{
     stage->root = open("/", O_PATH | O_CLOEXEC);
     if (stage->root < 0 || tree_make_private(stage->root) < 0)
         return fail(err, "make the mounts private");
-    /* Read-only, because a root caller may write /proc/sys with no capability at all. */
-    stage->proc = tree_new("proc", proc_options, TREE_READ_ONLY | MOUNT_ATTR_NOEXEC);
-    if (stage->proc < 0)
-        return fail(err, "mount /proc");
-    return build_dev(stage, err);
+    return build_proc(stage, shared_proc, err) < 0 ? -1 : build_dev(stage, err);
 }

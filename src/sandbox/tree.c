@@ -6,12 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int tree_new(const char *type, const char *const *options, unsigned attributes)
+int tree_open(const char *type)
 {
-    SCOPED int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    return (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+}
 
-    if (context < 0)
-        return -1;
+int tree_create(int context, const char *const *options, unsigned attributes)
+{
     for (; options[0]; options += 2) {
         int command = options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG;
         if (options[1] && options[1][0] == '\0')
@@ -22,6 +23,13 @@ int tree_new(const char *type, const char *const *options, unsigned attributes)
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
+int tree_new(const char *type, const char *const *options, unsigned attributes)
+{
+    SCOPED int context = tree_open(type);
+
+    return context < 0 ? -1 : tree_create(context, options, attributes);
 }
 
 int tree_clone(int place)

@@ -15,6 +15,10 @@
  */
 int tree_new(const char *type, const char *const *options, unsigned attributes);
 
+/* The same in two steps. The first settles whose processes a /proc shows. */
+int tree_open(const char *type);
+int tree_create(int context, const char *const *options, unsigned attributes);
+
 /* A copy of what `place` names, with the mounts below it. */
 int tree_clone(int place);
 

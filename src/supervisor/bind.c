@@ -2,9 +2,11 @@
 #include "supervisor/sockets.h"
 
 #include "base/fd.h"
+#include "base/util.h"
 #include "supervisor/helper.h"
 #include "supervisor/history.h"
 #include "supervisor/judge.h"
+#include "supervisor/neighbours.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,7 +57,11 @@ static long bind_for(const struct call *call, struct binding *binding, const str
     binding->socket = socket;
     binding->folder = by_name ? place->folder : start;
     call_take_umask(call);
-    return helper_run(call, bind_in_folder, binding);
+    int64_t before = clock_ns(CLOCK_REALTIME_COARSE);
+    long outcome = helper_run(call, bind_in_folder, binding);
+    if (outcome == 0)
+        neighbours_offer(place, before);
+    return outcome;
 }
 
 long handle_bind(const struct call *call)

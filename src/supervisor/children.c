@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "supervisor/call.h"
+#include "supervisor/main.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -32,8 +33,12 @@ bool children_reap(void)
     pid_t pid;
 
     (void)!read(CHILDREN_FD, &received, sizeof received);
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-        if (pid == children.first) {
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (WIFSTOPPED(status)) {
+            /* There is no shell above the command that could take it up again after a Ctrl-Z. */
+            if (pid == children.first && WSTOPSIG(status) == SIGTSTP)
+                kill(-pid, SIGCONT);
+        } else if (pid == children.first) {
             children.first = 0;
             children.wait_status = status;
             children.has_news = true;
@@ -45,8 +50,10 @@ bool children_reap(void)
 
 void children_report(void)
 {
+    const struct news news = {children.wait_status, children.are_gone};
+
     if (children.has_news)
-        (void)send_message(KEEPER_FD, &children.wait_status, sizeof children.wait_status, NULL);
+        (void)send_message(KEEPER_FD, &news, sizeof news, NULL);
     children.has_news = false;
     if (children.are_gone)
         _exit(0);

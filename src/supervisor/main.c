@@ -4,6 +4,7 @@
 #include "supervisor/children.h"
 #include "supervisor/commands.h"
 #include "supervisor/history.h"
+#include "supervisor/neighbours.h"
 #include "supervisor/review.h"
 #include "supervisor/sockets.h"
 #include "supervisor/traps.h"
@@ -77,6 +78,8 @@ _Noreturn void supervisor_main(struct supervisor_ends ends, const struct records
     if (terms.options.has_agent)
         commands_start(first);
     sources[ENDINGS].fd = commands_descriptor();
+    if (terms.options.signals_neighbours)
+        neighbours_introduce();
     ioctl(LISTENER_FD, SET_LISTENER_FLAGS, (unsigned long)WAKE_IN_TURN);
     for (;;) {
         int patience = tend();

@@ -9,9 +9,15 @@
 
 struct supervisor_ends {
     int listener;
-    int keeper; /* gets the first process's wait status */
+    int keeper; /* gets the news */
     int host;
     int proc;
+};
+
+/* That the first process has ended. */
+struct news {
+    int wait_status;
+    bool is_bare; /* no other is left */
 };
 
 /* Closes every other descriptor, and exits when the last of the command's processes has. */

@@ -4,12 +4,15 @@
  * nothing to connect to, and a call that goes on reaches nothing, whatever its address becomes.
  *
  * Without a network namespace, a command gets TCP sockets that are tied to the loopback device.
- * Landlock lets it connect none of them, and the supervisor connects one only to the command's own.
+ * Landlock lets it connect none of them, and the supervisor connects one only to the servers of
+ * the command and its neighbours.
  */
 #include "supervisor/sockets.h"
 
 #include "base/fd.h"
 #include "supervisor/helper.h"
+#include "supervisor/neighbours.h"
+#include "supervisor/roster.h"
 #include "supervisor/wire.h"
 
 #include <arpa/inet.h>
@@ -63,6 +66,14 @@ static long make_connection(const struct call *call, void *data)
 
     (void)call;
     return outcome == -EINTR ? TRY_AGAIN : outcome;
+}
+
+long connect_for(const struct call *call, int socket, const struct socket_address *address)
+{
+    struct connection connection = {socket, *address};
+
+    return is_blocking(socket) ? helper_start(call, make_connection, &connection)
+                               : helper_run(call, make_connection, &connection);
 }
 
 /* Turns `address` into that of a new listener on the loopback, in the same form. */
@@ -137,7 +148,10 @@ static bool is_served_inside(const struct call *call, const struct endpoint *to)
     if (!endpoint_is_loopback(to) || ntohs(to->port) == options->proxy_port)
         return false;
     ino_t listener = endpoint_listener(to);
-    return options->lends_loopback ? servers_include(listener) : listener != 0;
+    if (listener == 0 || !options->lends_loopback)
+        return listener != 0;
+    return servers_include(listener) ||
+           roster_has((struct roster_entry){ROSTER_LISTENER, listener, 0});
 }
 
 /* A client tries both addresses of localhost, and the host's server must not get the first try. */
@@ -171,8 +185,11 @@ long handle_connect(const struct call *call)
     struct socket_address address = {.size = (socklen_t)call->arguments[2], .room = {0}};
 
     if (address.size > sizeof address.room ||
-        call_read(call, call->arguments[1], &address.room, address.size) < 0 ||
-        (address.any.sa_family != AF_INET && address.any.sa_family != AF_INET6))
+        call_read(call, call->arguments[1], &address.room, address.size) < 0)
+        return GO_ON;
+    if (address.any.sa_family == AF_UNIX && call->terms->options.has_neighbours)
+        return neighbours_connect(call, &address);
+    if (address.any.sa_family != AF_INET && address.any.sa_family != AF_INET6)
         return GO_ON;
     const struct endpoint to = endpoint_of(&address);
     bool is_inside = is_served_inside(call, &to);
@@ -182,10 +199,8 @@ long handle_connect(const struct call *call)
     struct connection connection = {socket, address};
     if (socket < 0 && call->terms->options.can_borrow)
         return call->terms->options.lends_loopback ? socket : GO_ON;
-    if (!is_inside)
-        return connect_elsewhere(call, &connection, &to);
-    return is_blocking(socket) ? helper_start(call, make_connection, &connection)
-                               : helper_run(call, make_connection, &connection);
+    return is_inside ? connect_for(call, socket, &address)
+                     : connect_elsewhere(call, &connection, &to);
 }
 
 void handle_note(void)

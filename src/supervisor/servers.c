@@ -2,6 +2,7 @@
 #include "supervisor/sockets.h"
 
 #include "base/fd.h"
+#include "supervisor/roster.h"
 #include "supervisor/wire.h"
 
 #include <errno.h>
@@ -62,6 +63,8 @@ long handle_listen(const struct call *call)
     if (stat(path, &status) < 0 || !S_ISSOCK(status.st_mode) || !call_is_waiting(call))
         return GO_ON;
     listeners.inodes[listeners.count++ % MOST_LISTENERS] = status.st_ino;
+    if (call->terms->options.lends_loopback)
+        roster_add((struct roster_entry){ROSTER_LISTENER, status.st_ino, 0});
     return call->terms->options.publishes ? listen_and_publish(call) : GO_ON;
 }
 

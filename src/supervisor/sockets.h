@@ -13,6 +13,9 @@ long handle_bind(const struct call *call);
 long handle_listen(const struct call *call);
 long handle_connect(const struct call *call);
 
+/* Connects a socket that has been borrowed from the caller. */
+long connect_for(const struct call *call, int socket, const struct socket_address *address);
+
 /* Takes a note from the wire, which is readable. */
 void handle_note(void);
 

@@ -4,6 +4,7 @@
 #include "supervisor/exec.h"
 #include "supervisor/helper.h"
 #include "supervisor/history.h"
+#include "supervisor/neighbours.h"
 #include "supervisor/review.h"
 #include "supervisor/sockets.h"
 
@@ -27,6 +28,7 @@ enum condition {
     IF_RECORDING,   /* ftruncate */
     IF_OFFLINE,     /* connect */
     IF_SERVING,     /* the loopback is lent, or servers are published */
+    IF_OLDER,       /* kill, with neighbours and no pid namespace: its target is older */
     IF_LENDING_INET /* it is lent, and the first argument is such a family */
 };
 
@@ -88,6 +90,7 @@ static const struct trap TRAPS[] = {
     {SYS_connect, IF_OFFLINE, .handle = handle_connect},
     {SYS_socket, IF_LENDING_INET, .handle = handle_socket},
     {SYS_listen, IF_SERVING, .handle = handle_listen},
+    {SYS_kill, IF_OLDER, .handle = handle_kill},
     {SYS_landlock_restrict_self, ALWAYS, .handle = handle_restriction},
     {SYS_chroot, ALWAYS, .handle = handle_chroot},
 };
@@ -124,6 +127,18 @@ static void emit_if(struct program *program, uint32_t offset, uint16_t test, uin
     emit_answer(program, answer);
 }
 
+/*
+ * A held call can fail with EINTR, which nobody expects of kill(). So it is held only for a process
+ * or a group with a lower number than the supervisor's, which is none of the command's own.
+ */
+static uint32_t emit_age_tests(struct program *program)
+{
+    emit_if(program, LOW(0), BPF_JEQ, 0, PASS);
+    emit_if(program, LOW(0), BPF_JGT, (uint32_t)-getppid(), HOLD);
+    emit_if(program, LOW(0), BPF_JGE, (uint32_t)getppid(), PASS);
+    return HOLD;
+}
+
 /* Returns the answer for a call that passes none of the tests. */
 static uint32_t emit_tests(struct program *program, const struct trap *trap,
                            const struct supervision *options, uint32_t pass)
@@ -153,6 +168,8 @@ static uint32_t emit_tests(struct program *program, const struct trap *trap,
         return options->is_offline ? HOLD : PASS;
     case IF_SERVING:
         return options->lends_loopback || options->publishes ? HOLD : PASS;
+    case IF_OLDER:
+        return options->signals_neighbours ? emit_age_tests(program) : PASS;
     case IF_LENDING_INET:
         emit_if(program, LOW(0), BPF_JEQ, AF_INET, options->lends_loopback ? HOLD : PASS);
         emit_if(program, LOW(0), BPF_JEQ, AF_INET6, options->lends_loopback ? HOLD : PASS);

@@ -69,32 +69,6 @@ function suite:test_a_shared_loopback_joins_one_workspaces_commands()
   lu.assertFalse(self:reaches_it(self.outside, "shared"))
 end
 
--- Of this process's own children. The event loop stands still meanwhile, so none is reaped.
-local KILL_NS_HOLDER = [[
-read -r children <"/proc/$PPID/task/$PPID/children"
-for pid in $children; do
-  read -r name <"/proc/$pid/comm"
-  test "$name" = ns_holder && kill -KILL "$pid" && exit
-done
-exit 1]]
-
-function suite:test_a_shared_loopback_outlasts_its_ns_holder()
-  local _ <close> = self:serve_on_the_shared_loopback()
-  local killed
-  for _ = 1, 20 do
-    local _ <close> = assert(self:spawn_in(self.workspace, "shared", { "true" }))
-    killed = os.execute(KILL_NS_HOLDER)
-    if killed then
-      break
-    end
-  end
-  lu.skipIf(
-    not killed,
-    "on a machine this slow, a namespace holder is gone before its command starts"
-  )
-  lu.assertTrue(self:reaches_it(self.workspace, "shared"))
-end
-
 function suite:test_the_hosts_unix_sockets_are_out_of_reach_unless_listed()
   for _, path in ipairs({ self.outside .. "/socket", self:path("socket") }) do
     probe.listen(self, "AF_UNIX", ("%q"):format(path))

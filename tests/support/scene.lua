@@ -2,8 +2,10 @@
 local lu = require "luaunit"
 local lx = require "luaexec"
 
+local capture = require "luaexec.process.capture"
 local disk = require "luaexec.base.disk"
 local loop = require "luaexec.base.loop"
+local processes = require "luaexec.process"
 local tables = require "luaexec.base.tables"
 
 local scene = {}
@@ -46,7 +48,7 @@ function Scene:setUp()
   for _, name in ipairs({ "home", "workspace", "outside" }) do
     self[name] = disk.make_folders(self.root .. "/" .. name)
   end
-  self.cleanups, self.policies, self.launcher = {}, 0, nil
+  self.cleanups, self.policies, self.launcher, self.orphans = {}, 0, nil, nil
   self.env = {
     PATH = os.getenv("PATH"),
     HOME = self.home,
@@ -96,11 +98,34 @@ function Scene:exists(path)
   return lx.stat(self:path(path)) ~= nil
 end
 
+local function new_capture()
+  return capture.new({ limit = 64 << 20, keep = "both" })
+end
+
+-- What a program leaves running then stays until the test ends, as it would under a shell.
+function Scene:spare_orphans()
+  local heir = { new_capture = new_capture }
+  function heir.emit(event)
+    local _ = event.type == "started" and self:defer(function()
+      event.process:close()
+    end)
+  end
+  self.orphans = {
+    limits = {},
+    grace = 1,
+    background = 180,
+    find_heir = function()
+      return heir
+    end,
+  }
+end
+
 -- Starts any program, unconfined. `options` may have env, cwd, stdin and tty.
 function Scene:spawn(argv, options)
   options = options or {}
-  local stdout, stderr = lx.capture({ limit = "64M" }), lx.capture({ limit = "64M" })
-  local process = assert(lx.spawn({
+  local make = self.orphans and new_capture or lx.capture
+  local stdout, stderr = make({ limit = "64M" }), make({ limit = "64M" })
+  local spec = {
     argv = argv,
     cwd = options.cwd or self.workspace,
     env = tables.overlay(self.env, options.env),
@@ -108,8 +133,10 @@ function Scene:spawn(argv, options)
     tty = options.tty,
     stdout = stdout,
     stderr = not options.tty and stderr or nil,
-    timeout = "3m",
-  }))
+    timeout = 180,
+  }
+  local process =
+    assert((self.orphans and processes or lx).spawn(tables.overlay(spec, self.orphans)))
   self:defer(function()
     process:close()
   end)
@@ -125,12 +152,12 @@ end
 
 -- Runs a script on a terminal of its own, with a way to type at it. Its $0 is luaexec.
 function Scene:on_terminal(script)
-  local stdout = require("luaexec.process.capture").new({ limit = 1 << 20, keep = "both" })
+  local stdout = new_capture()
   local spec =
     { argv = { "bash", "-c", script, scene.program }, cwd = self.workspace, env = self.env }
   spec.stdout, spec.stderr, spec.tty = stdout, stdout, { rows = 24, columns = 80 }
   spec.limits, spec.timeout, spec.grace = {}, 60, 1
-  local process = assert(require("luaexec.process").spawn(spec)) -- lx.spawn would end the input
+  local process = assert(processes.spawn(tables.overlay(spec, self.orphans)))
   self:defer(function()
     process:close()
   end)

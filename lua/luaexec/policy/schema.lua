@@ -48,6 +48,9 @@ local SETTINGS = {
     "for a request that names no time; `false` for none" },
   { "max_timeout", time, unset = "as `timeout`", "the most that a request may name; more is cut to it" },
   { "idle_timeout", time, default = false, in_plan = true, "the longest silence" },
+  { "background", time, default = false, in_plan = true,
+    "how long what a command leaves running may [go on](world.md#background); `false` ends it with \z
+    the command" },
   { "grace", shapes.grace, default = 1, in_plan = true, "between TERM to the whole tree and KILL" },
 
   { "before", callback("fun(request: luaexec.Request): luaexec.Ending?"),
@@ -100,8 +103,8 @@ local SETTINGS = {
     "`false`: a loopback of its own and no more. `true`. Or a table of \z
     [`allow`, `host_ports` and `publish`](network.md)" },
   { "sandbox.loopback", choice("private", "shared"), default = "private",
-    '`"private"`, or `"shared"` by the commands that one luaexec runs in one workspace, so that \z
-    one can start a server and the next can call it' },
+    '`"private"`, or `"shared"` by the commands of one workspace and policy, along with their \z
+    Unix sockets and processes: their [world](world.md)' },
   { "sandbox.sockets", list(path), default = {},
     "the host's Unix sockets that may be reached. The command's own always work" },
   { "sandbox.keys", or_false(shapes.keys), unset = "`false`",
@@ -218,14 +221,15 @@ schema.shape.fields.sandbox = or_false(records.sandbox)
 schema.shape.fields.grants = or_false(records.grants)
 
 ---A sandbox as a plan has it: with the workspace that its paths are relative to, those of the
----policy's variables that may say where a tool is, the paths that grants let it write, and those
----that nothing may open.
+---policy's variables that may say where a tool is, the paths that grants let it write, those that
+---nothing may open, and the policy whose world it shares.
 schema.placed_sandbox = shape.extend(records.sandbox, {
   workspace = shape.name,
   variables = shapes.env,
   granted = list(shape.name),
   own = list(shape.name),
   opens_tls = boolean,
+  policy = shape.name,
 })
 
 ---@param given table checked against `placed_sandbox`

@@ -6,6 +6,7 @@ local launch = require "luaexec.process.launch"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local streams = require "luaexec.process.streams"
+local tables = require "luaexec.base.tables"
 
 local new_turns = lazy "luaexec.base.turns"
 
@@ -41,6 +42,14 @@ local LAST_SIGNAL = 64
 ---@field timeout? number|false
 ---@field idle_timeout? number|false
 ---@field grace number
+---@field background? number|false
+---@field find_heir? fun(leftovers: Leftovers): Heir? for the processes that outlive the first
+
+---Takes over what a command has left running.
+---@class Heir
+---@field emit Emit
+---@field history? RequestHistory
+---@field new_capture fun(): Capture
 
 ---@class Outcome
 ---@field exit_code? integer
@@ -52,6 +61,8 @@ local LAST_SIGNAL = 64
 ---@field limit? string
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field leftovers? Leftovers which were ended with it, unless they have an heir
+---@field heir? Heir
 ---@field ended_at? { question: Question, answer: string } it was, for want of a yes
 ---@field error? string luaexec's own failure, which ended the command
 
@@ -75,6 +86,13 @@ Process.__index = Process
 function Process:order(order, signal)
   if not self.exited.is_set then
     self.keeper.process:order(order, signal)
+  end
+end
+
+---@param event Event
+function Process:tell(event)
+  if self.spec.emit then
+    self.spec.emit(event)
   end
 end
 
@@ -183,7 +201,7 @@ function Process:outcome(report, failure)
   outcome.error = outcome.error or self.streams.file and self.streams.file.problem
   outcome.tampered = self.box and self.box.tampering and self.box.tampering.paths
   outcome.ended_at = self.box and self.box.supervisor and self.box.supervisor.ended_at
-  if self.extension then
+  if self.extension and not outcome.heir then
     self.extension:annotate(outcome)
   end
   if not outcome.timed_out then
@@ -192,10 +210,44 @@ function Process:outcome(report, failure)
   return outcome
 end
 
+---@param outcome Outcome
 ---@return Outcome
-function Process:watch()
-  local _ <close> = self.streams
-  local report, failure = self:await_exit()
+function Process:announce(outcome)
+  if self.box and self.spec.emit then
+    self.box:announce(self.spec.emit)
+  end
+  self:tell({ type = "ended", process = self, outcome = outcome })
+  return outcome
+end
+
+---The keeper and the sandbox pass to a process that stands for what the command has left running.
+---@param report core.Report
+---@param heir Heir
+---@return Outcome
+function Process:pass_on(report, heir)
+  local spec = tables.overlay(self.spec, { emit = heir.emit, history = heir.history })
+  spec.idle_timeout, spec.stdin, spec.find_heir = nil, nil, nil
+  local job = { spec = spec, keeper = self.keeper, box = self.box, extension = self.extension }
+  job.streams, job.exited = self.streams:heir(heir.new_capture), loop.latch()
+  setmetatable(job, Process)
+  self.exited:set()
+  if self.box then
+    self.box.process = job
+  end
+  self.streams:drain()
+  if self.box then
+    self.box:review_so_far()
+  end
+  local outcome = self:announce(self:outcome(tables.overlay(report, { heir = heir })))
+  job.streams:start(spec)
+  job:begin()
+  return outcome
+end
+
+---@param report core.Report?
+---@param failure core.Failure?
+---@return Outcome
+function Process:finish(report, failure)
   self.exited:set()
   if self.extension then
     local ended_itself = report ~= nil and not report.timed_out and not self.stopped_for
@@ -211,14 +263,29 @@ function Process:watch()
     self.box:close()
   end
   self.streams:drain()
-  local outcome, emit = self:outcome(report, failure), self.spec.emit
-  if emit then
-    if self.box then
-      self.box:announce(emit)
-    end
-    emit({ type = "ended", process = self, outcome = outcome })
+  return self:announce(self:outcome(report, failure))
+end
+
+---@return Outcome
+function Process:watch()
+  local _ <close> = self.streams
+  local report, failure = self:await_exit()
+  if not report or not report.lingers then
+    return self:finish(report, failure)
   end
-  return outcome
+  local leftovers = assert(report.leftovers)
+  local heir = not self.is_held and not self.stopped_for and self.spec.find_heir(leftovers)
+  if heir then
+    return self:pass_on(report, heir)
+  end
+  self:order("kill")
+  report, failure = self:await_exit()
+  return self:finish(report and tables.overlay(report, { leftovers = leftovers }), failure)
+end
+
+function Process:begin()
+  self.watcher = loop.spawn(self.watch, self)
+  self:tell({ type = "started", process = self })
 end
 
 local process = {}
@@ -244,10 +311,7 @@ function process.spawn(spec, launcher)
   if self.box then
     self.box:supervise(self, table.unpack(launched.handles))
   end
-  self.watcher = loop.spawn(self.watch, self)
-  if spec.emit then
-    spec.emit({ type = "started", process = self })
-  end
+  self:begin()
   return self
 end
 

@@ -44,6 +44,7 @@ function launch.describe(spec, streams, box)
     columns = tty.columns,
     timeout = spec.timeout,
     grace = spec.grace,
+    linger = spec.find_heir and (not box or box.view.is_supervised) and spec.background,
     cpu_time = limits.cpu_time and math.ceil(limits.cpu_time),
     file_size = limits.file_size,
     open_files = limits.open_files,

@@ -13,7 +13,7 @@ local new_feed = lazy "luaexec.process.feed"
 ---@field outputs table<Capture, core.Descriptor|"terminal">
 ---@field input core.Descriptor?
 ---@field terminal core.Descriptor?
----@field pumps Task[]
+---@field pumps table<Capture, Task>
 ---@field feeder Task?
 ---@field file Feed?
 ---@field heard number when output last came
@@ -152,7 +152,7 @@ function Streams:start(spec, terminal)
   end
   for output, fd in pairs(self.outputs) do
     self.outputs[output] = fd == "terminal" and assert(terminal) or fd
-    self.pumps[#self.pumps + 1] = loop.spawn(self.pump, self, output, self.outputs[output])
+    self.pumps[output] = loop.spawn(self.pump, self, output, self.outputs[output])
   end
   if type(spec.stdin) == "string" then
     self.feeder = loop.spawn(self.feed, self, spec.stdin)
@@ -167,7 +167,7 @@ function Streams:drain()
   for _, wait in pairs(self.waits) do
     loop.wake(wait)
   end
-  for _, pump in ipairs(self.pumps) do
+  for _, pump in pairs(self.pumps) do
     pump:join()
   end
 end
@@ -207,6 +207,19 @@ function streams.open(spec)
   self:open_output("stdout", spec)
   self:open_output("stderr", spec)
   return self
+end
+
+---Streams for those outputs that are still open, which take over once these have been drained.
+---@param new_capture fun(): Capture
+---@return Streams
+function Streams:heir(new_capture)
+  local heir = streams.open({} --[[@as ProcessSpec]])
+  for output, fd in pairs(self.outputs) do
+    if not self.pumps[output].done.is_set then
+      heir.outputs[new_capture()] = core.duplicate(fd --[[@as core.Descriptor]])
+    end
+  end
+  return heir
 end
 
 return streams

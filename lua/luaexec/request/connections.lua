@@ -83,7 +83,7 @@ local function has_listener(context)
       refusals = refusals + (({ no = 1, unanswered = MOST_REFUSALS })[given.answer] or 0)
     end
   end
-  local can_ask = context.caller.ask ~= nil and context.eval.request.kind ~= "seed"
+  local can_ask = context:way_to_ask() ~= nil and context.eval.request.kind ~= "seed"
   return can_ask and not context.caller.dry_run and refusals < MOST_REFUSALS
 end
 

@@ -34,6 +34,7 @@ local consent = {}
 ---@field awaited Remembered[] the questions at which the last run of the same request was ended
 ---@field lasting string[] what "always" would store, as the answer about the whole request
 ---@field known table<string, "yes"|"no"|"unanswered"> by subject
+---@field stored table<string, true> the subjects that have been answered "always" since it came
 ---@field opened string[] the protected paths that git may change
 ---@field given GivenAnswer[] for the audit log
 ---@field forgotten? integer how many of those no longer count
@@ -59,11 +60,7 @@ end
 ---@param eval Evaluation
 ---@return Asker
 local function asker_of(eval)
-  local file = eval.policy.files[1]
-  return {
-    workspace = eval.request.workspace,
-    policy = file and paths.resolve(file) or eval.policy.name,
-  }
+  return { workspace = eval.request.workspace, policy = eval:policy_identity() }
 end
 
 ---Tells this request from others, whichever frontend it comes through.
@@ -108,6 +105,7 @@ local function state_of(context)
       awaited = request.kind == "exec" and answers.list(request_asker(context)) or {},
       lasting = {},
       known = {},
+      stored = {},
       opened = {},
       given = {},
       hints = {},
@@ -144,6 +142,7 @@ local function store(context, subjects)
       table.insert(state_of(context).hints, 'the answer "always" could not be stored: ' .. problem)
       return
     end
+    state_of(context).stored[subject] = true
   end
 end
 
@@ -151,7 +150,7 @@ end
 ---@param question Question
 ---@return UserAnswer?
 local function put(context, question)
-  local ask, cancelled = context.caller.ask, context.scope.cancelled
+  local ask, cancelled = context:way_to_ask(), context.scope.cancelled
   local answer = ask and not cancelled.is_set and unless({ cancelled }, ask, question) or nil
   return answer == "always" and not question.always and "yes" or answer
 end
@@ -359,6 +358,24 @@ end
 ---@return boolean
 function consent.has_opened(context, path)
   return paths.holder(path, state_of(context).opened) ~= nil
+end
+
+---Whether an answer has given the request something that the next one would not have.
+---@param context Context
+---@return boolean
+function consent.has_more_for_once(context)
+  local self = state_of(context)
+  for subject, answer in pairs(self.known) do
+    if answer == "yes" and not subject:find("^exec:") and not self.stored[subject] then
+      return true
+    end
+  end
+  for _, grant in ipairs(context.grants and grants.in_force(context) or {}) do
+    if grant.needs_approval and not self.stored[grant.subject] then
+      return true
+    end
+  end
+  return context.eval.request.approved and context.eval.request.state.needs_network or false
 end
 
 ---The message of a command that was ended by a no.

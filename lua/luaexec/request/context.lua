@@ -30,6 +30,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field transcript? Transcript what may be recorded of the `chars` of an input
 ---@field stdin? core.Readable|true what the command reads if the request has no text for it
 ---@field terminal? { window: Window?, has_stderr: boolean } its own, which it relays
+---@field reads_terminal? boolean `stdin` is a terminal
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
 ---@field prelude? string what the shell runs before the command, on the same line, if it is bash
 ---@field program? string a file that the prelude runs, and so has to be readable
@@ -61,6 +62,8 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field tools_survey? Survey|false the registries of the line's tools, once a grant makes them matter
 ---@field consent? Consent
 ---@field shell? string[] the argv of the process that runs its line, if luaexec has not started that
+---@field has_job? boolean a command has left processes that go on
+---@field continues? string in such a job, the id of the request that has left it
 local Context = {}
 Context.__index = Context
 
@@ -84,6 +87,12 @@ function Context:events_of(type)
   return found
 end
 
+---What a command has left running has nobody to ask, since its caller has had the result.
+---@return (fun(question: Question): UserAnswer?)?
+function Context:way_to_ask()
+  return not self.has_job and self.caller.ask or nil
+end
+
 ---A dry run is a transaction that reaches nobody, whatever the policy says.
 ---@param sandbox SandboxSettings|false
 ---@return SandboxSettings|false
@@ -95,6 +104,7 @@ function Context:restrict(sandbox)
       self:emit({ type = "cut_off" })
     end
     sandbox.transaction, sandbox.network, sandbox.sockets = true, false, {}
+    sandbox.loopback = "private"
     sandbox.keys = sandbox.keys and { sign = sandbox.keys.sign }
   end
   return sandbox

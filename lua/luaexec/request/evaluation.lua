@@ -228,6 +228,13 @@ function Evaluation:bind_allow(network)
   return tables.overlay(network, { allow = self.bound_allow })
 end
 
+---Its real file, or the name of a shipped one.
+---@return string
+function Evaluation:policy_identity()
+  local file = self.policy.files[1]
+  return file and paths.resolve(file) or self.policy.name
+end
+
 ---What every sandbox protects: the policy's files and the audit log.
 ---@return string[]
 function Evaluation:own_files()

@@ -4,6 +4,7 @@ local core = require "luaexec.core"
 local env = require "luaexec.request.env"
 local exec_limits = require "luaexec.request.exec_limits"
 local lazy = require "luaexec.base.lazy"
+local loop = require "luaexec.base.loop"
 local paths = require "luaexec.base.paths"
 local process = require "luaexec.process"
 local refusals = require "luaexec.request.refusals"
@@ -14,10 +15,15 @@ local units = require "luaexec.base.units"
 local views = require "luaexec.sandbox.view"
 
 local credentials = lazy "luaexec.request.credentials"
+local leftovers = lazy "luaexec.request.leftovers"
+local listing = lazy "luaexec.request.listing"
 local make_hints = lazy "luaexec.request.hints"
 local new_spool = lazy "luaexec.process.spool"
 local pipes = lazy "luaexec.request.pipes"
 local text = lazy "luaexec.base.text"
+
+-- Most commands are over before this many seconds, and never pay for being listed.
+local LISTED_AFTER = 0.5
 
 local DROPPED = "the variable %s was kept from the command, as a secret; env.keep would pass it on"
 
@@ -79,6 +85,9 @@ function Execution:spec()
   end
   if caller.guest then
     caller.guest:amend(spec)
+  end
+  function spec.find_heir(found)
+    return leftovers.find_heir(self.context, plan, found)
   end
   function spec.emit(event)
     return self:emit(event)
@@ -174,6 +183,9 @@ function Execution:result()
         and capture.redact(event.text, self.secrets)
       or nil
   end
+  if outcome.leftovers then
+    leftovers.explain(self.context, self.plan, outcome, result)
+  end
   local line = requests.line(self.context.eval.request)
   local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)
   refusals.list(self.events, self.secrets, result.blocked)
@@ -204,6 +216,14 @@ local function with_prelude(argv, prelude)
   return tables.overlay(argv, { [#argv] = prelude .. argv[#argv] })
 end
 
+---@param running Process
+function Execution:await(running)
+  local is_listed = self.plan.background or self.plan.sandbox and self.plan.sandbox.policy
+  local is_long = is_listed and not running.watcher.done:wait(core.now() + LISTED_AFTER)
+  local _ <close> = is_long and loop.spawn(listing, self.context)
+  running:wait()
+end
+
 ---@param ahead Prepared?
 ---@return Result
 function Execution:run(ahead)
@@ -221,7 +241,7 @@ function Execution:run(ahead)
     local cause = explain_failure(self.plan, assert(failure))
     return results.new("error", "the command could not start: " .. cause)
   end
-  running:wait()
+  self:await(running)
   local result = self:result()
   for _, hint in ipairs(watched and watched:hints(result) or {}) do
     table.insert(result.hints, capture.redact(hint, self.secrets))

@@ -198,6 +198,10 @@ local function network_hint(box, lowered)
   end
   local hint = offline and causes.OFFLINE
     or box.proxy and not box.is_routed and not box.proxy.hints[1] and causes.PAST_THE_PROXY
+  local is_local = lowered:find("localhost", 1, true) or lowered:find("127.0.0.1", 1, true)
+  if is_local and box.is_routed then -- a server of the host's would be in `blocked`
+    return nil
+  end
   for _, complaint in ipairs(hint and NETWORK_COMPLAINTS or {}) do
     if lowered:find(complaint, 1, true) then
       return hint --[[@as string]]

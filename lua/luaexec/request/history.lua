@@ -49,6 +49,7 @@ local function command_of(context, is_over)
   local command = request.command
     or is_over and transcript and transcript:settled(request.chars or "")
     or text.command_line(request.argv or names)
+  command = context.continues and "(background) " .. command or command
   command = redact.data(command, redact.secrets_of(context))
   return #command > LONGEST_COMMAND and command:sub(1, LONGEST_COMMAND) .. "..." or command
 end
@@ -107,6 +108,11 @@ function History:turn_to(recording)
   local part = loop.spawn(self.attempt, self, ending.conclude, ending, {})
   self.parts[#self.parts + 1] = part
   part.done:wait(core.now() + CUT_PATIENCE)
+end
+
+---Has the supervisor turn to the history of the job that the command has left.
+function History:stop_recording()
+  self.current:pull_tethers()
 end
 
 ---@return boolean whether a command of the request could write with nobody to record it

@@ -23,6 +23,7 @@ local grants = lazy "luaexec.request.grants"
 
 ---@class SandboxSettings
 ---@field granted? string[] the real paths that grants open for writing
+---@field policy? string which tells its world from the workspace's others
 ---@field own? string[] those that nothing opens: the policy's files and the audit log
 
 local plan = {}
@@ -69,6 +70,7 @@ function plan.sandbox(context)
     sandbox.variables = path_variables(eval.settings.env.set)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
+    sandbox.policy = sandbox.loopback == "shared" and eval:policy_identity() or nil
     sandbox.own = eval:real_own_files()
     if context.caller.program then
       sandbox.read = tables.append(tables.copy(sandbox.read), { context.caller.program })

@@ -129,11 +129,12 @@ local function record_of(context, result)
   local request = [[command argv kind workspace cwd env tty timeout approved required restart meta
     paths session grants]]
   local outcome = [[status message exit_code signal limit duration_ms usage stdout_bytes
-    stderr_bytes redactions tampered]]
+    stderr_bytes redactions tampered background]]
   local record = {
     v = FORMAT_VERSION,
     time = units.timestamp(context.came),
     policy = context.eval.policy.name,
+    continues = context.continues,
     request = pick(context.eval.request, request),
     verdict = pick(context.verdict, "decision reason"),
     rule = deciding_rule(context.verdict),

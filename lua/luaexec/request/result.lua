@@ -32,6 +32,7 @@ local text = lazy "luaexec.base.text"
 ---@field limit? string
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field background? { id: string, seconds: number, output: string? } what it has left running
 ---@field blocked Blocked[]
 ---@field hints string[]
 ---@field changes? Change[]

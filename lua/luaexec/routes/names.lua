@@ -1,5 +1,6 @@
 -- A sandbox's name server. It looks nothing up: a name gets a stand-in address, and is judged when a
 -- command connects to that. So one can serve all the commands that share a loopback.
+local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local inlet = require "luaexec.inlet"
 local loop = require "luaexec.base.loop"
@@ -20,23 +21,48 @@ local THE_QUESTIONS_NAME = 0xc000 + HEAD:packsize()
 ---@field addresses table<string, string> 4 bytes, by name
 ---@field names table<string, string> by the address as text
 ---@field count integer
+---@field shared? core.Descriptor a world's list, a name to a line, to which any luaexec may add
+---@field read integer how many of its bytes are known
 local Names = {}
 Names.__index = Names
+
+---The addresses are in 198.18.0.0/15, which is kept for benchmarks. None ends in 0 or 255.
+---@param name string
+function Names:learn(name)
+  local parts = { 198, 18, self.count // 254, self.count % 254 + 1 }
+  self.addresses[name], self.count = string.char(table.unpack(parts)), self.count + 1
+  self.names[table.concat(parts, ".")] = name
+end
+
+function Names:catch_up()
+  repeat
+    local known = self.read
+    local lines = self.shared and core.read(self.shared, nil, known) or ""
+    for name in lines:gmatch("([^\n]*)\n") do
+      self:learn(name)
+      self.read = self.read + #name + 1
+    end
+  until self.read == known
+end
 
 ---@param address string as text
 ---@return string? name that it stands for
 function Names:behind(address)
+  self:catch_up()
   return self.names[address]
 end
 
----The addresses are in 198.18.0.0/15, which is kept for benchmarks. None ends in 0 or 255.
 ---@param name string
 ---@return string? bytes
 function Names:address_of(name)
-  if not self.addresses[name] and self.count < MOST_NAMES then
-    local parts = { 198, 18, self.count // 254, self.count % 254 + 1 }
-    self.addresses[name], self.count = string.char(table.unpack(parts)), self.count + 1
-    self.names[table.concat(parts, ".")] = name
+  self:catch_up()
+  if self.addresses[name] or self.count >= MOST_NAMES then
+    return self.addresses[name]
+  elseif self.shared then
+    core.write(self.shared, name .. "\n")
+    self:catch_up()
+  else
+    self:learn(name)
   end
   return self.addresses[name]
 end
@@ -126,13 +152,16 @@ function Names:answer_stream(socket)
   end
 end
 
----@type table<any, Names>
+---@type table<Loopback, Names>
 local by_loopback = setmetatable({}, { __mode = "k" })
 
----@param loopback any stands for it, for as long as it lasts
+---@param loopback Loopback
 ---@return Names
 return function(loopback)
   by_loopback[loopback] = by_loopback[loopback]
-    or setmetatable({ addresses = {}, names = {}, count = 0 }, Names)
+    or setmetatable(
+      { addresses = {}, names = {}, count = 0, shared = loopback.names, read = 0 },
+      Names
+    )
   return by_loopback[loopback]
 end

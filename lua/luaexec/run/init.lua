@@ -142,7 +142,7 @@ function Prepared:launch(spec, streams)
     return failure
   end
   if self.box then
-    self.box:attach(keeper:sockets())
+    self.box:attach(keeper:loopback())
   end
   local handles, refusal = keeper:await_start(spec.timeout)
   self.handles = handles
@@ -189,9 +189,10 @@ end
 ---Only a failure that no plan could have caused leads to the weaker engine.
 ---@param spec ProcessSpec
 ---@param streams Streams
+---@param is_retry boolean?
 ---@return Prepared? running
 ---@return core.Failure?
-local function start(spec, streams)
+local function start(spec, streams, is_retry)
   if spec.ahead and spec.ahead.waits_inside and limits_tree(spec.limits) then
     spec.ahead:__close() -- from in there, no cgroup can be joined
   end
@@ -200,6 +201,9 @@ local function start(spec, streams)
   if not self.failure then
     self.taken = true
     return self
+  elseif self.failure.kind == "gone" and not is_retry then
+    self:__close()
+    return start(spec, streams, true)
   elseif self.failure.kind ~= "unavailable" then
     return nil, self.failure
   end

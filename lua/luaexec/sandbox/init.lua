@@ -47,7 +47,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field recorded? Recorded
 ---@field tampering? Tampering
 ---@field is_routed? boolean the supervisor hands the command's connections over
----@field loopback? any the same for the sandboxes that share one
+---@field loopback? Loopback
 ---@field process? Process
 ---@field routes? Routes once a connection has needed them, as is the proxy
 ---@field proxy? Proxy
@@ -184,19 +184,19 @@ function Sandbox:open_proxy(listener)
   return self.proxy
 end
 
----@param socket core.Descriptor
-local function serve_names(socket)
-  while loop.wait({ fd = socket }) do
-    names_of(socket):answer_datagram(socket)
+---@param loopback Loopback
+local function serve_names(loopback)
+  while loop.wait({ fd = loopback.name_server }) do
+    names_of(loopback):answer_datagram(loopback.name_server)
   end
 end
 
 ---Takes what the keeper made inside the sandbox, once the command is about to run.
----@param name_server core.Descriptor?
----@param listener core.Descriptor? the proxy's
-function Sandbox:attach(name_server, listener)
-  local serving = name_server and self.is_routed and loop.spawn(serve_names, name_server)
-  self.loopback = name_server or {}
+---@param loopback Loopback
+function Sandbox:attach(loopback)
+  local name_server, listener = loopback.name_server, loopback.listener
+  local serving = name_server and self.is_routed and loop.spawn(serve_names, loopback)
+  self.loopback = loopback
   self:defer(function()
     local _ <close> = serving
     for _, part in ipairs({ "routes", "proxy" }) do
@@ -226,7 +226,7 @@ function Sandbox:supervise(process, channel, root, mounts)
   self.serving = loop.spawn(function()
     local first = loop.read(channel)
     if first then
-      self.supervisor = new_supervisor(self, process, root)
+      self.supervisor = new_supervisor(self, root)
       self.supervisor:serve(channel, first)
     end
   end)
@@ -240,6 +240,15 @@ function Sandbox:supervise(process, channel, root, mounts)
       self.hints = is_done and hints or { tostring(hints) }
     end
   end)
+end
+
+---Judges what git has been left, for a command whose processes may go on for long.
+function Sandbox:review_so_far()
+  local git = self.supervisor and self.supervisor.git
+  if git then
+    local is_done, hints = pcall(git.conclude, git)
+    self.hints = is_done and hints or { tostring(hints) }
+  end
 end
 
 ---Puts back the guarded paths that changed.

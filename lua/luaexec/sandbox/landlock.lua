@@ -21,9 +21,14 @@ local NO_ALLOW_LIST = "a network allow-list needs user namespaces, or a supervis
 
 local DEVICES = { "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty" }
 
+---Without namespaces, a world is only what its supervisors know of each other's commands.
+---@param settings SandboxSettings
 ---@return core.Isolation
-function landlock.isolation()
-  return { namespaces = false }
+function landlock.isolation(settings)
+  return {
+    namespaces = false,
+    world = network.can_be_routed(settings) and network.world(settings) or nil,
+  }
 end
 
 ---@param grants core.Grant[]
@@ -237,6 +242,8 @@ local function supervised(box)
     options.guards_reads = options.guards_reads or mask.tree and mask.kind == "hide" and mask.type
   end
   options.lends_loopback, options.proxy_port = box.is_routed, box.is_routed and network.PROXY_PORT
+  options.has_neighbours = landlock.isolation(view.settings).world ~= nil
+  options.signals_neighbours = options.has_neighbours and core.landlock_abi() >= 6
   box.shares_tmp = view.tmp ~= "host" and core.files.type("/tmp") == "directory"
   return options
 end

@@ -15,13 +15,6 @@ local net = lazy "luaexec.net"
 
 local namespaces = {}
 
----With no supervisor to hand connections over, the proxy listens on the command's loopback.
----@param settings SandboxSettings
----@return boolean
-local function has_listener(settings)
-  return network.lists_hosts(settings) and not network.can_be_routed(settings)
-end
-
 ---@param settings SandboxSettings
 ---@return core.Isolation
 function namespaces.isolation(settings)
@@ -32,11 +25,9 @@ function namespaces.isolation(settings)
   end
   local isolation =
     { namespaces = true, host_network = settings.network == true, uid = uid, gid = gid }
-  if has_listener(settings) then
-    isolation.proxy_port = network.PROXY_PORT
-  elseif settings.loopback == "shared" and settings.network ~= true then
-    isolation.loopback = ("%d:%d:%s"):format(uid, gid, settings.workspace)
-  end
+  isolation.proxy_port = network.has_listener(settings) and network.PROXY_PORT or nil
+  isolation.world = network.world(settings)
+  isolation.shares_pids = isolation.world and supervision.is_possible(settings)
   return isolation
 end
 
@@ -95,10 +86,12 @@ local function lay_out_network(box, steps, options)
   local view, settings = box.view, box.view.settings
   box.is_routed = network.can_be_routed(settings)
   box.variables = network.lists_hosts(settings) and net.variables() or box.variables
-  -- On a shared loopback, every other command could use this one's listener.
-  box:degrade("loopback", has_listener(settings) and settings.loopback == "shared")
+  local has_listener, has_world = network.has_listener(settings), network.world(settings) ~= nil
+  box:degrade("loopback", has_listener and settings.loopback == "shared")
+  box:degrade("processes", has_world and not view.is_supervised)
+  options.has_neighbours = has_world
   box:degrade("ports", not box.is_routed and network.lists_ports(settings))
-  options.proxy_port = (box.is_routed or has_listener(settings)) and network.PROXY_PORT or nil
+  options.proxy_port = (box.is_routed or has_listener) and network.PROXY_PORT or nil
   options.publishes = box.is_routed and network.table(settings).publish and true
   local resolver = box.is_routed and paths.resolve("/etc/resolv.conf")
   if resolver and view:granted(resolver) and not view:writable(resolver) then

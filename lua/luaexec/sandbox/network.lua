@@ -51,6 +51,25 @@ function network.can_be_routed(settings)
     and supervision.support().can_borrow == true
 end
 
+---With no supervisor to hand connections over, the proxy listens on the command's loopback.
+---@param settings SandboxSettings
+---@return boolean
+function network.has_listener(settings)
+  return network.lists_hosts(settings) and not network.can_be_routed(settings)
+end
+
+---The world that the command shares, if any. On its loopback, every other command could use a
+---proxy's listener.
+---@param settings SandboxSettings
+---@return { workspace: string, policy: string }?
+function network.world(settings)
+  local can_share = settings.network ~= true and not network.has_listener(settings)
+  return settings.loopback == "shared"
+      and can_share
+      and { workspace = settings.workspace, policy = settings.policy or "" }
+    or nil
+end
+
 ---A command that used the host's own proxy would get every host for the price of one question.
 ---@param settings SandboxSettings
 ---@param env table<string, string>

@@ -41,7 +41,7 @@ end
 ---@param why table
 ---@return integer verdict
 local function refuse_or_ask(self, call, protected, why)
-  local authority = self.process.spec.authority
+  local authority = self.box.process.spec.authority
   if not authority or not git_line.read(call.caller) or (call.path .. "/"):find("/%.git/") then
     return refuse(self, call, why)
   elseif authority.has_opened(call.path) then

@@ -39,7 +39,6 @@ local REPLY = "=i4s4"
 
 ---@class Supervisor
 ---@field box Sandbox
----@field process Process
 ---@field root string put before a path, it leads to the file that the command sees there
 ---@field refusals BlockedCall[]
 ---@field counts table<string, integer> of those, by kind
@@ -63,6 +62,7 @@ function Supervisor:note(refusal)
   elseif count < MOST_REFUSALS or refusal.cause ~= "outside" and count < 2 * MOST_REFUSALS then
     self.seen[key], self.counts[refusal.kind] = refusal, count + 1
     self.refusals[#self.refusals + 1] = refusal
+    self.box.process:tell({ type = "refused", refusal = refusal })
   elseif refusal.is_late then
     self.refusals[#self.refusals] = refusal
   end
@@ -71,8 +71,8 @@ end
 ---@param question Question
 ---@return "yes"|"no"|"unanswered"
 function Supervisor:ask(question)
-  local _ <close> = self.process:take_turn()
-  return self.ended_at and "no" or self.process:ask(question)
+  local _ <close> = self.box.process:take_turn()
+  return self.ended_at and "no" or self.box.process:ask(question)
 end
 
 ---@param question Question
@@ -81,14 +81,14 @@ end
 ---@return integer verdict
 ---@return string? text
 function Supervisor:end_at(question, answer, is_midway)
-  local guest = self.process.spec.guest
-  if self.ended_at or self.process.stopped_for then
+  local guest = self.box.process.spec.guest
+  if self.ended_at or self.box.process.stopped_for then
     return -core.EACCES
   elseif guest then -- the agent goes on
     return is_midway and self.DISMISS or -core.EACCES, guest:explain(question.reason, true)
   end
   self.ended_at = { question = question, answer = answer }
-  self.process:order("stop")
+  self.box.process:order("stop")
   return self.END
 end
 
@@ -107,7 +107,7 @@ end
 ---@return integer verdict
 ---@return string? text
 function Supervisor:judge_checkout(exec)
-  local question = assert(self.process.spec.authority).foresee(self.box.view, exec)
+  local question = assert(self.box.process.spec.authority).foresee(self.box.view, exec)
   local answer = question and self:ask(question)
   if not question or answer == "yes" then
     return self.ALLOW
@@ -122,13 +122,13 @@ end
 ---@return integer verdict
 ---@return string? text
 function Supervisor:judge_exec(call)
-  local authority, argv = self.process.spec.authority, split_words(call.argv)
+  local authority, argv = self.box.process.spec.authority, split_words(call.argv)
   if not authority then
     return self.ALLOW
   end
   local exec = { argv = argv, file = call.path, cwd = call.cwd }
   exec.parent, exec.is_cut, exec.root = call.caller, call.is_cut ~= nil, self.root
-  local guest = self.process.spec.guest
+  local guest = self.box.process.spec.guest
   local command = guest and guest:offer(exec)
   if command then
     local ends_in_line = not exec.is_cut and (argv[#argv - 1] or ""):find("^%-%a*[cl]$")
@@ -158,14 +158,14 @@ end
 ---@return integer verdict
 ---@return string? text
 function Supervisor:answer(call)
-  local guest = self.process.spec.guest
+  local guest = self.box.process.spec.guest
   if call.op == "ended" then
     assert(guest):end_command(string.unpack("=i4i4", call.ending))
     return self.ALLOW
   elseif call.op == "exec" then
     return self:judge_exec(call)
   elseif call.op == "sum_up" then
-    local history = self.process.spec.history
+    local history = self.box.process.spec.history
     return history and history:sums_up(call.path) and self.ALLOW or -core.EPERM
   elseif call.op == "connect" then
     return self.box:open_routes():judge_connect(call)
@@ -219,7 +219,7 @@ end
 ---@param channel core.Descriptor
 ---@return boolean? is_lent
 function Supervisor:lend_recording(channel)
-  local history = self.process.spec.history
+  local history = self.box.process.spec.history
   return history
     and history:lend(function(terms, fds)
       assert(channel:send(REPLY:pack(self.ALLOW, terms), fds))
@@ -234,7 +234,7 @@ function Supervisor:serve(channel, first)
   while bytes do
     local call = decode(bytes)
     if call.owners then
-      assert(self.process.spec.guest):attend(string.unpack("=i4i4", call.owners))
+      assert(self.box.process.spec.guest):attend(string.unpack("=i4i4", call.owners))
     end
     if call.op ~= "record" then
       self:reply(channel, call)
@@ -254,11 +254,10 @@ function Supervisor:conclude()
 end
 
 ---@param box Sandbox
----@param process Process
 ---@param root core.Descriptor? the sandbox's, where its files are not the host's
 ---@return Supervisor
-return function(box, process, root)
-  local self = { box = box, process = process, root = root and "@" .. root:number() or "" }
+return function(box, root)
+  local self = { box = box, root = root and "@" .. root:number() or "" }
   self.refusals, self.counts, self.seen = {}, {}, {}
   self.git = box.view.git and box.view.git:for_command()
   return setmetatable(self, Supervisor)

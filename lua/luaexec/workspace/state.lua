@@ -1,6 +1,7 @@
 -- The state folder: what lasts from one command to the next, private to each workspace.
 --
 --     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  answers/  journal     KEY is one workspace
+--              history/  worlds/  running/
 --     ROOT/once-ID                                               one command's tmp, or its way to the keys
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"

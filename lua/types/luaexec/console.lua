@@ -8,6 +8,7 @@
 ---@field interrupt fun(whole_group: boolean) sends SIGINT to luaexec, or to its process group
 ---@field suspend fun() stops luaexec's job until the shell lets it go on
 ---@field lead_job fun(notice: string, ...: string): integer?, string? runs an argv, and tells when it stops
+---@field detach fun(status: integer): true?, string? returns in a copy, once this process has exited
 ---@field reopen fun(stream: integer): core.Readable a twin that does not block
 ---@field in_foreground fun(terminal: core.Readable): boolean
 ---@field window_size fun(terminal: core.Readable): integer?, integer? nothing if it is no terminal

@@ -102,7 +102,8 @@
 ---@field uid? integer
 ---@field gid? integer
 ---@field proxy_port? integer
----@field loopback? string names a loopback that is shared
+---@field world? { workspace: string, policy: string } the one to join
+---@field shares_pids? boolean with the rest of that world
 
 ---See src/sandbox/layout.h.
 ---@class core.MountStep
@@ -141,6 +142,8 @@
 ---@field publishes? boolean
 ---@field has_agent? boolean
 ---@field can_borrow? boolean
+---@field has_neighbours? boolean
+---@field signals_neighbours? boolean
 ---@field shows_root? boolean
 ---@field workspace? string within which changes are recorded
 ---@field git_folder? string and within this
@@ -168,6 +171,7 @@
 ---@field columns? integer
 ---@field timeout? number|false
 ---@field grace number
+---@field linger? number|false how long the tree may outlive its first process
 ---@field cpu_time? integer|false
 ---@field file_size? integer|false
 ---@field open_files? integer|false
@@ -184,7 +188,7 @@
 ---@field enter_early? boolean
 
 ---@class core.Failure
----@field kind "setup"|"unavailable"|"exec"
+---@field kind "setup"|"unavailable"|"gone"|"exec"
 ---@field message string
 ---@field errno? integer
 ---@field lacks_interpreter? boolean
@@ -196,9 +200,14 @@
 ---@field exit_code? integer
 ---@field signal? integer
 ---@field timed_out? boolean
+---@field lingers? boolean the first process has ended, and another report will follow
+---@field leftovers? Leftovers
 ---@field limit? string the watched limit that the tree was ended for
 ---@field duration_ms? integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
+
+---The command lines of the first few processes that have outlived the first, and their number.
+---@alias Leftovers { [integer]: string, count: integer }
 
 ---@alias core.Order "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock"
 
@@ -245,9 +254,9 @@
 ---@field unfinished_character fun(text: string): integer bytes at its end
 ---@field compile_filter fun(rules: core.FilterRule[]): string?, string?
 ---@field is_system_call fun(name: string): boolean
----@field start_keeper fun(isolation: core.Isolation): core.Keeper?, core.Failure?
----@field start_ns_holder fun(user: core.Descriptor, network: core.Descriptor): core.Keeper?, core.Failure?
----@field start_keeper_through fun(ns_holder: core.Keeper): core.Keeper?, core.Failure?
+---@field start_keeper fun(isolation: core.Isolation, world?: core.Descriptor): core.Keeper?, core.Failure?
+---Takes an isolation, a listener, the folder that this is in, and its name there.
+---@field found_world fun(...: any): true?, core.Failure?
 ---@field probe_supervisor fun(): core.Support
 ---@field match_guard fun(guard: core.Guard, path: string): boolean, boolean matches, leads to a match
 ---@field budget fun(seconds: number, bytes: integer): core.Budget

@@ -23,6 +23,8 @@ usage:
   luaexec diff [--json] [ID]                what one changed; by default the last that did
   luaexec undo [--dry-run] [ID | --since ID]
                                             take one back, or it and all later ones
+  luaexec ps [-C DIR] [--json]              what is running in this workspace
+  luaexec stop [-C DIR] [ID...]             end those, or all of it
   luaexec grants [-C DIR] [lua | remove GRANT...]
                                             list, print or remove the answers "always"
   luaexec init [NAME]                       print a shipped policy to start from

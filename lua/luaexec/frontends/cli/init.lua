@@ -1,4 +1,5 @@
 -- The command line: picks the subcommand, and turns an error into a message and a status.
+local jobs = require "luaexec.process.jobs"
 local keepers = require "luaexec.process.keepers"
 local lazy = require "luaexec.base.lazy"
 local options = require "luaexec.frontends.cli.options"
@@ -10,6 +11,8 @@ local tables = require "luaexec.base.tables"
 local help = lazy "luaexec.frontends.cli.help"
 local history = lazy "luaexec.frontends.cli.history"
 local hook_run = lazy "luaexec.frontends.cli.hook_run"
+local running = lazy "luaexec.frontends.cli.running"
+local stay_for_jobs = lazy "luaexec.frontends.cli.stay"
 
 local SUBCOMMANDS = {
   check = lazy "luaexec.frontends.cli.check",
@@ -18,6 +21,8 @@ local SUBCOMMANDS = {
   completion = lazy "luaexec.frontends.cli.completion",
   doctor = lazy "luaexec.frontends.cli.doctor",
   grants = lazy "luaexec.frontends.cli.grants",
+  ps = running,
+  stop = running,
   log = history,
   diff = history,
   undo = history,
@@ -74,7 +79,7 @@ local function dispatch(words, ahead)
   elseif name == "run" and SUBCOMMANDS[parsed.operands[1]] then
     error(("%s goes before the options"):format(parsed.operands[1]), 0)
   end
-  return (SUBCOMMANDS[name] or run)(parsed)
+  return (SUBCOMMANDS[name] == running and running[name] or SUBCOMMANDS[name] or run)(parsed)
 end
 
 ---@param words string[]
@@ -82,9 +87,12 @@ end
 ---@return integer status
 return function(words, ahead)
   local done, status = pcall(dispatch, words, ahead)
-  if done then
-    return status
+  if not done then
+    output.say(tostring(status))
+    status = output.EXIT.error
   end
-  output.say(tostring(status))
-  return output.EXIT.error
+  if jobs.are_running() then
+    stay_for_jobs(status)
+  end
+  return status
 end

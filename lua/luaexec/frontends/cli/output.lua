@@ -30,6 +30,14 @@ function output.write(stream, text)
   return written == true
 end
 
+---A caller may wait for the end of these streams.
+function output.close()
+  for stream, twin in pairs(opened) do
+    local _ <close> = math.type(twin) == nil and twin or nil
+    opened[stream] = nil
+  end
+end
+
 ---@param message string
 function output.say(message)
   output.write("stderr", "luaexec: " .. message .. "\n")

@@ -92,6 +92,7 @@ local function new_caller(parsed, heard)
   caller.prelude, caller.program = parsed.prelude, parsed.program
   local rows, columns = console.window_size(STDIN)
   local has_stderr = console.window_size(STDERR) ~= nil
+  caller.reads_terminal = rows ~= nil
   caller.asks_by = parsed.asks_by or "command_line"
   -- An agent's terminal may be one that its model types into.
   if (rows or has_stderr) and not parsed.asks_by then

@@ -1,6 +1,7 @@
 -- Runs a JSON-RPC service on the standard streams, for `serve` and `mcp`.
 local console = require "luaexec.console"
 local fail = require "luaexec.base.fail"
+local jobs = require "luaexec.process.jobs"
 local launch = require "luaexec.process.launch"
 local new_engine = require "luaexec.frontends.engine"
 local new_peer = require "luaexec.frontends.rpc.peer"
@@ -26,5 +27,7 @@ return function(name, new_service, parsed)
     peer.ended:set()
   end)
   peer:serve(new_service(engine))
+  jobs.cancel()
+  jobs.await()
   return status
 end
