@@ -114,6 +114,7 @@
 ---@field limit? "memory"|"pids"|"flood"|"cpu_time"|"file_size"
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
+---@field background? { id: string, seconds: number, output: string? }
 ---@field blocked { kind: "write"|"exec"|"connect", target: string, program: string? }[]
 ---@field hints string[]
 ---@field changes? table

@@ -119,6 +119,7 @@ export interface Change {
 export interface Result {
   id?: string;
   undoable?: boolean;
+  background?: { id: string; seconds: number; output?: string };
   status: "ok" | "failed" | "timeout" | "denied" | "ask" | "skipped" | "cancelled" | "error";
   ok: boolean;
   message?: string;

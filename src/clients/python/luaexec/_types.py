@@ -92,9 +92,19 @@ class Change(_ChangeExtras):
     size: int
 
 
+class _BackgroundExtras(TypedDict, total=False):
+    output: str
+
+
+class Background(_BackgroundExtras):
+    id: str
+    seconds: float
+
+
 class _ResultExtras(TypedDict, total=False):
     id: str
     undoable: bool
+    background: Background
     message: str
     exit_code: int
     signal: int
