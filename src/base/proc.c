@@ -18,7 +18,11 @@ enum stat_field {
     STAT_STATE = 3,
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_USER_TIME = 14,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_THREADS = 20,
     STAT_STARTED = 22,
+    STAT_RESIDENT_PAGES = 24,
     STAT_ARGUMENTS = 48,
     STAT_ARGUMENTS_END = 49,
 };
@@ -50,8 +54,12 @@ static struct process_status read_status(int folder, const char *path)
         .state = *find_field(stat, STAT_STATE),
         .parent = (pid_t)number_in(stat, STAT_PARENT),
         .group = (pid_t)number_in(stat, STAT_GROUP),
+        .threads = number_in(stat, STAT_THREADS),
+        .resident_pages = number_in(stat, STAT_RESIDENT_PAGES),
         .started = number_in(stat, STAT_STARTED),
     };
+    for (enum stat_field field = STAT_USER_TIME; field <= STAT_CHILDREN_SYSTEM_TIME; field++)
+        status.ticks += number_in(stat, field);
     const char *name = stat + strcspn(stat, "(") + 1;
     memcpy(status.name, name,
            min_size((size_t)(strrchr(stat, ')') - name), sizeof status.name - 1));

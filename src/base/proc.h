@@ -11,6 +11,9 @@ struct process_status {
     char state;
     pid_t parent;
     pid_t group;
+    uint64_t threads;
+    uint64_t ticks; /* of CPU time, with that of the children it has reaped */
+    uint64_t resident_pages;
     uint64_t started; /* with the pid, it names one process for good */
 };
 

@@ -133,6 +133,7 @@ static void push_ending(lua_State *L, const struct report *report)
     else
         set_integer(L, "exit_code", WEXITSTATUS(report->wait_status));
     set_flag(L, "timed_out", report->timed_out);
+    set_flag(L, "is_lost", report->is_lost);
     set_flag(L, "lingers", report->kind == REPORT_LINGERS);
     if (report->excess != EXCESS_NONE)
         set_text(L, "limit", limit_names[report->excess]);
@@ -196,6 +197,7 @@ static int order(lua_State *L)
         [ORDER_CLEAN_UP] = "clean_up",
         [ORDER_STOP_CLOCK] = "stop_clock",
         [ORDER_START_CLOCK] = "start_clock",
+        [ORDER_LINGER] = "linger",
         NULL,
     };
     struct order message = {

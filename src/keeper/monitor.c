@@ -68,7 +68,8 @@ static bool reap(struct monitor *self)
 
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         if (pid == self->supervisor) {
-            self->is_bare |= status == 0;
+            self->is_childless |= status == 0;
+            self->report->is_lost = status != 0 && self->phase != PHASE_OVER;
             self->supervisor = -1;
         } else if (pid == self->first && !self->supervisor) {
             self->report->wait_status = status;
@@ -85,6 +86,7 @@ static void begin_stopping(struct monitor *self)
     signal_tree(self, SIGTERM);
     signal_tree(self, SIGCONT); /* a stopped process would not see the TERM */
     self->phase = PHASE_STOPPING;
+    self->settled = NEVER;
     self->deadline = now_ns() + self->grace;
 }
 
@@ -120,6 +122,8 @@ static void take_order(struct monitor *self)
         begin_stopping(self);
     else if (order.kind == ORDER_STOP_CLOCK || order.kind == ORDER_START_CLOCK)
         set_clock(self, order.kind == ORDER_START_CLOCK);
+    else if (order.kind == ORDER_LINGER)
+        self->deadline = self->phase == PHASE_RUNNING ? now_ns() + self->linger : self->deadline;
     else
         signal_first(self, order.signal);
 }
@@ -152,18 +156,18 @@ static void after_first(struct monitor *self, bool any_left)
 {
     if (self->phase != PHASE_RUNNING)
         return;
-    self->is_settling = any_left && self->linger > 0 && WIFEXITED(self->report->wait_status);
-    self->deadline = now_ns() + SETTLING;
-    self->time_left = 0;
-    if (any_left && !self->is_settling)
+    if (any_left && self->linger > 0 && WIFEXITED(self->report->wait_status)) {
+        self->settled = now_ns() + SETTLING;
+        return;
+    }
+    if (any_left)
         find_leftovers(self);
-    self->phase = self->is_settling ? PHASE_RUNNING : PHASE_OVER;
+    self->phase = PHASE_OVER;
 }
 
-static void begin_lingering(struct monitor *self)
+static void report_lingering(struct monitor *self)
 {
-    self->is_settling = false;
-    self->deadline = now_ns() + self->linger;
+    self->settled = NEVER;
     if (!find_leftovers(self)) {
         self->phase = PHASE_OVER;
         return;
@@ -183,8 +187,8 @@ static void take_news(struct monitor *self)
     if (self->first > 0)
         self->report->wait_status = news.wait_status;
     self->first = 0;
-    self->is_bare |= news.is_bare;
-    after_first(self, !news.is_bare);
+    self->is_childless |= news.is_childless;
+    after_first(self, !news.is_childless);
 }
 
 /* A command that has lost its supervisor can do nothing more. */
@@ -226,8 +230,8 @@ static void check_clock(struct monitor *self)
 {
     int64_t now = now_ns();
 
-    if (now >= self->deadline && self->phase == PHASE_RUNNING && self->is_settling) {
-        begin_lingering(self);
+    if (now >= self->settled && self->phase == PHASE_RUNNING) {
+        report_lingering(self);
     } else if (now >= self->deadline && self->phase == PHASE_RUNNING) {
         self->report->timed_out = true;
         begin_stopping(self);
@@ -248,8 +252,8 @@ static void handle_next_event(struct monitor *self)
 {
     struct pollfd sources[] = {
         {self->signals, POLLIN, 0}, {self->channel, POLLIN, 0}, {self->news, POLLIN, 0}};
-    int64_t until =
-        earlier(self->deadline, earlier(self->next_maintenance, self->limits.next_look));
+    int64_t until = earlier(earlier(self->deadline, self->settled),
+                            earlier(self->next_maintenance, self->limits.next_look));
     struct timespec timeout;
 
     if (ppoll(sources, LENGTH(sources), time_until(until, &timeout), NULL) < 0 && errno != EINTR) {
@@ -272,7 +276,7 @@ static void kill_round(const struct monitor *self)
 {
     if (self->supervisor <= 0 || is_pid_1(self))
         signal_tree(self, SIGKILL);
-    else if (self->is_bare || !descendants_kill_all_but(self->supervisor))
+    else if (self->is_childless || !descendants_kill_all_but(self->supervisor))
         kill(self->supervisor, SIGKILL);
 }
 
@@ -288,7 +292,7 @@ static void kill_tree(struct monitor *self)
     }
     if (self->news >= 0)
         take_news(self);
-    if (!self->is_bare)
+    if (!self->is_childless)
         world_leave(self->member);
 }
 
@@ -310,6 +314,7 @@ int monitor_run(struct monitor *self, pid_t first, const struct launch *launch,
     self->report = report;
     self->started = started;
     self->linger = launch->linger;
+    self->settled = NEVER;
     self->grace = launch->grace;
     self->deadline = launch->timeout > 0 ? started + launch->timeout : NEVER;
     self->next_maintenance = started + FIRST_MAINTENANCE;

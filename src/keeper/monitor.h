@@ -25,11 +25,11 @@ struct monitor {
     bool client_only;
 
     enum phase phase;
-    pid_t first;      /* 0 once it has been reaped */
-    pid_t supervisor; /* its parent, 0 if that is the keeper, or -1 once it has been reaped */
-    int news;         /* from the supervisor, or -1 */
-    bool is_bare;     /* the supervisor has said that it has no child left */
-    bool is_settling; /* what the first process has left may yet end by itself */
+    pid_t first;       /* 0 once it has been reaped */
+    pid_t supervisor;  /* its parent, 0 if that is the keeper, or -1 once it has been reaped */
+    int news;          /* from the supervisor, or -1 */
+    bool is_childless; /* the supervisor has said so */
+    int64_t settled;   /* when what the first process has left counts as lingering */
     int64_t started;
     int64_t linger;
     int64_t grace;

@@ -5,6 +5,7 @@
  *     keeper:  READY, STARTED, and ENDED when the tree is gone; FAILED in place of any ends it all
  *
  * If the launch lets the tree outlive its first process, and it does, LINGERS comes before ENDED.
+ * The command's deadline holds until ORDER_LINGER.
  * A launch with a clean-up gets a second ENDED, about that, after ORDER_CLEAN_UP or a timeout.
  *
  * The socket is also the lifeline: when the host's end closes, the keeper kills the tree.
@@ -78,6 +79,7 @@ enum order_kind {
     ORDER_CLEAN_UP, /* only after ENDED */
     ORDER_STOP_CLOCK,
     ORDER_START_CLOCK,
+    ORDER_LINGER,
 };
 
 struct order {
@@ -104,6 +106,7 @@ struct report {
     enum report_kind kind;
     int wait_status; /* of the first process */
     bool timed_out;
+    bool is_lost;       /* its supervisor was killed */
     bool has_leftovers; /* a struct leftovers follows */
     enum excess excess; /* the watched limit that the tree was ended for */
     int64_t duration;   /* nanoseconds */

@@ -12,15 +12,6 @@
 #include <sys/times.h>
 #include <unistd.h>
 
-/* The fields of /proc/PID/stat, by the numbers that proc(5) gives them. */
-enum stat_field {
-    STAT_STATE = 3,
-    STAT_USER_TIME = 14,
-    STAT_CHILDREN_SYSTEM_TIME = 17,
-    STAT_THREADS = 20,
-    STAT_RESIDENT_PAGES = 24,
-};
-
 struct count {
     pid_t supervisor;
     struct tree_usage usage;
@@ -31,41 +22,20 @@ static int64_t ticks_to_time(int64_t ticks)
     return ticks * (SECOND / (int64_t)getauxval(AT_CLKTCK));
 }
 
-static struct tree_usage read_stat(int folder)
-{
-    struct tree_usage own = {0};
-    char status[1024];
-
-    read_control(folder, "stat", status, sizeof status);
-    const char *cursor = strrchr(status, ')');
-    for (int field = STAT_STATE; field <= STAT_RESIDENT_PAGES; field++) {
-        if (!cursor || !(cursor = strchr(cursor, ' ')))
-            break;
-        uint64_t value = strtoull(++cursor, NULL, 10);
-        if (field >= STAT_USER_TIME && field <= STAT_CHILDREN_SYSTEM_TIME)
-            own.cpu_time += ticks_to_time((int64_t)value);
-        else if (field == STAT_THREADS)
-            own.tasks = value;
-        else if (field == STAT_RESIDENT_PAGES)
-            own.resident = value * getauxval(AT_PAGESZ);
-    }
-    return own;
-}
-
 static void count_process(const struct descendant *process, void *context)
 {
     struct count *count = context;
     struct tree_usage *usage = &count->usage;
-    struct tree_usage own = read_stat(process->folder);
+    struct process_status own = process->status;
 
-    if (own.resident == 0 && own.tasks > 1) { /* a main thread that has left shows no memory */
+    if (own.resident_pages == 0 && own.threads > 1) { /* a main thread that has left shows none */
         SCOPED int thread = descendant_last_thread(process);
-        own.resident = read_stat(thread).resident;
+        own.resident_pages = proc_status_of(thread).resident_pages;
     }
-    usage->cpu_time += own.cpu_time;
+    usage->cpu_time += ticks_to_time((int64_t)own.ticks);
     if (process->pid != count->supervisor) {
-        usage->tasks += own.tasks;
-        usage->resident += own.resident;
+        usage->tasks += own.threads;
+        usage->resident += own.resident_pages * getauxval(AT_PAGESZ);
     }
 }
 

@@ -27,7 +27,7 @@
 /* Nothing tells a process that it has inherited another, so it has to look. */
 enum { TICK_MS = 200 };
 
-enum { KILL_ROUNDS = 200, KILL_ROUND_MS = 5 };
+enum { KILL_ROUNDS = 1000, KILL_ROUND_MS = 5 };
 
 enum { LISTENER, FOLDER };
 
@@ -127,9 +127,12 @@ static bool has_children(void)
     return pid == 0;
 }
 
+/* If they cannot be caught, the holder's own end takes the whole namespace along. */
 static void kill_orphans(void)
 {
-    for (int round = 0; round < KILL_ROUNDS && has_children(); round++) {
+    for (int round = 0; has_children(); round++) {
+        if (round == KILL_ROUNDS)
+            _exit(1);
         descendants_signal(SIGKILL);
         poll(NULL, 0, KILL_ROUND_MS);
     }

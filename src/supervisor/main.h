@@ -17,7 +17,7 @@ struct supervisor_ends {
 /* That the first process has ended. */
 struct news {
     int wait_status;
-    bool is_bare; /* no other is left */
+    bool is_childless; /* no other is left */
 };
 
 /* Closes every other descriptor, and exits when the last of the command's processes has. */

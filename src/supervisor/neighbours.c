@@ -117,3 +117,16 @@ long handle_kill(const struct call *call)
         proc_for_each(AT_FDCWD, signal_if_neighbour, &signalling);
     return signalling.outcome;
 }
+
+/* The kernel lets a process set the limits of any other with its ids, the holder's too. */
+long handle_limits(const struct call *call)
+{
+    pid_t pid = (pid_t)call->arguments[0];
+
+    for (int depth = 0; depth < MOST_ANCESTORS && pid > 1; depth++) {
+        pid = proc_status(AT_FDCWD, pid).parent;
+        if (pid == getpid())
+            return GO_ON;
+    }
+    return -EPERM;
+}

@@ -15,5 +15,6 @@ void neighbours_offer(const struct place *place, int64_t since);
 long neighbours_connect(const struct call *call, const struct socket_address *address);
 
 long handle_kill(const struct call *call);
+long handle_limits(const struct call *call);
 
 #endif

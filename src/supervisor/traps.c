@@ -28,6 +28,7 @@ enum condition {
     IF_RECORDING,   /* ftruncate */
     IF_OFFLINE,     /* connect */
     IF_SERVING,     /* the loopback is lent, or servers are published */
+    IF_OF_ANOTHER,  /* prlimit, with neighbours: it names a process, and sets */
     IF_OLDER,       /* kill, with neighbours and no pid namespace: its target is older */
     IF_LENDING_INET /* it is lent, and the first argument is such a family */
 };
@@ -90,6 +91,7 @@ static const struct trap TRAPS[] = {
     {SYS_connect, IF_OFFLINE, .handle = handle_connect},
     {SYS_socket, IF_LENDING_INET, .handle = handle_socket},
     {SYS_listen, IF_SERVING, .handle = handle_listen},
+    {SYS_prlimit64, IF_OF_ANOTHER, .handle = handle_limits},
     {SYS_kill, IF_OLDER, .handle = handle_kill},
     {SYS_landlock_restrict_self, ALWAYS, .handle = handle_restriction},
     {SYS_chroot, ALWAYS, .handle = handle_chroot},
@@ -168,6 +170,11 @@ static uint32_t emit_tests(struct program *program, const struct trap *trap,
         return options->is_offline ? HOLD : PASS;
     case IF_SERVING:
         return options->lends_loopback || options->publishes ? HOLD : PASS;
+    case IF_OF_ANOTHER:
+        emit_if(program, LOW(0), BPF_JEQ, 0, PASS);
+        emit_if(program, LOW(2), BPF_JGT, 0, options->has_neighbours ? HOLD : PASS);
+        emit_if(program, HIGH(2), BPF_JGT, 0, options->has_neighbours ? HOLD : PASS);
+        return PASS;
     case IF_OLDER:
         return options->signals_neighbours ? emit_age_tests(program) : PASS;
     case IF_LENDING_INET:

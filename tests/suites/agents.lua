@@ -62,6 +62,17 @@ local function work(self, agent)
   lu.assertEquals(self:sh("git log -1 --format=%s"), "It's 42 \\o/\n")
 end
 
+local function serve(self, agent)
+  local start = "python3 -u -m http.server -b 127.0.0.1 8123 >/dev/null 2>&1 & echo $! >pid"
+  lu.assertStrContains(agent:shell(start), "in the background")
+  local call = "curl -s --retry 20 --retry-delay 1 --retry-connrefused localhost:8123/answer"
+  lu.assertStrContains(agent:shell(call .. " | sed s/^/got-/"), "got-42")
+  agent:shell("kill $(cat pid)")
+  scene.eventually("the server's end", function()
+    return self:sh("luaexec ps") == ""
+  end)
+end
+
 local function undo(self, agent)
   agent:write("notes/new", "a\n")
   agent:shell("echo 43 >answer")
@@ -111,6 +122,7 @@ for _, host in ipairs(HOSTS) do
     prepare(self, host, policy)
     local agent = agents.start(self, host)
     work(self, agent)
+    serve(self, agent)
     undo(self, agent)
     be_refused(self, agent)
     ask(self, agent)

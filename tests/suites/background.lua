@@ -101,6 +101,62 @@ function suite:test_an_approval_does_not_outlive_its_command()
   lu.assertNotNil(self:run("agent", self:leaving(), { flags = { "--approve" } }).background)
 end
 
+function suite:test_nor_does_what_a_policy_gives_for_an_approval()
+  local policy = [[{ extends = "agent", sandbox = {
+    write = function(request) return { ".", request.approved and "../outside" or nil } end } }]]
+  self:is_ended(self:run(policy, self:leaving(), { flags = { "--approve" } }), "an approval ends")
+end
+
+function suite:test_it_cannot_use_its_commands_approval()
+  local policy = self:policy('{ extends = "agent", rules = { { ask = "touch" } } }')
+  self:write("job.sh", "touch first; { " .. WAIT .. "; touch second; } &")
+  local result = self:run(policy, "sh job.sh", { flags = { "--approve" } })
+  self:write("go", "")
+  self:await_none()
+  lu.assertEquals({ self:exists("first"), self:exists("second") }, { true, false })
+  lu.assertStrContains(self:output_of(result, policy), "refused: exec touch second")
+end
+
+function suite:test_it_ends_with_a_command_that_is_cancelled_while_its_reader_is_slow()
+  local line = "head -c 100k /dev/zero; " .. self:leaving() .. "; touch up"
+  local script = '"$0" agent "$1" | { until test -e go; do sleep .01; done; cat >/dev/null; }'
+  local running = self:spawn({ "bash", "-c", script, scene.program, line })
+  self:await("up")
+  scene.eventually("its listing", function()
+    return self:ps()[1]
+  end)
+  local stopping = self:start({ "stop" })
+  scene.await_sleepers(self.marker, 0)
+  self:write("go", "")
+  lu.assertNotStrContains(running.wait().stderr, "background")
+  lu.assertEquals(stopping.wait().exit_code, 0)
+end
+
+function suite:test_ps_works_from_a_folder_below_and_not_from_inside()
+  self:succeeds("agent", "mkdir sub; " .. self:leaving())
+  lu.assertStrContains(self:luaexec({ "ps" }, { cwd = self:path("sub") }).stdout, self.sleep)
+  self:sh(("cp %s copy"):format(scene.program))
+  self:fails("use ps and kill", "agent", "./copy ps")
+end
+
+function suite:test_a_port_passes_to_the_next_commands_server()
+  self:needs_namespaces()
+  self:write("index.html", "hello")
+  local line = "rm -f log; python3 -u -m http.server -b 127.0.0.1 %s >log & echo $! >pid; "
+    .. "until grep -q port log; do sleep .01; done 2>&-"
+  self:succeeds("agent", self.sleep .. " & " .. line:format(0))
+  local port, kill = self:read("log"):match("port (%d+)"), "kill $(cat pid); "
+  local wait = "while kill -0 $(cat pid) 2>&-; do sleep .01; done; "
+  local _, result = self:succeeds(
+    "agent",
+    kill .. wait .. "curl -s localhost:" .. port .. "; " .. line:format(port)
+  )
+  lu.assertEquals({ result.blocked, #result.hints }, { {}, 1 })
+  scene.eventually("its publication", function()
+    return self:sh("curl -s http://127.0.0.1:" .. port .. " || :") == "hello"
+  end)
+end
+
 function suite:test_it_is_still_confined_and_its_output_is_kept_without_secrets()
   self:write(".env", "API_TOKEN=sk-live-0123456789abcdefghij\n")
   self:write("job.sh", WAIT .. "; cat .env; touch ../outside/x; sudo true; echo over")

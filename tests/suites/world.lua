@@ -132,6 +132,20 @@ function suite:test_nothing_can_be_borrowed_from_a_neighbour()
   lu.assertEquals(self:read("../outside/file"), "")
 end
 
+function suite:test_a_command_can_limit_only_its_own_processes()
+  self:sleeper()
+  self:fails(
+    "not permitted",
+    "agent",
+    "prlimit -p " .. self:read("pid"):match("%d+") .. " --nofile=0:0"
+  )
+  if scene.engine == "namespaces" then
+    self:fails("not permitted", "agent", "prlimit -p 1 --nofile=0:0")
+    self:fails("not permitted", "workspace", "prlimit -p $PPID --nofile=0:0")
+    self:succeeds("workspace", "prlimit -p $$ --nofile=64:64; test $(ulimit -n) = 64")
+  end
+end
+
 function suite:test_no_process_of_the_hosts_can_be_signalled()
   lu.skipIf(scene.engine ~= "namespaces" and probe.landlock_abi < 6, "signals have no scope")
   local marker = scene.marker()

@@ -6,8 +6,9 @@ local tables = require "luaexec.base.tables"
 
 local stepper = {}
 
-stepper.POLICY =
-  '{ extends = "workspace", sandbox = { transaction = function(r) return r.kind == "exec" end } }'
+-- strace would wait for the holder of a world.
+stepper.POLICY = [[{ extends = "workspace",
+  sandbox = { loopback = "private", transaction = function(r) return r.kind == "exec" end } }]]
 
 local STRIDE, sweeps = scene.scale(7, 1), scene.SEED
 

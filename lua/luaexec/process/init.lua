@@ -56,6 +56,7 @@ local LAST_SIGNAL = 64
 ---@field signal? integer
 ---@field timed_out? "total"|"idle"
 ---@field cancelled? boolean
+---@field is_lost? boolean its supervisor was killed
 ---@field duration_ms? integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 ---@field limit? string
@@ -230,15 +231,19 @@ function Process:pass_on(report, heir)
   local job = { spec = spec, keeper = self.keeper, box = self.box, extension = self.extension }
   job.streams, job.exited = self.streams:heir(heir.new_capture), loop.latch()
   setmetatable(job, Process)
-  self.exited:set()
   if self.box then
     self.box.process = job
   end
-  self.streams:drain()
+  self.streams:drain() -- for which a slow reader may make it wait, and be given up on
   if self.box then
     self.box:review_so_far()
   end
-  local outcome = self:announce(self:outcome(tables.overlay(report, { heir = heir })))
+  self:order("linger")
+  self.exited:set()
+  job.stopped_for = self.stopped_for
+  report = tables.overlay(report, { heir = heir })
+  report.leftovers = not self.stopped_for and report.leftovers or nil
+  local outcome = self:announce(self:outcome(report))
   job.streams:start(spec)
   job:begin()
   return outcome

@@ -11,13 +11,13 @@ local world = lazy "luaexec.workspace.world"
 ---@field ready Task ends once the namespaces are made, or cannot be
 ---@field handles core.Descriptor[] see Keeper:loopback()
 ---@field failure? core.Failure
----@field world? string the name of the one that it has joined
+---@field world? string the path of the one that it has joined
 local Keeper = {}
 Keeper.__index = Keeper
 
 ---What a keeper has of the network that it has made or joined.
 ---@class Loopback
----@field key any the same for those that share one
+---@field world? string the path of the one that it belongs to
 ---@field name_server? core.Descriptor
 ---@field names? core.Descriptor a world's list of those that were looked up
 ---@field listener? core.Descriptor the proxy's
@@ -79,7 +79,7 @@ end
 
 ---@return Loopback
 function Keeper:loopback()
-  local loopback = { key = self.world or self, name_server = self.handles[1] }
+  local loopback = { world = self.world, name_server = self.handles[1] }
   loopback[self.world and "names" or "listener"] = self.handles[2]
   return loopback
 end
@@ -133,14 +133,14 @@ end
 ---@return Keeper?
 ---@return core.Failure?
 local function start_in_world(isolation)
-  local name = world.name(isolation)
-  local line <close>, failure = world.reach(isolation, name)
+  local path = world.locate(isolation)
+  local line <close>, failure = world.reach(isolation, path)
   if not line then
     return nil, failure
   end
   local keeper, refusal = start(isolation, line)
   if keeper then
-    keeper.world = name
+    keeper.world = path
   end
   return keeper, refusal
 end

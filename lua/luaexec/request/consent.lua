@@ -366,7 +366,12 @@ end
 function consent.has_more_for_once(context)
   local self = state_of(context)
   for subject, answer in pairs(self.known) do
-    if answer == "yes" and not subject:find("^exec:") and not self.stored[subject] then
+    if
+      answer == "yes"
+      and subject:find("^connect:")
+      and not self.stored[subject]
+      and not self.standing[subject]
+    then
       return true
     end
   end
@@ -375,7 +380,17 @@ function consent.has_more_for_once(context)
       return true
     end
   end
-  return context.eval.request.approved and context.eval.request.state.needs_network or false
+  return context.eval.request.approved and context.eval:depends_on_approval() or false
+end
+
+---What the command has left running gets only what the next request would.
+---@param context Context
+function consent.forget_approvals(context)
+  local self = state_of(context)
+  for subject, answer in pairs(self.known) do
+    self.known[subject] = (answer ~= "yes" or self.stored[subject]) and answer or nil
+  end
+  self.came_approved, self.awaited, self.opened = false, {}, {}
 end
 
 ---The message of a command that was ended by a no.

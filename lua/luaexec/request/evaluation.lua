@@ -88,6 +88,19 @@ function Evaluation:amend(fields)
   self:adopt(tables.overlay(self.request, fields))
 end
 
+---Whether the policy gives an approved request more than it would without the approval.
+---@return boolean
+function Evaluation:depends_on_approval()
+  local function rights()
+    return { self.settings.sandbox, self.settings.credentials, self.settings.env }
+  end
+  local approved = rights()
+  self:amend({ approved = false })
+  local is_known, usual = pcall(rights)
+  self:amend({ approved = true })
+  return not is_known or not tables.equal(approved, usual)
+end
+
 ---Most hooks leave the request as it was, which needs no second check.
 function Evaluation:take_draft()
   local draft = assert(self.draft)

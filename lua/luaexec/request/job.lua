@@ -1,6 +1,7 @@
 -- What a command has left running. It is still judged as its request was, and has an id, a place in
 -- the history and an audit record of its own.
 local capture = require "luaexec.process.capture"
+local consent = require "luaexec.request.consent"
 local core = require "luaexec.core"
 local jobs = require "luaexec.process.jobs"
 local lazy = require "luaexec.base.lazy"
@@ -46,6 +47,8 @@ function Job:status(outcome)
     return "timeout", ("it was ended after %s in the background"):format(time)
   elseif outcome.cancelled then
     return "cancelled", "it was stopped"
+  elseif outcome.is_lost then
+    return "failed", "it was killed, along with its supervisor"
   elseif outcome.limit then
     return "failed", "it was ended at its limits." .. outcome.limit
   end
@@ -125,6 +128,7 @@ return function(request, plan)
   local context = context_after(request)
   local self = setmetatable({ context = context, plan = plan }, Job)
   self.secrets, request.has_job = plan.capture.redact and request:secrets(plan.env) or nil, true
+  consent.forget_approvals(request)
   self.log = new_output(request, context.id)
   if self.log then
     self.output = self.log.name

@@ -1,5 +1,6 @@
 -- The plan: everything about a run, as plain data. It shares tables with the policy and with other
 -- plans, so whoever hands one to a policy or a host copies it.
+local core = require "luaexec.core"
 local env = require "luaexec.request.env"
 local fail = require "luaexec.base.fail"
 local lazy = require "luaexec.base.lazy"
@@ -60,6 +61,18 @@ local function path_variables(set)
   return next(found) and found or nil
 end
 
+---A policy that has been edited is another, and must not reach what the old one has left running.
+---@param eval Evaluation
+---@return string
+local function edition_of(eval)
+  local parts = { eval:policy_identity() }
+  for _, path in ipairs(eval.policy.files) do
+    local status = core.files.stat((paths.resolve(path)))
+    parts[#parts + 1] = status and status.modified
+  end
+  return table.concat(parts, " ")
+end
+
 ---@param context Context
 ---@return SandboxSettings|false
 function plan.sandbox(context)
@@ -70,7 +83,7 @@ function plan.sandbox(context)
     sandbox.variables = path_variables(eval.settings.env.set)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
-    sandbox.policy = sandbox.loopback == "shared" and eval:policy_identity() or nil
+    sandbox.policy = sandbox.loopback == "shared" and edition_of(eval) or nil
     sandbox.own = eval:real_own_files()
     if context.caller.program then
       sandbox.read = tables.append(tables.copy(sandbox.read), { context.caller.program })

@@ -248,7 +248,7 @@ function Routes:is_hosts_server(aim)
     return tables.contains(self.settings.host_ports or {}, port)
   end
   return known[aim.host:find(":") and "v6" or "v4"] == true
-    and not publish.leads_to(port, self.box.loopback.key)
+    and not publish.leads_to(port, self.box.loopback)
 end
 
 ---Without mounts, a command reads the host's resolv.conf.
@@ -321,7 +321,7 @@ function Routes:judge_listen(call)
   elseif not self.wire then
     return LAY_WIRE
   end
-  self.publisher = self.publisher or publish.publisher(self.wire, self.box.loopback.key)
+  self.publisher = self.publisher or publish.publisher(self.wire, self.box.loopback)
   self.box:hint(self.publisher:publish(port, is_listed))
   return GO_ON
 end

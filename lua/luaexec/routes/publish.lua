@@ -1,8 +1,10 @@
 -- Shows a command's servers on the host's loopback, at the same ports, for as long as they listen.
+local core = require "luaexec.core"
 local inlet = require "luaexec.inlet"
 local loop = require "luaexec.base.loop"
 local socket = require "luaexec.socket"
 local task_group = require "luaexec.base.task_group"
+local world = require "luaexec.workspace.world"
 
 local MOST_PORTS, MOST_VISITORS = 256, 256
 local PROBE_INTERVAL = 1 -- seconds; nothing tells that a server has closed its socket
@@ -20,10 +22,11 @@ local TAKEN = "another program has that port on the host, so a browser would get
 ---@field publisher Publisher
 ---@field listeners core.Descriptor[]
 ---@field tasks TaskGroup
+---@field claim? table
 
 ---@class Publisher
 ---@field wire Wire
----@field loopback any
+---@field loopback Loopback
 ---@field count integer of its publications
 ---@field visitors TaskGroup
 local Publisher = {}
@@ -42,6 +45,7 @@ local function withdraw(publication)
     for _, listener in ipairs(publication.listeners) do
       listener:close()
     end
+    local _ <close> = publication.claim
   end
 end
 
@@ -113,20 +117,35 @@ local function listen(port)
   return { v4, v6 }
 end
 
+---A neighbour's server has made way for this one, which its luaexec will see at the next probe.
 ---@param port integer
+function Publisher:open_when_free(port)
+  local deadline = core.now() + 3 * PROBE_INTERVAL
+  while world.has_port(self.loopback.world, port) and core.now() < deadline do
+    loop.sleep(PAUSE)
+  end
+  self:open(port, true)
+end
+
+---@param port integer
+---@param has_waited boolean?
 ---@return string? problem
-function Publisher:open(port)
-  local earlier = by_port[port]
+function Publisher:open(port, has_waited)
+  local earlier, shared = by_port[port], self.loopback.world
   if earlier and earlier.publisher == self then
     return nil
-  elseif earlier and earlier.publisher.loopback == self.loopback then
-    withdraw(earlier) -- a neighbour's server has made way for this one
+  elseif earlier and shared and earlier.publisher.loopback.world == shared then
+    withdraw(earlier)
+  elseif shared and not has_waited and world.has_port(shared, port) then
+    self.visitors:spawn(self.open_when_free, self, port)
+    return nil
   end
   local listeners, problem = listen(port)
   if not listeners then
     return problem
   end
   local publication = { port = port, publisher = self, listeners = listeners, tasks = task_group() }
+  publication.claim = shared and world.claim_port(shared, port)
   by_port[port], self.count = publication, self.count + 1
   publication.tasks:spawn(self.watch, self, publication)
   for _, listener in ipairs(listeners) do
@@ -158,14 +177,15 @@ local publish = {}
 
 ---Whether the host's port only leads back into that loopback.
 ---@param port integer
----@param loopback any
+---@param loopback Loopback
 ---@return boolean
 function publish.leads_to(port, loopback)
   return by_port[port] ~= nil and by_port[port].publisher.loopback == loopback
+    or loopback.world ~= nil and world.has_port(loopback.world, port)
 end
 
 ---@param wire Wire
----@param loopback any stands for the command's
+---@param loopback Loopback the command's
 ---@return Publisher
 function publish.publisher(wire, loopback)
   local self = { wire = wire, loopback = loopback, count = 0, visitors = task_group() }

@@ -29,6 +29,12 @@ local function home_of(workspace)
   return state.folder(state.roots()[1], workspace)
 end
 
+---@param workspace string
+---@return boolean
+function running.has_had_any(workspace)
+  return files.type(home_of(workspace) .. "/running") ~= nil
+end
+
 ---@param line core.Descriptor
 ---@param description string
 ---@param stop function

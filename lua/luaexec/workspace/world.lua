@@ -15,17 +15,19 @@ local world = {}
 -- In seconds, for another luaexec that is founding one.
 local PATIENCE, PAUSE = 10, 0.002
 
+local OWN_LINKS = ("/proc/%d/ns/"):format(select(3, core.identity()))
+local OWN_NAMESPACES = (files.read_link(OWN_LINKS .. "user") or "")
+  .. (files.read_link(OWN_LINKS .. "pid") or "")
+
 ---A luaexec of another version, or in other namespaces, could not join. The workspace is in the
 ---name, since two may have one key.
 ---@param isolation core.Isolation
 ---@return string
-function world.name(isolation)
-  local _, _, pid = core.identity()
-  local wanted, own = assert(isolation.world), "/proc/" .. pid .. "/ns/"
+local function name_of(isolation)
+  local wanted = assert(isolation.world)
   return state.key(table.concat({
     core.version,
-    files.read_link(own .. "user") or "",
-    files.read_link(own .. "pid") or "",
+    OWN_NAMESPACES,
     isolation.namespaces and isolation.uid .. ":" .. isolation.gid or "",
     wanted.policy,
     wanted.workspace,
@@ -49,7 +51,7 @@ end
 ---@param name string
 ---@return core.Descriptor?
 ---@return core.Failure?
-local function found(isolation, home, name)
+local function begin(isolation, home, name)
   local _ <close> = state.hold(home)
   local path = disk.make_folders(home .. "/worlds")
   local turn <close> = must(files.open(path, "folder"))
@@ -71,17 +73,49 @@ local function found(isolation, home, name)
 end
 
 ---@param isolation core.Isolation
----@param name string
+---@return string path of its socket
+function world.locate(isolation)
+  local home = state.folder(state.roots()[1], assert(isolation.world).workspace)
+  return ("%s/worlds/%s"):format(home, name_of(isolation))
+end
+
+---@param isolation core.Isolation
+---@param path string from locate()
 ---@return core.Descriptor? line to its holder, for a keeper
 ---@return core.Failure?
-function world.reach(isolation, name)
-  local home = state.folder(state.roots()[1], assert(isolation.world).workspace)
+function world.reach(isolation, path)
+  local home, name = path:match("^(.*)/worlds/(%x+)$")
   local folder <close> = files.open(home .. "/worlds", "folder")
   local line = folder and socket.connect_to(folder, name)
   if line then
     return line
   end
-  return found(isolation, home, name)
+  return begin(isolation, home, name)
+end
+
+---Tells the world's other luaexecs that the host's port leads into it, until the result is closed.
+---@param path string from locate()
+---@param port integer
+---@return table?
+function world.claim_port(path, port)
+  local claim = files.open(path .. "." .. port, "append")
+  return claim
+      and claim:lock("shared")
+      and setmetatable({}, {
+        __close = function()
+          files.remove(path .. "." .. port)
+          claim:close()
+        end,
+      })
+    or nil
+end
+
+---@param path string from locate()
+---@param port integer
+---@return boolean
+function world.has_port(path, port)
+  local claim <close> = files.open(path .. "." .. port, "read")
+  return claim ~= nil and not claim:lock("exclusive")
 end
 
 return world

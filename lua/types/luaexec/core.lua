@@ -209,7 +209,7 @@
 ---The command lines of the first few processes that have outlived the first, and their number.
 ---@alias Leftovers { [integer]: string, count: integer }
 
----@alias core.Order "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock"
+---@alias core.Order "signal"|"stop"|"kill"|"clean_up"|"stop_clock"|"start_clock"|"linger"
 
 ---@class core.Keeper
 ---@field set_up fun(self: core.Keeper, setup: core.Setup): true?, core.Failure?

@@ -21,8 +21,12 @@ local SUBCOMMANDS = {
   completion = lazy "luaexec.frontends.cli.completion",
   doctor = lazy "luaexec.frontends.cli.doctor",
   grants = lazy "luaexec.frontends.cli.grants",
-  ps = running,
-  stop = running,
+  ps = function(parsed)
+    return running.ps(parsed)
+  end,
+  stop = function(parsed)
+    return running.stop(parsed)
+  end,
   log = history,
   diff = history,
   undo = history,
@@ -79,7 +83,7 @@ local function dispatch(words, ahead)
   elseif name == "run" and SUBCOMMANDS[parsed.operands[1]] then
     error(("%s goes before the options"):format(parsed.operands[1]), 0)
   end
-  return (SUBCOMMANDS[name] == running and running[name] or SUBCOMMANDS[name] or run)(parsed)
+  return (SUBCOMMANDS[name] or run)(parsed)
 end
 
 ---@param words string[]

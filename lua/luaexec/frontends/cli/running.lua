@@ -1,5 +1,6 @@
 -- `luaexec ps` and `luaexec stop`: what is running in a workspace.
 local fail = require "luaexec.base.fail"
+local is_confined = require "luaexec.frontends.is_confined"
 local output = require "luaexec.frontends.cli.output"
 local paths = require "luaexec.base.paths"
 local running = require "luaexec.workspace.running"
@@ -12,10 +13,19 @@ local SHORT_ID = 8
 local ROW = "%-8s  %-8s  %-10s  %s\n"
 local SILENT = "(its luaexec does not answer, and may be stopped)"
 
+---Unless -C names one, it is the nearest folder up from here that has had anything running.
 ---@param parsed Options
 ---@return string
 local function workspace_of(parsed)
-  return (paths.resolve(paths.absolute(parsed.request.workspace or ".")))
+  if is_confined() then
+    fail("a sandbox has no sight of luaexec's list; in here, use ps and kill")
+  end
+  local here = paths.resolve(paths.absolute(parsed.request.workspace or "."))
+  local folder = here
+  while not parsed.request.workspace and folder ~= "/" and not running.has_had_any(folder) do
+    folder = paths.parent(folder)
+  end
+  return folder == "/" and here or folder
 end
 
 ---@param command RunningCommand
