@@ -20,6 +20,10 @@ return {
   timeout = false,
   pipe_hints = false,
 
+  -- All that the agent starts is in its one sandbox, and ends with it.
+  background = false,
+  sandbox = { loopback = "private" },
+
   -- A marker of another length would shift what the agent draws.
   capture = {
     redact = function(request)

@@ -9,7 +9,7 @@
 
 #define KEEPER "luaexec.keeper"
 
-enum { MOST_HANDLES = 3 }; /* that a report brings */
+enum { MOST_HANDLES = 4 }; /* that a report brings */
 
 struct boxed_keeper {
     struct keeper keeper;

@@ -363,6 +363,11 @@ static int connect_pair(int *one, int *other)
     return status;
 }
 
+static int open_mounts(const struct sandbox *box)
+{
+    return openat(box->stage.keepers_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+}
+
 static int fork_supervisor(struct child *child)
 {
     struct command *command = child->command;
@@ -375,7 +380,7 @@ static int fork_supervisor(struct child *child)
     fd_list_add(&command->handles, hosts_end);
     if (child->box->supervision->shows_root &&
         (fd_list_add(&command->handles, open("/", O_PATH | O_CLOEXEC)) < 0 ||
-         fd_list_add(&command->handles, open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0))
+         fd_list_add(&command->handles, open_mounts(child->box)) < 0))
         return -1;
     command->supervisor = (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
     if (command->supervisor == 0)

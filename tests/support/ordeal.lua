@@ -35,7 +35,7 @@ sleep 99 &
 
 local POLICY = [[{
   extends = "workspace", timeout = 20,
-  sandbox = { engine = %q, tmp = "private", read = { %s }, protect = { ".git/config" } },
+  sandbox = { engine = %q, tmp = "private", loopback = "private", read = { %s }, protect = { ".git/config" } },
   limits = { open_files = 64, pids = %s },
 }]]
 

@@ -360,6 +360,7 @@ end
 
 -- Starts a command that runs `first`, and then waits for the file NAME.go before it runs `last`.
 function Scene:begin(policy, name, first, last)
+  self:spare_orphans() -- its world has to outlast it, if another command has joined that
   local line = "%s; touch %s.up; until test -e %s.go; do sleep 0.01; done; %s"
   local running = self:start({ self:policy(policy), line:format(first, name, name, last) })
   self:await(name .. ".up")

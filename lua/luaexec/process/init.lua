@@ -56,14 +56,11 @@ local LAST_SIGNAL = 64
 ---@field signal? integer
 ---@field timed_out? "total"|"idle"
 ---@field cancelled? boolean
----@field is_lost? boolean its supervisor was killed
 ---@field duration_ms? integer
 ---@field usage? { cpu_ms: integer, max_rss_bytes: integer }
 ---@field limit? string
 ---@field sandbox? { engine: string, degraded: string[] }
 ---@field tampered? string[]
----@field leftovers? Leftovers which were ended with it, unless they have an heir
----@field heir? Heir
 ---@field ended_at? { question: Question, answer: string } it was, for want of a yes
 ---@field error? string luaexec's own failure, which ended the command
 
@@ -77,6 +74,9 @@ local LAST_SIGNAL = 64
 ---@field exited Latch set when the tree is gone, which may be before its output is delivered
 ---@field watcher Task
 ---@field is_held? boolean its clock is stopped
+---@field is_lost? boolean its supervisor was killed
+---@field leftovers? Leftovers which were ended with it, unless they have an heir
+---@field heir? Heir
 ---@field turns? Turns
 ---@field closer? table closes it if a script ends first
 local Process = {}
@@ -195,6 +195,10 @@ end
 function Process:outcome(report, failure)
   local outcome = report or { error = assert(failure).message } --[[@as Outcome]]
   local stopped_for = self.stopped_for
+  if report then
+    self.is_lost, self.leftovers = report.is_lost, self.leftovers or report.leftovers
+    report.is_lost, report.leftovers, report.lingers = nil, nil, nil
+  end
   outcome.timed_out = outcome.timed_out and "total" or stopped_for == "idle" and "idle" or nil
   outcome.cancelled = stopped_for == "cancel" and not outcome.timed_out or nil
   outcome.sandbox = self.box and self.box:report()
@@ -202,7 +206,7 @@ function Process:outcome(report, failure)
   outcome.error = outcome.error or self.streams.file and self.streams.file.problem
   outcome.tampered = self.box and self.box.tampering and self.box.tampering.paths
   outcome.ended_at = self.box and self.box.supervisor and self.box.supervisor.ended_at
-  if self.extension and not outcome.heir then
+  if self.extension and not self.heir then
     self.extension:annotate(outcome)
   end
   if not outcome.timed_out then
@@ -241,8 +245,7 @@ function Process:pass_on(report, heir)
   self:order("linger")
   self.exited:set()
   job.stopped_for = self.stopped_for
-  report = tables.overlay(report, { heir = heir })
-  report.leftovers = not self.stopped_for and report.leftovers or nil
+  self.heir, self.leftovers = heir, not self.stopped_for and self.leftovers or nil
   local outcome = self:announce(self:outcome(report))
   job.streams:start(spec)
   job:begin()
@@ -278,14 +281,13 @@ function Process:watch()
   if not report or not report.lingers then
     return self:finish(report, failure)
   end
-  local leftovers = assert(report.leftovers)
-  local heir = not self.is_held and not self.stopped_for and self.spec.find_heir(leftovers)
+  self.leftovers, report.leftovers = assert(report.leftovers), nil
+  local heir = not self.is_held and not self.stopped_for and self.spec.find_heir(self.leftovers)
   if heir then
     return self:pass_on(report, heir)
   end
   self:order("kill")
-  report, failure = self:await_exit()
-  return self:finish(report and tables.overlay(report, { leftovers = leftovers }), failure)
+  return self:finish(self:await_exit())
 end
 
 function Process:begin()

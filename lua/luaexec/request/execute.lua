@@ -183,8 +183,8 @@ function Execution:result()
         and capture.redact(event.text, self.secrets)
       or nil
   end
-  if outcome.leftovers then
-    leftovers.explain(self.context, self.plan, outcome, result)
+  if ended.process.leftovers then
+    leftovers.explain(self.context, self.plan, ended.process, result)
   end
   local line = requests.line(self.context.eval.request)
   local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)

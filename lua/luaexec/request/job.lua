@@ -34,10 +34,11 @@ function Job:say(message)
   end
 end
 
----@param outcome Outcome
+---@param process Process
 ---@return Status
 ---@return string?
-function Job:status(outcome)
+function Job:status(process)
+  local outcome = process:wait()
   if outcome.error then
     return "error", outcome.error
   elseif outcome.ended_at then
@@ -47,7 +48,7 @@ function Job:status(outcome)
     return "timeout", ("it was ended after %s in the background"):format(time)
   elseif outcome.cancelled then
     return "cancelled", "it was stopped"
-  elseif outcome.is_lost then
+  elseif process.is_lost then
     return "failed", "it was killed, along with its supervisor"
   elseif outcome.limit then
     return "failed", "it was ended at its limits." .. outcome.limit
@@ -75,7 +76,7 @@ function Job:attend(process)
   local _ <close> = loop.spawn(listing, context, { ["until"] = ends, output = self.output })
   local log = self:open_audit_log()
   local outcome = process:wait()
-  local result = results.new(self:status(outcome))
+  local result = results.new(self:status(process))
   result.sandbox, result.usage, result.limit = outcome.sandbox, outcome.usage, outcome.limit
   result.duration_ms = (core.wall_clock() - context.came) // 1000000
   refusals.list(context.events, self.secrets, result.blocked)

@@ -92,10 +92,10 @@ end
 
 ---@param context Context
 ---@param plan Plan
----@param outcome Outcome
+---@param process Process
 ---@param result Result
-function leftovers.explain(context, plan, outcome, result)
-  local names, job = name(assert(outcome.leftovers), context:secrets(plan.env)), outcome.heir
+function leftovers.explain(context, plan, process, result)
+  local names, job = name(assert(process.leftovers), context:secrets(plan.env)), process.heir
   ---@cast job Job?
   if job then
     local time = units.format_duration(plan.background --[[@as number]])

@@ -200,6 +200,7 @@
 ---@field exit_code? integer
 ---@field signal? integer
 ---@field timed_out? boolean
+---@field is_lost? boolean the supervisor was killed
 ---@field lingers? boolean the first process has ended, and another report will follow
 ---@field leftovers? Leftovers
 ---@field limit? string the watched limit that the tree was ended for
