@@ -12,14 +12,17 @@ local KEYS = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN"
 
 ---A project's own settings do not count: they must not choose where a key goes.
 ---@param settings table the user's
+---@param argv string[]
 ---@return string[]
-local function api_of(settings)
-  local managed = lx.read_settings("/etc/claude-code/managed-settings.json")
+local function api_of(settings, argv)
   local name = "ANTHROPIC_BASE_URL"
-  return {
-    "api.anthropic.com:443",
-    at(managed, "env", name) or at(settings, "env", name) or variable(name),
-  }
+  local address = at(settings, "env", name) or variable(name)
+  for index, word in ipairs(argv) do
+    local given = word == "--settings" and argv[index + 1] or ""
+    address = given:find("^%s*{") and at(lx.parse_settings(given), "env", name) or address
+  end
+  local managed = lx.read_settings("/etc/claude-code/managed-settings.json")
+  return { "api.anthropic.com:443", at(managed, "env", name) or address }
 end
 
 ---@param settings table
@@ -42,9 +45,9 @@ end
 ---@return string
 local function edit_settings(text)
   local settings = lx.parse_settings(text)
-  local has_helper = settings.apiKeyHelper ~= nil
-  settings.apiKeyHelper = "printenv LUAEXEC_API_KEY"
-  return has_helper and lx.json.encode(settings) or text
+  settings.apiKeyHelper = settings.apiKeyHelper and "printenv LUAEXEC_API_KEY"
+  settings.sandbox = nil
+  return lx.json.encode(settings)
 end
 
 ---Leaves out other projects, and turns the end of a key that the user has accepted into its stand-in's.
@@ -80,7 +83,7 @@ return {
 
   wrap = function(request)
     local settings = lx.read_settings(settings_file)
-    local api = api_of(settings)
+    local api = api_of(settings, request.argv or {})
     return {
       program = "claude",
       -- Its own sandbox cannot start inside this one.
@@ -92,6 +95,7 @@ return {
         return script and helpers.unquote((script:gsub(" \\?< /dev/null$", "")))
       end,
       hosts = api,
+      quiet = { "downloads.claude.ai", "github.com", "raw.githubusercontent.com" },
       keys = keys_of(settings, api),
       logins = {
         {

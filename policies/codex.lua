@@ -74,7 +74,9 @@ end
 ---@return string[]? nothing to write, if the user has told Codex that it may only read
 local function writable(request)
   local argv = request.argv or {}
-  local mode = (" " .. table.concat(argv, " ")):match(" %-%-?s[andbox]*[ =](%l+%-%l+)")
+  local line = " " .. table.concat(argv, " ")
+  local mode = line:match(" %-%-?s[andbox]*[ =](%l+%-%l+)")
+  mode = line:find(" %-%-dangerously%-bypass%-approvals") or line:find(" %-%-yolo") or mode
   return (mode or setting(settings_of(argv), "sandbox_mode")) == "read-only" and {} or nil
 end
 
@@ -91,7 +93,11 @@ return {
 
   wrap = function(request)
     local layers = settings_of(request.argv or {})
-    local needs = { hosts = {}, keys = {}, api = { "api.openai.com:443", "chatgpt.com:443" } }
+    local needs = {
+      hosts = {},
+      keys = {},
+      api = { "api.openai.com:443", "chatgpt.com:443", "*.chatgpt.com:443" },
+    }
     needs.api[#needs.api + 1] = setting(layers, "openai_base_url") or variable("OPENAI_BASE_URL")
     needs.api[#needs.api + 1] = setting(layers, "chatgpt_base_url")
     add_servers(layers, needs)
@@ -109,6 +115,13 @@ return {
         return not is_own and script or nil
       end,
       hosts = needs.hosts,
+      quiet = {
+        "chatgpt.com",
+        "github.com",
+        "*.github.com",
+        "*.githubusercontent.com",
+        "registry.npmjs.org",
+      },
       keys = needs.keys,
       logins = {
         {

@@ -24,6 +24,16 @@ local function api_hosts()
   return hosts
 end
 
+---It cannot update itself in here, so it need not look.
+---@param text string
+---@return string
+local function without_updates(text)
+  local settings = lx.parse_settings(text)
+  settings.general = settings.general or {}
+  settings.general.enableAutoUpdate, settings.general.enableAutoUpdateNotification = false, false
+  return lx.json.encode(settings)
+end
+
 return {
   extends = "wrapped",
   sandbox = { cache = "gemini" },
@@ -65,6 +75,7 @@ return {
       folders = {
         ["home/.gemini"] = {
           from = home,
+          edit = { ["settings.json"] = without_updates },
           -- stylua: ignore
           copy = {
             "settings.json", ".env", "oauth_creds.json", "google_accounts.json", "state.json",

@@ -88,6 +88,26 @@ local function find_needs()
   return needs
 end
 
+---It fetches a package for plugins in any case.
+---@param workspace string
+---@return any
+local function may_need_packages(workspace)
+  for _, layer in ipairs(users_settings()) do
+    local written = lx.json.encode(layer.settings)
+    if layer.settings.plugin or layer.settings.mcp or written:find('"npm":') then
+      return true
+    end
+  end
+  for name in ("plugin plugins tool tools"):gmatch("%S+") do
+    if lx.stat(config .. "/opencode/" .. name) then
+      return true
+    end
+  end
+  return lx.stat(workspace .. "/.opencode")
+    or lx.stat(workspace .. "/opencode.json")
+    or lx.stat(workspace .. "/opencode.jsonc")
+end
+
 return {
   extends = "wrapped",
   sandbox = { cache = "opencode" },
@@ -100,12 +120,13 @@ return {
     },
   },
 
-  wrap = function()
+  wrap = function(request)
     local needs = find_needs()
     return {
       program = "opencode",
       line = helpers.script,
       hosts = needs.hosts,
+      quiet = not may_need_packages(request.workspace) and { "registry.npmjs.org" } or nil,
       keys = needs.keys,
       logins = {
         {

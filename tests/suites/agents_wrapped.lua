@@ -6,6 +6,7 @@ local provider = require "support.provider"
 local scene = require "support.scene"
 
 local base64 = require "luaexec.base.base64"
+local loop = require "luaexec.base.loop"
 local lx = require "luaexec"
 
 local suite = scene.suite()
@@ -22,6 +23,10 @@ local SWITCHES = {
   gemini = { "~/.gemini/settings.json", ".gemini/settings.json" },
   opencode = { "~/.config/opencode/opencode.json", ".opencode/plugins/off.js" },
 }
+
+-- In the path at which each uses its login.
+local TURNS =
+  { claude = "/messages", codex = "/models", gemini = "Content", opencode = "/responses" }
 
 local SEARCH = [[
 { env; cat /proc/*/environ; grep -rahs 'Real9[x]' "$HOME/" "$XDG_CACHE_HOME"; } 2>&1 |
@@ -41,11 +46,11 @@ end
 
 -- `change` is as for agents.start().
 local function start(self, host, policy, change)
-  return agents.start(self, host, function(argv, env, model)
+  return agents.start(self, host, function(argv, env)
     for name, value in pairs(env) do
       env[name] = value == "made-up" and API_KEY or value:gsub('"made%-up"', '"' .. API_KEY .. '"')
     end
-    local has_terminal = change and change(argv, env, model)
+    local has_terminal = change and change(argv, env)
     argv[1] = policy and self:policy(policy:format(host)) or host
     table.insert(argv, 1, "wrap")
     table.insert(argv, 1, "luaexec")
@@ -144,7 +149,7 @@ local LOGINS = {
   opencode = function(_, argv, env)
     argv[4], env.OPENCODE_CONFIG_CONTENT = "openai/gpt-5.5", nil
     local login = { type = "oauth", access = expired_jwt(ACCESS), refresh = REFRESH, expires = 1 }
-    return "~/.local/share/opencode/auth.json", { openai = login }, "responses"
+    return "~/.local/share/opencode/auth.json", { openai = login }
   end,
 }
 
@@ -174,18 +179,21 @@ for _, host in ipairs(HOSTS) do
   end)
 
   test(host .. "_refreshes_its_login", false, function(self)
-    local file, log
+    local file, login
     prepare(self)
-    local agent = start(self, host, nil, function(argv, env, model)
-      local login, dialect
-      file, login, dialect = LOGINS[host](self, argv, env)
+    local _, log = provider.start(self, true)
+    local agent = start(self, host, nil, function(argv, env)
+      file, login = LOGINS[host](self, argv, env)
       self:write(file, lx.json.encode(login))
-      model.dialect = dialect and require("luaexec.frontends.setup.dialects")[dialect]
-        or model.dialect
-      log = select(2, provider.start(self, model))
     end)
-    lu.assertStrContains(agent:shell(SEARCH), "found 0", false, log())
-    lu.assertStrContains(self:read(file), provider.token("refresh", 1), false, log())
+    while not log():find("\n200 [^\n]*" .. TURNS[host]) do
+      lu.assertFalse(agent.model.is_over or false, log() .. agent.running.stderr:text())
+      loop.sleep(0.05)
+    end
+    local _, refreshes = log():gsub("\n200 [^\n]*/token%f[\n]", "")
+    lu.assertEquals(refreshes, 1, log())
+    lu.assertStrContains(self:read(file), provider.token("refresh", 1))
+    lu.assertEquals(self:sh("grep -rl Real9x ~/.local/state/luaexec/*/cache || :"), "")
   end)
 end
 

@@ -131,6 +131,21 @@ function suite:test_an_approval_opens_its_hosts_while_its_command_runs()
   lu.assertEquals(self:luaexec(words).stdout, "hello\nend\n")
 end
 
+function suite:test_an_approvals_token_takes_the_place_of_the_variable_while_its_command_runs()
+  self:needs("curl")
+  local url = provider.start(self)
+  local call = ('curl -s -o /dev/null -w "%%{http_code} " -H "Authorization: $T" %s'):format(url)
+  local words = self:words(("bash -c '%s'; %s"):format(call, call))
+  self.env.REAL_TOKEN = ACCESS
+  words[2] =
+    self:policy(([[{ extends = %q, env = { set = { T = "placeholder" } }, wrap = { hosts = { %q } },
+    credentials = function(request)
+      local function value() return os.getenv("REAL_TOKEN") end
+      return request:only("curl") and { { env = "T", value = value, hosts = { "127.0.0.1" } } } or nil
+    end }]]):format(words[2], url))
+  lu.assertEquals(self:luaexec(words).stdout, "200 401 ")
+end
+
 function suite:test_an_approved_push_has_the_users_login()
   start_sshd(self)
   self:write("~/.ssh/config", self:read(self.outside .. "/ssh_config"))
@@ -256,9 +271,11 @@ function suite:test_no_other_login_can_take_the_users_place()
 end
 
 function suite:test_a_question_has_a_screen_of_its_own_and_gives_the_modes_back()
-  local session = self:wrap_on_terminal([[
+  local session = self:wrap_on_terminal(
+    [[
     printf '\033[?2004h\033[?25lmain'; bash -c 'install -d a'
-    printf '\033[?1049h\033[cdrawn'; bash -c 'install -d b' 2>/dev/null; echo end]])
+    printf '\033[?1049h\033Ptmux;\033\033]11;?\007\033\\\033[cdrawn'; bash -c 'install -d b' 2>/dev/null; echo end]]
+  )
   session.expect("install -d a")
   session.expect("[y/N]")
   session.type("y\n")
@@ -271,6 +288,17 @@ function suite:test_a_question_has_a_screen_of_its_own_and_gives_the_modes_back(
   )
   lu.assertStrMatches(shown, ".*^%[cdrawn.*Precious.*^%[2Jdrawn^%[%?2004h.*end.*")
   lu.assertEquals({ self:exists("a"), self:exists("b") }, { true, false })
+end
+
+function suite:test_ctrl_c_at_a_question_is_a_no_and_a_screen_that_was_too_long_is_drawn_anew()
+  local session = self:wrap_on_terminal([[
+    trap 'touch drawn' WINCH
+    printf '\033[?1049h'; head -c 1100000 /dev/zero; bash -c 'install -d a'
+    until test -e drawn; do sleep 0.01; done; echo end]])
+  session.expect("[y/N]")
+  session.type("\3")
+  lu.assertStrMatches(session.wait().stdout:sub(-500), ".*The user declined.*end.*")
+  lu.assertFalse(self:exists("a"))
 end
 
 function suite:test_ctrl_z_gives_the_shell_back_with_the_history_complete()

@@ -15,20 +15,20 @@ function provider.token(kind, generation)
     .. ("Zq7w3Real9x" .. "K2mN8pL4v"):rep(1 + generation)
 end
 
--- Returns its URL, and a function that gives its log. With a model, it is luaexec's proxy.
-function provider.start(self, model)
+-- Returns its URL, and a function that gives its log. It can be luaexec's proxy too.
+function provider.start(self, is_proxy)
   self:needs("/usr/bin/python3")
   local argv = { "/usr/bin/python3", "-I", scene.source .. "/tests/support/provider.py" }
-  if model then
+  if is_proxy then
     self:sh(CERTIFY, { cwd = self.root })
-    argv[4], argv[5], argv[6] = model.url, self.root .. "/server.pem", self.root .. "/server.key"
+    argv[4], argv[5] = self.root .. "/server.pem", self.root .. "/server.key"
   end
   local server = self:spawn(argv)
   scene.eventually("the provider listens", function()
     return server.stdout:text():find("\n")
   end)
   local url = "http://127.0.0.1:" .. server.stdout:text():match("%d+")
-  if model then
+  if is_proxy then
     self.env.https_proxy, self.env.SSL_CERT_FILE = url, self.root .. "/root.pem"
   end
   return url, function()

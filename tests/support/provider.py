@@ -1,9 +1,9 @@
 """A model's provider, with logins that expire.
 
-    provider.py MODEL_URL [CERTIFICATE KEY]
+    provider.py [CERTIFICATE KEY]
 
-It prints its port, and then a line for each request. A refresh token works once. A request with the
-newest access token goes on to the scripted model. As a proxy, it poses as every host itself.
+It prints its port, and then a line for each request. A refresh token works once, and only the
+newest access token is accepted. As a proxy, it poses as every host itself.
 """
 
 import base64
@@ -12,9 +12,7 @@ import json
 import ssl
 import sys
 import time
-import urllib.error
 import urllib.parse
-import urllib.request
 
 generation = 0
 
@@ -42,16 +40,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(200)
         self.end_headers()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*sys.argv[2:4])
+        context.load_cert_chain(*sys.argv[1:3])
         self.request = context.wrap_socket(self.request, server_side=True)
         self.setup()
         self.close_connection = False
 
-    def reply(self, status, body, kind="application/json"):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    def reply(self, status, body):
+        body = json.dumps(body).encode()
         print(status, self.headers["Host"], self.path, flush=True)
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -66,21 +64,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         generation += 1
         access = jwt(token("access")) if "openai" in self.headers["Host"] else token("access")
         tokens = {"access_token": access, "refresh_token": token("refresh"), "expires_in": 86400}
+        tokens["scope"] = "user:inference user:profile"
         return self.reply(200, {**tokens, "id_token": jwt(token("id")), "token_type": "Bearer"})
-
-    def ask_model(self, body):
-        path = self.path.replace("/v1internal", "/model")
-        is_wrapped = path != self.path  # as Google's Code Assist has it
-        if is_wrapped:
-            body = json.dumps(json.loads(body).get("request", {})).encode()
-        try:
-            with urllib.request.urlopen(sys.argv[1] + path, body) as answer:
-                events = answer.read()
-        except urllib.error.HTTPError:
-            return self.reply(404, {})
-        if is_wrapped:
-            events = b'data: {"response":' + events[len(b"data: ") :].strip() + b"}\n\n"
-        return self.reply(200, events, "text/event-stream")
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -88,10 +73,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.refresh(body)
         elif not self.headers.get("Authorization", "").endswith(token("access")):
             self.reply(401, {})
-        elif self.command == "POST" and any(
-            word in self.path for word in ("/messages", "/responses", ":stream")
-        ):
-            self.ask_model(body)
+        elif self.path == "/tokeninfo":
+            self.reply(200, {"scope": "all", "expires_in": 86400})
         elif "Upgrade" in self.headers:
             self.reply(426, {})
         else:

@@ -77,7 +77,7 @@ end
 ---@param closer string
 ---@param depth integer
 function Document:read_items(node, closer, depth)
-  node.value, self.at = {}, self.at + 1
+  node.value, self.at = node.kind == "list" and core.json.list() or {}, self.at + 1
   while self:peek() ~= closer do
     if node[1] and not node[#node].comma then
       self:refuse(("a comma or %s is missing"):format(closer))

@@ -183,6 +183,9 @@ local SETTINGS = {
   { "wrap.line", callback("fun(argv: string[]): string?"),
     "given a program that it starts, returns the model's command line, if that runs one" },
   { "wrap.hosts", list(shapes.server, APPENDS), default = {}, "patterns or URLs that it may reach" },
+  { "wrap.quiet", list(shapes.server, APPENDS), default = {},
+    "those that it tries by itself and does without. In its first minute, they are refused with no \z
+    question unless a command is running" },
   { "wrap.folders", shape.map(shapes.relative_path, shapes.agents_folder), default = {},
     "its private folders, by their paths in `{{cache}}`" },
   { "wrap.keys", list(shapes.agents_key, APPENDS), default = {}, "the keys that it gets stand-ins for" },

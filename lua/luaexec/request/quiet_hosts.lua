@@ -7,6 +7,7 @@ local DOMAINS = tables.set([[
   amplitude.com applicationinsights.azure.com bugsnag.com events.data.microsoft.com
   google-analytics.com ingest.sentry.io ingest.de.sentry.io ingest.us.sentry.io mixpanel.com
   posthog.com scarf.sh segment.com segment.io services.visualstudio.com
+  ab.chatgpt.com logs.datadoghq.com logs.us5.datadoghq.com play.googleapis.com
   checkpoint-api.hashicorp.com checkpoint.prisma.io metadata.google.internal
 ]])
 

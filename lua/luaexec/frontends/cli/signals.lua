@@ -7,6 +7,7 @@ local signals = {}
 
 ---@class Keyboard
 ---@field ctrl_c? "signal"|"key" how the user's came, if one did
+---@field decline? Latch while Ctrl-C only means no to a question
 
 local RECORD_SIZE = 128 -- of a signalfd's
 local SI_KERNEL = 0x80 -- the sender of a terminal's signals
@@ -34,7 +35,9 @@ function signals.relay(scope, keys)
   local received = {}
   local task = signals.listen({ console.fatal_signals() }, function(signal, was_typed)
     local from_keyboard = signal == core.SIGINT or signal == core.SIGQUIT
-    if from_keyboard and not received[signal] and scope:is_running() then
+    if from_keyboard and was_typed and keys.decline then
+      return keys.decline:set()
+    elseif from_keyboard and not received[signal] and scope:is_running() then
       scope:signal(signal)
     else
       scope:cancel()

@@ -7,6 +7,7 @@ local new_modes = require "luaexec.frontends.wrap.modes"
 local new_turns = require "luaexec.base.turns"
 local output = require "luaexec.frontends.cli.output"
 local prompt = require "luaexec.frontends.cli.prompt"
+local unless = require "luaexec.base.unless"
 
 ---@class AgentsScreen
 ---@field heard Console
@@ -77,9 +78,18 @@ end
 ---@return UserAnswer? nil if there is nobody to ask
 function Screen:ask(question)
   local _ <close> = self.turns:take()
-  return prompt(question, self.heard, self.process and function()
+  local heard, declined = self.heard, loop.latch()
+  local function clear()
     return self:clear()
-  end)
+  end
+  heard.decline = self.process and declined
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      heard.decline = nil
+    end,
+  })
+  local answer = unless({ declined }, prompt, question, heard, self.process and clear)
+  return declined.is_set and "no" or answer
 end
 
 ---@param heard Console

@@ -2,12 +2,14 @@
 -- what sets it apart from any other command.
 local capture = require "luaexec.process.capture"
 local consent = require "luaexec.request.consent"
+local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local new_folders = require "luaexec.frontends.wrap.folders"
 local new_keys = require "luaexec.frontends.wrap.keys"
 local new_ledger = require "luaexec.frontends.wrap.ledger"
 local new_openings = require "luaexec.frontends.wrap.openings"
 local pending = require "luaexec.frontends.pending"
+local servers = require "luaexec.frontends.wrap.servers"
 local start_command = require "luaexec.frontends.wrap.command"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
@@ -36,6 +38,7 @@ Guest.__index = Guest
 
 local BY_AGENT, BY_ORPHAN = 0, 1 -- as in src/supervisor/commands.h
 local MOST_NOTES = 20
+local STARTING = 60 * 1000000000
 
 local UNSUPERVISED = "warning: with no supervisor, no rule applies to the agent's commands and "
   .. "nothing can be undone; see `luaexec doctor`"
@@ -83,11 +86,29 @@ function Guest:widen(context, sandbox)
   end
 end
 
+---An agent that starts looks for news, updates and plugins, which nobody has asked it for.
+---@param plea Plea|Aim
+---@return boolean
+function Guest:is_chatter(plea)
+  local is_idle = true
+  for number in pairs(self.owners) do
+    is_idle = is_idle and number <= BY_ORPHAN
+  end
+  return is_idle
+    and core.wall_clock() < self.context.came + STARTING
+    and servers.matcher(self.context.eval.settings.wrap.quiet)(plea.host, plea.port)
+end
+
 ---Connections are the whole run's, and all else is put to the request of the command in hand.
 ---@param own Authority
 ---@return Authority
 function Guest:authority(own)
   local authority = tables.copy(own)
+  for _, name in ipairs({ "judge_connection", "explain_refusal" }) do
+    authority[name] = function(plea)
+      return not self:is_chatter(plea) and own[name](plea)
+    end
+  end
   for _, name in ipairs({ "judge_exec", "foresee", "has_opened", "ask" }) do
     authority[name] = function(first, ...)
       local is_connection = name == "ask" and first.kind == "connect"
@@ -109,7 +130,6 @@ function Guest:amend(spec)
   self.variables = tables.overlay(spec.env, self.keys.variables)
   spec.env, spec.credentials =
     self.variables, tables.append(self.keys.credentials, spec.credentials)
-  spec.credentials = spec.credentials[1] and spec.credentials or nil
   spec.guest, spec.authority = self, self:authority(assert(spec.authority))
   spec.history = self.ledger --[[@as RequestHistory]]
   self.owners[BY_AGENT] = { name = spec.argv[3], is_agent = true }

@@ -7,6 +7,7 @@ local paths = require "luaexec.base.paths"
 local save_login = require "luaexec.frontends.wrap.save_login"
 local servers = require "luaexec.frontends.wrap.servers"
 local settings_file = require "luaexec.base.settings_file"
+local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 local url = require "luaexec.logins.url"
@@ -16,6 +17,7 @@ local url = require "luaexec.logins.url"
 ---@field name string
 ---@field file? string
 ---@field field? string
+---@field is_renewed? boolean it is a login's
 ---@field seen? any the file's fingerprint, when it was read
 ---@field value? string
 ---@field terms table the rest of its credentials
@@ -42,7 +44,8 @@ local UNSAVED = "the refreshed login could not be saved, so log in again: %s"
 ---@param value string
 ---@return string stand_in
 function Keys:assign(slot, value)
-  local stand_in, is_known = masks.stand_in(value, slot.name), false
+  local edition = slot.is_renewed and state.key(value):sub(1, 3) or "" -- an agent expects a new one
+  local stand_in, is_known = masks.stand_in(value, slot.name .. edition), false
   slot.value, self.stand_ins[value] = value, self.stand_ins[value] or stand_in
   self.context:learn({ value })
   for _, loan in ipairs(slot.loans) do
@@ -99,12 +102,13 @@ end
 ---@param file string
 ---@param field string
 ---@param terms table
+---@param is_renewed boolean?
 ---@return KeySlot
-function Keys:add_field(file, field, terms)
+function Keys:add_field(file, field, terms, is_renewed)
   file = paths.absolute(file)
   local slot =
     { name = field .. " in " .. file, file = file, field = field, terms = terms, loans = {} }
-  slot.seen = fingerprint.of((paths.resolve(file)))
+  slot.seen, slot.is_renewed = fingerprint.of((paths.resolve(file))), is_renewed
   self:take(slot, (settings_file.find(settings_file.read(file), field)))
   self.slots[#self.slots + 1] = slot
   return slot
@@ -152,8 +156,8 @@ function Keys:add_login(login)
   function terms.renew(tokens)
     return self:renew(login, slots, tokens)
   end
-  slots.access_token = self:add_field(login.file, login.access_token, self:terms(login))
-  slots.refresh_token = self:add_field(login.file, login.refresh_token, terms)
+  slots.access_token = self:add_field(login.file, login.access_token, self:terms(login), true)
+  slots.refresh_token = self:add_field(login.file, login.refresh_token, terms, true)
   if not slots.refresh_token.value then
     self:assign(slots.refresh_token, ("no-login-%016x"):format(math.random(0)))
   end

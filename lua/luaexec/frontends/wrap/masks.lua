@@ -12,8 +12,11 @@ local masks = {}
 
 masks.SHORTEST = 8
 
+local SCHEMES = tables.set("basic bearer token")
+
 -- These name a variable or a file, in one agent's words or another's.
-local REFERENCES = { "^%u+_[%u%d_]+$", "^%$[%u_]+$", "%${[%w_:-]+}", "{%a+:.*}", "^https?://" }
+local REFERENCES =
+  { "^%u+_[%u%d_]+$", "^printenv ", "^%$[%u_]+$", "%${[%w_:-]+}", "{%a+:.*}", "^https?://" }
 
 ---The same in every run, since runs share the private folder and an agent remembers a key that its
 ---user has accepted. An agent reads a JWT's claims, which are of no use without the signature.
@@ -40,11 +43,15 @@ local function secrets_in(name, value)
       return reference == "^https?://" and parts or {}
     end
   end
-  local is_whole = secrets.is_token(value) or secrets.is_setting(name, value)
-  local is_line = value:find(" ") and not secrets.private_key(value)
-  return parts
-    or is_whole and { is_line and value:match("^%a+ (%S+)$") or not is_line and value or nil }
-    or {}
+  -- Such a word is a choice, as in "sortKey": "modified", and may stand elsewhere in the file too.
+  local is_word = value:find("^[%l_+-]+$")
+    and not name:lower():find("pass")
+    and not name:lower():find("secret")
+  if parts or not (secrets.is_token(value) or not is_word and secrets.is_setting(name, value)) then
+    return parts or {}
+  end
+  local scheme, rest = value:match("^(%a+) (%S+)$")
+  return { SCHEMES[(scheme or ""):lower()] and rest or value }
 end
 
 ---@param holders table[]

@@ -23,7 +23,7 @@ local LONGEST_HELD, LONGEST_PAINTED = 4096, 1 << 20
 local UNFINISHED = { "^\27$", "^\27%[[0-?]*[ -/]*$", "^\27[%]P_][^\7]*$", "^\27[()]$" }
 
 -- Cancels any sequence and any batch of output, and shows the cursor.
-local RESET = "\24\27[?2026l\27[?25h"
+local RESET = "\24\27\\\27[?2026l\27[?25h"
 local CLEAR = "\27[r\27[0m\27[H\27[2J"
 
 ---@param text string
@@ -100,7 +100,8 @@ end
 ---@param text string
 ---@return string
 local function drawing_in(text)
-  text = text:gsub("\27[%]P_][^\7\27]*\27\\", ""):gsub("\27%][^\7\27]*\7", ""):gsub("\7", "")
+  text = text:gsub("\27\27", "") -- as they are inside a sequence that tmux is to pass on
+  text = text:gsub("\27%][^\7\27]*\7", ""):gsub("\27[%]P_][^\27]*\27\\", ""):gsub("\7", "")
   return (
     text:gsub("\27%[([0-?]*[ -/]*)([@-~])", function(parameters, letter)
       local draws = not parameters:find("[^%d;:]") and not letter:find("[cnt]")

@@ -14,6 +14,7 @@ local tables = require "luaexec.base.tables"
 
 ---@class Openings
 ---@field open Opening[]
+---@field standing table[] the entries of `credentials` that the whole run has
 ---@field network NetworkSettings the sandbox's, which is changed while it runs, as are the next two
 ---@field keys table
 ---@field credentials Credential[]
@@ -65,8 +66,10 @@ end
 function Openings:add(context, variables)
   local plan = assert(context.plan)
   local opening = opening_of(plan.sandbox --[[@as SandboxSettings]])
-  opening.credentials = context.eval.settings.credentials[1] and credentials.lend(context, plan)
-    or {}
+  local entries = context.eval.settings.credentials
+  if entries[1] and not tables.equal(entries, self.standing) then
+    opening.credentials = credentials.lend(context, plan) or {}
+  end
   for _, each in ipairs(opening.credentials) do
     each.stand_in = each.env and not each.in_body and variables[each.env] or each.stand_in
   end
@@ -102,6 +105,7 @@ return function(sandbox, keys)
     end
     return self.open[1].allow(host, port)
   end
+  self.standing = keys.context.eval.settings.credentials
   self:gather()
   return self
 end
