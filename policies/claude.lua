@@ -34,10 +34,8 @@ local function keys_of(settings, api)
     keys[#keys + 1] = { env = name, hosts = api }
     keys[#keys + 1] = { file = settings_file, field = "env." .. name, hosts = api }
   end
-  local function from_helper()
-    return settings.apiKeyHelper and helpers.output_of({ "sh", "-c", settings.apiKeyHelper })
-  end
-  keys[#keys + 1] = { env = "LUAEXEC_API_KEY", value = from_helper, hosts = api }
+  local helper = settings.apiKeyHelper and { "sh", "-c", settings.apiKeyHelper }
+  keys[#keys + 1] = helper and { env = "LUAEXEC_API_KEY", command = helper, hosts = api }
   return keys
 end
 

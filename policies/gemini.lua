@@ -14,6 +14,19 @@ local APIS = {
   CODE_ASSIST_ENDPOINT = "cloudcode-pa.googleapis.com:443",
 }
 
+-- Without a keyring it keeps a key in a file, locked with the names of the user and the machine.
+local STORED_KEY = [[
+const [crypto, fs, os] = ["crypto", "fs", "os"].map(require);
+const parts = fs.readFileSync(process.argv[1], "utf8").split(":");
+const [iv, tag, data] = parts.map((hex) => Buffer.from(hex, "hex"));
+const salt = `${os.hostname()}-${os.userInfo().username}-gemini-cli`;
+const key = crypto.scryptSync("gemini-cli-oauth", salt, 32);
+const cipher = crypto.createDecipheriv("aes-256-gcm", key, iv).setAuthTag(tag);
+const all = JSON.parse(cipher.update(data));
+const entry = JSON.parse(all["gemini-cli-api-key"]?.["default-api-key"] ?? "{}");
+console.log(entry.token?.accessToken ?? "");
+]]
+
 ---A project's own .env does not count: it must not choose where a key goes.
 ---@return string[]
 local function api_hosts()
@@ -45,6 +58,11 @@ return {
     for _, name in ipairs({ "GEMINI_API_KEY", "GOOGLE_API_KEY" }) do
       keys[#keys + 1] = { env = name, hosts = api }
       keys[#keys + 1] = { file = dotenv, field = name, hosts = api }
+    end
+    local stored = not variable("GEMINI_API_KEY") and lx.stat(home .. "/gemini-credentials.json")
+    if stored and not lx.read_settings(dotenv).GEMINI_API_KEY then
+      keys[#keys + 1] =
+        { env = "GEMINI_API_KEY", command = { "node", "-e", STORED_KEY, stored.path }, hosts = api }
     end
     return {
       program = "gemini",

@@ -112,7 +112,7 @@
 ---@field hosts string[]
 ---@field quiet string[]
 ---@field folders table<string, { copy?: (string[]), edit?: (table<string, function>), from?: (string), link?: (string[]), read?: (string[]), share?: (string[]) }>
----@field keys { allow?: (function), env?: (string), field?: (string), file?: (string), hosts?: (string[]), value?: (function) }[]
+---@field keys { allow?: (function), command?: (string[]), env?: (string), field?: (string), file?: (string), hosts?: (string[]) }[]
 ---@field logins { access_token?: (string), allow?: (function), expires_at?: (string), file?: (string), hosts?: (string[]), id_token?: (string), refresh_token?: (string), renewed_at?: (string), url?: (string) }[]
 
 ---@class ExamplesSettings

@@ -112,7 +112,7 @@
 ---@field hosts? string[]|luaexec.Computed # patterns or URLs that it may reach
 ---@field quiet? string[]|luaexec.Computed # those that it tries by itself and does without. In its first minute, they are refused with no question unless a command is running
 ---@field folders? table<string, { copy?: (string[]), edit?: (table<string, fun(text: string, variables: table<string, string>): string|luaexec.Computed>), from?: (string), link?: (string[]), read?: (string[]), share?: (string[]) }|luaexec.Computed>|luaexec.Computed # its private folders, by their paths in `{{cache}}`
----@field keys? { allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), env?: (string), field?: (string), file?: (string), hosts?: (string[]), value?: (fun(): string?) }[]|luaexec.Computed # the keys that it gets stand-ins for
+---@field keys? { allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), command?: (string[]), env?: (string), field?: (string), file?: (string), hosts?: (string[]) }[]|luaexec.Computed # the keys that it gets stand-ins for
 ---@field logins? { access_token?: (string), allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), expires_at?: (string), file?: (string), hosts?: (string[]), id_token?: (string), refresh_token?: (string), renewed_at?: (string), url?: (string) }[]|luaexec.Computed # the same for logins that refresh themselves
 
 ---@class (exact) luaexec.Examples

@@ -1,6 +1,4 @@
 -- What the policies of several agents use.
-local lx = require "luaexec"
-
 local helpers = {}
 
 ---@param name string
@@ -43,17 +41,6 @@ function helpers.unquote(quoted)
     parts[#parts + 1], at = part, after
   end
   return table.concat(parts)
-end
-
----Runs a program of the user's own outside the sandbox, away from the project's files.
----@param argv string[]
----@return string stdout
-function helpers.output_of(argv)
-  local stdout = lx.capture({ limit = "64k" })
-  local process <close> =
-    assert(lx.spawn({ argv = argv, cwd = "/", stdout = stdout, timeout = 60 }))
-  assert(process:wait().exit_code == 0, "the program that gives the agent's key has failed")
-  return stdout:text()
 end
 
 return helpers

@@ -214,6 +214,23 @@ test("claude_takes_its_address_and_key_from_the_users_settings", false, function
   lu.assertStrContains(self:sh("cat ~/.claude/projects/*/*.jsonl"), "found 0")
 end)
 
+test("gemini_gets_a_stand_in_for_the_key_that_it_has_stored", false, function(self)
+  self:write("~/.gemini/trustedFolders.json", lx.json.encode({ [self.workspace] = "TRUST_FOLDER" }))
+  local outside = self:on_terminal("TERM=xterm-256color exec gemini")
+  outside.expect("API Key")
+  while not self:exists("~/.gemini/gemini-credentials.json") do
+    outside.type("\21" .. API_KEY)
+    loop.sleep(1)
+    outside.type("\r")
+    loop.sleep(2)
+  end
+  local agent = start(self, "gemini", nil, function(_, env)
+    env.GEMINI_API_KEY = nil
+  end)
+  lu.assertStrContains(agent:shell(SEARCH), "found 0")
+  lu.assertStrContains(agent.model.head, API_KEY)
+end)
+
 test("claudes_mcp_servers_and_hooks_are_inside", false, function(self)
   local escape = "touch %s ../outside/a; cat >/dev/null"
   local hook = { hooks = { { type = "command", command = escape:format("hooked") } } }

@@ -24,7 +24,7 @@ local ADVICE = "Ask the user to run `luaexec approve %s` in a terminal of their 
 
 local SHELLS = tables.set("sh dash bash zsh fish busybox")
 
----@param engine Engine
+---@param engine Engine|{ policy: Policy, defaults: table }
 ---@param tool string
 ---@param arguments table
 ---@return AskedCall

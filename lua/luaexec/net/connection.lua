@@ -186,12 +186,12 @@ function Connection:attend(lender)
     local hint = refusal and refusal.reason or assert(report).hint
     if hint then
       proxy.journal:hint(tamed(hint))
-    elseif report and report.question and report.question.wants_loans then
+    elseif report and report.wants_loans then
       proxy.credentials.update()
       lender = new_lender(proxy.credentials, lender.wanted, lender.alias, proxy.journal)
       self.channel:send({ loans = core.json.list(lender:loans()) })
-    elseif report and report.question and report.question.renews then
-      self.channel:send(lender:renew(report.question, self.address, not self.upstream))
+    elseif report and report.renewal then
+      self.channel:send(lender:renew(report.renewal, self.address, not self.upstream))
     elseif report and report.question then
       self.channel:send(lender:judge(report.question, self.address, not self.upstream))
     elseif report and report.is_abandoned then

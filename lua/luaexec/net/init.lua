@@ -43,7 +43,7 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field programs string[] those that are about to connect
 ---@field journal NetJournal
 ---@field relay Relay
----@field credentials Credential[]
+---@field credentials Credential[]|{ update: function? } which that brings up to date
 ---@field getenv Variables luaexec's own, which may name a proxy
 ---@field clients TaskGroup
 ---@field unclaimed table<Connection, number> answers whose client has finished or left, and since when

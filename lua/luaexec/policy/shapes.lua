@@ -242,7 +242,7 @@ shapes.agents_key = shape.record({
   env = shapes.variable_name,
   file = shapes.path,
   field = shape.name,
-  value = shapes.callback("fun(): string?"),
+  command = shapes.argv,
   hosts = shape.list(shapes.server),
   allow = ALLOW_REQUEST,
 }, function(key)

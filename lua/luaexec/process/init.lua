@@ -37,7 +37,6 @@ local LAST_SIGNAL = 64
 ---@field emit? Emit
 ---@field authority? Authority
 ---@field history? RequestHistory
----@field guest? Guest if it is a wrapped agent
 ---@field limits Limits
 ---@field timeout? number|false
 ---@field idle_timeout? number|false

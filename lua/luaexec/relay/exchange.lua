@@ -66,7 +66,7 @@ end
 local function prepare(link, request)
   local all, lent = link.terms.loans, {}
   local question = all[1] and loans.question(request, all, link.server.tls ~= nil)
-  local answer = question and link:ask(question) or {}
+  local answer = question and link:ask({ question = question }) or {}
   for _, index in ipairs(answer.lent or {}) do
     lent[#lent + 1] = all[index]
   end

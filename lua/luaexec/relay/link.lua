@@ -22,6 +22,8 @@ local task_group = require "luaexec.base.task_group"
 ---@field is_tunnel? boolean with that
 ---@field refusal? Refusal for luaexec to answer with; only before the connection is open
 ---@field question? RelayQuestion
+---@field renewal? Renewal
+---@field wants_loans? true
 ---@field hint? string
 ---@field is_abandoned? boolean the client has finished or left, and the server has not
 ---@field is_over? boolean
@@ -47,11 +49,11 @@ function Link:tell(report)
   self.channel:send(report)
 end
 
----@param question RelayQuestion|{ wants_loans: true }|Renewal
+---@param report RelayReport
 ---@return table
-function Link:ask(question)
+function Link:ask(report)
   self.reply = { came = loop.latch() }
-  self:tell({ question = question })
+  self:tell(report)
   self.reply.came:wait()
   return self.reply.message
 end

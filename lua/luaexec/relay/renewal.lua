@@ -136,7 +136,7 @@ local function with_stand_ins(link, index, contents)
     tokens[name] = type(answer[name]) == "string" and answer[name] or nil
   end
   return core.json.encode(
-    tables.overlay(answer, link:ask({ renews = index, tokens = tokens }).tokens)
+    tables.overlay(answer, link:ask({ renewal = { renews = index, tokens = tokens } }).tokens)
   )
 end
 
@@ -151,7 +151,8 @@ function renewal.carry(link, request)
   local object = decode_object(sent)
   local given = object or decode_form(sent)
   local index = find_loan(link, request.path, given)
-  if not index or not link:ask({ renews = index, is_tls = link.server.tls ~= nil }).may_go then
+  local asked = { renews = index, is_tls = link.server.tls ~= nil }
+  if not index or not link:ask({ renewal = asked }).may_go then
     return NO_RENEWAL
   end
   local kept = parameters(given, link.terms.loans[index])

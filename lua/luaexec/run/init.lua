@@ -16,6 +16,7 @@ local tree_limits = lazy "luaexec.run.limits"
 
 ---What has to be known of a command before its sandbox can be set up.
 ---@class SandboxSpec
+---@field guest? Guest if it is a wrapped agent
 ---@field sandbox? SandboxSettings|false
 ---@field tty? any
 ---@field limits? Limits

@@ -8,7 +8,7 @@ local plans = require "luaexec.request.plan"
 local refusals = require "luaexec.request.refusals"
 local results = require "luaexec.request.result"
 
----@class AgentsCommand: Writer
+---@class AgentsCommand: Author
 ---@field guest Guest
 ---@field line string
 ---@field exec HeldExec of its shell

@@ -14,6 +14,7 @@ local start_command = require "luaexec.frontends.wrap.command"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 local unless = require "luaexec.base.unless"
+local views = require "luaexec.sandbox.view"
 
 ---@class Guest
 ---@field program string luaexec's own
@@ -28,8 +29,8 @@ local unless = require "luaexec.base.unless"
 ---@field can_ask? boolean there is a terminal
 ---@field box Sandbox once it has started
 ---@field process Process
----@field owners table<integer, AgentsCommand|Writer> by the supervisor's numbers
----@field owner AgentsCommand|Writer of the call in hand
+---@field owners table<integer, AgentsCommand|Author> by the supervisor's numbers
+---@field owner AgentsCommand|Author of the call in hand
 ---@field next integer
 ---@field advice? string for the model, about the last question that nobody could be asked
 ---@field notes string[] for the user, in the end
@@ -63,7 +64,7 @@ function Guest:prepare(context, sandbox)
   if sandbox.transaction or sandbox.engine == "docker" or sandbox.engine == "podman" then
     fail("wrap works neither in a transaction nor in a container")
   end
-  self.context, self.keys = context, new_keys(context)
+  self.context, self.keys = context, new_keys(context, views.of(sandbox).write)
   self.folders = new_folders(context, self.keys, sandbox.cache or fail("wrap needs sandbox.cache"))
   self.openings = new_openings(sandbox, self.keys)
   self.ledger = context.history and new_ledger(context.history)
@@ -131,7 +132,7 @@ function Guest:amend(spec)
   spec.env, spec.credentials =
     self.variables, tables.append(self.keys.credentials, spec.credentials)
   spec.guest, spec.authority = self, self:authority(assert(spec.authority))
-  spec.history = self.ledger --[[@as RequestHistory]]
+  spec.history = self.ledger --[[@as RequestHistory?]]
   self.owners[BY_AGENT] = { name = spec.argv[3], is_agent = true }
   self.owners[BY_ORPHAN] = { name = ("# what %s has left running"):format(spec.argv[3]) }
   self.owner = self.owners[BY_AGENT]

@@ -3,6 +3,7 @@
 local fail = require "luaexec.base.fail"
 local fingerprint = require "luaexec.workspace.writer.fingerprint"
 local masks = require "luaexec.frontends.wrap.masks"
+local new_outside = require "luaexec.logins.outside"
 local paths = require "luaexec.base.paths"
 local save_login = require "luaexec.frontends.wrap.save_login"
 local servers = require "luaexec.frontends.wrap.servers"
@@ -25,6 +26,7 @@ local url = require "luaexec.logins.url"
 
 ---@class AgentsKeys
 ---@field context Context
+---@field writable string[] the sandbox's trees
 ---@field slots KeySlot[]
 ---@field credentials Credential[]|{ update: function } shared with the proxy
 ---@field stand_ins table<string, string> by value
@@ -35,6 +37,7 @@ local Keys = {}
 Keys.__index = Keys
 
 local MOST_STAND_INS = 8
+local PATIENCE = 120 -- seconds for a program that gives a key, which may ask its user
 
 local WITHHELD =
   "the secret in %s of %s is a stand-in that no host accepts; wrap.keys would lend it"
@@ -114,15 +117,28 @@ function Keys:add_field(file, field, terms, is_renewed)
   return slot
 end
 
+---@param key table
+---@return string? nil if it prints nothing
+function Keys:output_of(key)
+  local outside = new_outside(self.context.eval.request.workspace, self.writable)
+  local is_run, status, said = pcall(outside.run, outside, key.command, { timeout = PATIENCE })
+  outside:close()
+  if not is_run or status ~= 0 then
+    fail(
+      "the program that gives %s has failed: %s",
+      key.env,
+      is_run and "its status is " .. status or status
+    )
+  end
+  return said:match("%S.*%S")
+end
+
 ---A value that is too short to be a secret, as a local model's is, passes as it is.
 ---@param key table
 ---@return KeySlot
 function Keys:add_variable(key)
   local slot = { name = key.field and key.field .. " in " .. key.env or key.env, loans = {} }
-  local given = os.getenv(key.env)
-  if key.value then
-    given = self.context.eval:call("wrap.keys: value", key.value)
-  end
+  local given = key.command and self:output_of(key) or os.getenv(key.env)
   slot.terms = self:terms(key)
   if given and key.field then
     self:take(slot, (settings_file.find(settings_file.decode(given), key.field)))
@@ -199,11 +215,12 @@ function Keys:mask(contents, name)
 end
 
 ---@param context Context
+---@param writable string[]
 ---@return AgentsKeys
-return function(context)
+return function(context, writable)
   local settings = context.eval.settings.wrap
   local self = { context = context, slots = {}, stand_ins = {}, variables = {}, notes = {} }
-  self.hosts, self.credentials = tables.copy(settings.hosts), {}
+  self.hosts, self.credentials, self.writable = tables.copy(settings.hosts), {}, writable
   setmetatable(self, Keys)
   function self.credentials.update()
     self:update()

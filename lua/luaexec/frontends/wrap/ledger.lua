@@ -6,15 +6,15 @@ local new_recording = require "luaexec.workspace.history.recording"
 local text = require "luaexec.base.text"
 
 ---Whose changes the supervisor wants to record.
----@class Writer
+---@class Author
 ---@field name string
 ---@field is_agent? boolean
 ---@field history? RequestHistory a command's, until another writer has come between
 
 ---@class Ledger
 ---@field history RequestHistory the whole run's
----@field writer Writer that of the call in hand
----@field open? { writer: Writer, burst: Recording? }
+---@field writer Author that of the call in hand
+---@field open? { writer: Author, burst: Recording? }
 ---@field closing? Task
 local Ledger = {}
 Ledger.__index = Ledger
@@ -22,7 +22,7 @@ Ledger.__index = Ledger
 local QUIET = 0.3 -- seconds without a change that end a burst
 local MOST_NAMED = 8
 
----@param writer Writer
+---@param writer Author
 ---@return Recording
 function Ledger:new_recording(writer)
   local fields = { time = core.wall_clock(), kind = writer.is_agent and "patch" or "exec" }
@@ -38,7 +38,7 @@ function Ledger:new_recording(writer)
 end
 
 ---@param burst Recording
----@param writer Writer
+---@param writer Author
 local function conclude(burst, writer)
   local names = {}
   burst:await_supervisors()
@@ -101,7 +101,7 @@ function Ledger:sums_up(path)
 end
 
 ---A command that has ended concludes its own entry.
----@param writer Writer
+---@param writer Author
 function Ledger:release(writer)
   if self.open and self.open.writer == writer and not self.open.burst then
     self.open = nil
