@@ -31,7 +31,8 @@ local REMOVE_POD = [[
 id=$(podman pod inspect luaexec --format '{{.ID}}')
 podman pod rm --force --time=0 luaexec && podman volume prune --force
 for parent in /sys/fs/cgroup/{,*/}libpod_parent; do
-  find "$parent/$id" -depth -type d -exec rmdir {} + && rmdir "$parent" || true
+  find "$parent/$id" -depth -type d -exec rmdir {} + || true
+  rmdir "$parent" || true
 done
 ]]
 

@@ -5,7 +5,7 @@
 # The -dev packages make the same tree a sysroot for the cross compiler.
 system_packages=(
     base-files bash dash coreutils diffutils findutils grep sed mawk procps util-linux mount
-    libc-bin busybox-static lua5.4 lua-unit python3 git strace e2fsprogs
+    libc-bin busybox-static lua5.4 lua-unit python3 git gzip strace e2fsprogs
     liblua5.4-dev libseccomp-dev libjansson-dev libssl-dev zlib1g-dev
 )
 modules=(virtio_pci virtio_blk ext4 crc32c overlay loop tcp_diag)
@@ -17,6 +17,7 @@ configure_system() {
     printf '%s\n' root:x:0: nogroup:x:65534: >"$1/etc/group"
     echo '127.0.0.1 localhost' >"$1/etc/hosts"
     chmod 1777 "$1"/{tmp,var/tmp}
+    rm -f "$1"/usr/lib/python3.*/sitecustomize.py # a link, which would lead to this machine's /etc
     # Emulated, Python takes seconds to start without bytecode.
     /usr/bin/python3 -m compileall -q -s "$1" -p / "$1"/usr/lib/python3.* >/dev/null || true
 }
