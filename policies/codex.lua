@@ -13,6 +13,10 @@ local config, auth = home .. "/config.toml", home .. "/auth.json"
 local function settings_of(argv)
   local layers = { lx.read_settings("/etc/codex/config.toml"), lx.read_settings(config) }
   for index, word in ipairs(argv) do
+    local profile = (word == "-p" or word == "--profile") and argv[index + 1]
+    if profile then
+      table.insert(layers, 3, lx.read_settings(("%s/%s.config.toml"):format(home, profile)))
+    end
     local given = (word == "-c" or word == "--config") and argv[index + 1]
       or word:match("^%-%-config=(.*)")
     local is_toml, layer = pcall(lx.parse_settings, given or "")
@@ -82,7 +86,11 @@ end
 
 return {
   extends = "wrapped",
-  sandbox = { cache = "codex", write = writable },
+  sandbox = {
+    cache = "codex",
+    write = writable,
+    tools = { agents = { read = { "$CODEX_HOME/packages" } } },
+  },
   env = {
     set = {
       CODEX_HOME = "{{cache}}/codex",
@@ -138,7 +146,7 @@ return {
       folders = {
         codex = {
           from = home,
-          copy = { "config.toml", "auth.json", "hooks.json", ".credentials.json" },
+          copy = { "config.toml", "*.config.toml", "auth.json", "hooks.json", ".credentials.json" },
           edit = { -- its trust in a hook goes by the path of the hook's file
             ["config.toml"] = function(text, variables)
               return (

@@ -91,6 +91,7 @@ return {
         },
       },
       folders = {
+        home = { from = "~", link = { ".agents" } },
         ["home/.gemini"] = {
           from = home,
           edit = { ["settings.json"] = without_updates },
@@ -102,7 +103,7 @@ return {
           -- stylua: ignore
           read = {
             "*.md", "*.sh", "*.py", "*.js", "keybindings.json", "agents", "commands", "extensions",
-            "hooks", "policies", "skills",
+            "hooks", "policies", "skills", "tmp/bin",
           },
         },
       },

@@ -6,6 +6,7 @@ local at, variable = helpers.at, helpers.variable
 
 local config = variable("XDG_CONFIG_HOME") or "~/.config"
 local data = variable("XDG_DATA_HOME") or "~/.local/share"
+local cache = variable("XDG_CACHE_HOME") or "~/.cache"
 local auth = data .. "/opencode/auth.json"
 
 local INLINE = "OPENCODE_CONFIG_CONTENT"
@@ -81,8 +82,7 @@ local function find_needs()
   local catalogue
   for name in pairs(names) do
     catalogue = catalogue
-      or not PROVIDERS[name]
-        and lx.read_settings((variable("XDG_CACHE_HOME") or "~/.cache") .. "/opencode/models.json")
+      or not PROVIDERS[name] and lx.read_settings(cache .. "/opencode/models.json")
     add_provider(name, PROVIDERS[name] or { api = at(catalogue, name, "api") }, layers, needs)
   end
   return needs
@@ -158,6 +158,7 @@ return {
             "skill*", "themes", "tool*",
           },
         },
+        opencode = { from = cache .. "/opencode", read = { "bin/*" } },
         ["data/opencode"] = { from = data .. "/opencode", copy = { "auth.json", "mcp-auth.json" } },
         ["state/opencode"] = {
           from = (variable("XDG_STATE_HOME") or "~/.local/state") .. "/opencode",

@@ -22,7 +22,7 @@ return {
 
   -- All that the agent starts is in its one sandbox, and ends with it.
   background = false,
-  sandbox = { loopback = "private" },
+  sandbox = { loopback = "private", tools = { skills = { read = { "~/.agents/skills" } } } },
 
   -- A marker of another length would shift what the agent draws.
   capture = {

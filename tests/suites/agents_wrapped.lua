@@ -243,6 +243,19 @@ test("claudes_mcp_servers_and_hooks_are_inside", false, function(self)
   lu.assertFalse(self:exists("../outside/a"))
 end)
 
+test("codex_takes_its_provider_from_a_profile", false, function(self)
+  prepare(self)
+  local agent = start(self, "codex", nil, function(argv)
+    local prompt, provider_of = table.remove(argv), table.remove(argv)
+    local lines =
+      provider_of:gsub('env_key ?= ?"MADE_UP"', ("experimental_bearer_token=%q"):format(API_KEY))
+    self:write("~/.codex/mine.config.toml", lines)
+    argv[#argv], argv[#argv + 1], argv[#argv + 2] = "-p", "mine", prompt
+  end)
+  lu.assertStrContains(agent:shell(SEARCH), "found 0")
+  lu.assertStrContains(agent.model.head, API_KEY)
+end)
+
 test("codex_that_may_only_read_writes_nothing", false, function(self)
   prepare(self)
   local agent = start(self, "codex", nil, function(argv)

@@ -100,15 +100,32 @@ local function entries_of(from, patterns)
   return found
 end
 
+---A file that is missing counts too: its copy has to go.
+---@param from string
+---@param names string[]?
+---@return table<string, string> by the copy's name
+local function sources_of(from, names)
+  local sources = {}
+  for _, written in ipairs(names or {}) do
+    if written:find("^[/~]") then
+      sources[written:match("[^/]*$")] = paths.absolute(written)
+    else
+      local found = glob.is_pattern(written) and entries_of(from, { written })
+      sources = tables.overlay(sources, found or { [written] = from .. "/" .. written })
+    end
+  end
+  return sources
+end
+
 ---@param name string
 ---@param folder table its entry in `wrap.folders`
 function Folders:fill(name, folder)
   local all, private = self.context.eval.settings.wrap.folders, self.cache .. "/" .. name
   local from = paths.absolute(folder.from or fail("wrap.folders.%s needs `from`", name))
   self:make(private)
-  for _, written in ipairs(folder.copy or {}) do
-    local entry = written:find("^[/~]") and written:match("[^/]*$") or written
-    local source, edit = paths.absolute(written, from), (folder.edit or {})[entry]
+  local sources = sources_of(from, folder.copy)
+  for _, entry in ipairs(tables.sorted_keys(sources)) do
+    local source, edit = sources[entry], (folder.edit or {})[entry]
     local is_copied, problem = pcall(self.copy, self, source, private .. "/" .. entry, edit)
     local _ = is_copied or fail("%s: %s", source, problem)
   end

@@ -12,6 +12,7 @@ local masks = {}
 
 masks.SHORTEST = 8
 
+local ADDRESSES = { "url", "httpUrl", "serverUrl", "base_url", "baseURL" }
 local SCHEMES = tables.set("basic bearer token")
 
 -- These name a variable or a file, in one agent's words or another's.
@@ -58,9 +59,11 @@ end
 ---@return string? the address of the server that the nearest of them describes
 local function server_of(holders)
   for depth = #holders, math.max(#holders - 1, 2), -1 do
-    local written = holders[depth].url or holders[depth].httpUrl or holders[depth].serverUrl
-    if type(written) == "string" and url.parse(written) then
-      return written
+    for _, name in ipairs(ADDRESSES) do
+      local written = holders[depth][name]
+      if type(written) == "string" and url.parse(written) then
+        return written
+      end
     end
   end
 end
