@@ -165,4 +165,12 @@ function suite:test_check_claims_nothing_of_an_agent_that_is_missing()
   lu.assertStrContains(outcome.stdout, "claude could not start")
 end
 
+function suite:test_the_scripted_model_takes_a_request_that_comes_in_pieces()
+  local model <close> = require("luaexec.frontends.setup.model")("messages")
+  local port, secret = model.url:match(":(%d+)(/.*)")
+  local client = "exec 3<>/dev/tcp/127.0.0.1/%s; printf 'POST %s/messages HTTP/1.1\\r\\n' >&3\n"
+    .. "sleep 0.1; printf 'Content-Length: 2\\r\\n\\r\\n{}' >&3; cat <&3"
+  lu.assertStrContains(self:sh(client:format(port, secret)), "Done.")
+end
+
 return suite

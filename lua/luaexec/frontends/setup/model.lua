@@ -28,7 +28,10 @@ local RESPONSE =
 ---@return string? head
 local function read_request(connection)
   local text = ""
-  for piece in loop.read, connection do
+  local function next_piece()
+    return loop.read(connection)
+  end
+  for piece in next_piece do
     text = text .. piece
     local head, first = text:match("^(.-\r\n)\r\n()")
     local length = head and tonumber(head:lower():match("\ncontent%-length: *(%d+)") or "0")
