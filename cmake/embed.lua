@@ -93,6 +93,9 @@ for index = 4, #arg do
   end
 end
 files[#files + 1] = { name = "policies", data = table.concat(policies, " ") }
+table.sort(files, function(a, b)
+  return a.name < b.name
+end)
 
 local out <close> = assert(io.open(output, "w"))
 out:write('#include "binding/embedded.h"\n')
@@ -103,4 +106,4 @@ out:write("const struct embedded EMBEDDED[] = {\n")
 for index, file in ipairs(files) do
   out:write(('{"%s", file%d, %d},\n'):format(file.name, index, #file.data))
 end
-out:write("{NULL, NULL, 0}};\n")
+out:write(("};\nconst size_t EMBEDDED_COUNT = %d;\n"):format(#files))

@@ -47,10 +47,6 @@ void define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 /* Pushes a zeroed userdata of that type, with one user value. */
 void *push_object(lua_State *L, const char *name, size_t size);
 
-/* Pushes a keeper that has not been started; the caller fills it in. luaexec.core has to be loaded.
- */
-struct keeper *push_keeper(lua_State *L);
-
 /* Pushes a descriptor that is still closed; the caller stores the number. */
 int *push_descriptor(lua_State *L);
 

@@ -10,8 +10,9 @@ struct embedded {
     size_t size;
 };
 
-/* Modules and policies as bytecode, and each policy's text. The last entry has no name. */
+/* Modules and policies as bytecode, and each policy's text. In the order of their names. */
 extern const struct embedded EMBEDDED[];
+extern const size_t EMBEDDED_COUNT;
 
 const struct embedded *find_embedded(const char *name);
 

@@ -51,7 +51,7 @@ static int conclude(lua_State *L, int status, const struct error *err)
     return 2;
 }
 
-struct keeper *push_keeper(lua_State *L)
+static struct keeper *push_keeper(lua_State *L)
 {
     struct boxed_keeper *boxed = push_object(L, KEEPER, sizeof *boxed);
 

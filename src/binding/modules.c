@@ -3,15 +3,17 @@
 #include "binding/embedded.h"
 
 #include <lualib.h>
+#include <stdlib.h>
 #include <string.h>
+
+static int compare_name(const void *name, const void *file)
+{
+    return strcmp(name, ((const struct embedded *)file)->name);
+}
 
 const struct embedded *find_embedded(const char *name)
 {
-    for (const struct embedded *file = EMBEDDED; file->name; file++) {
-        if (strcmp(file->name, name) == 0)
-            return file;
-    }
-    return NULL;
+    return bsearch(name, EMBEDDED, EMBEDDED_COUNT, sizeof *EMBEDDED, compare_name);
 }
 
 static int embedded_contents(lua_State *L)

@@ -4,7 +4,6 @@
 #include "cli/console.h"
 #include "cli/heap.h"
 #include "cli/toolkit.h"
-#include "keeper/client.h"
 
 #include <fcntl.h>
 #include <lualib.h>
@@ -16,21 +15,6 @@
 #include <unistd.h>
 
 enum { EXIT_ERROR = 125 };
-
-struct start {
-    char **argv;
-    bool has_keeper;
-    struct keeper keeper;
-};
-
-/* The usual kind, first of all: the kernel makes its namespaces while Lua and the policy load. */
-static bool start_keeper_ahead(struct keeper *keeper)
-{
-    struct isolation usual = {.namespaces = true, .uid = geteuid(), .gid = getegid()};
-    struct error ignored; /* whoever needs a keeper will try again, and report */
-
-    return keeper_start(keeper, &usual, -1, &ignored) == 0;
-}
 
 /* A stream that the caller closed would be taken by the next descriptor that is opened. */
 static void fill_standard_streams(void)
@@ -56,7 +40,7 @@ static void keep_to_embedded_modules(lua_State *L)
 /* One command's garbage is not worth collecting. A negative step is credit, in KiB. */
 static void postpone_collection(lua_State *L)
 {
-    lua_gc(L, LUA_GCSTEP, -1536);
+    lua_gc(L, LUA_GCSTEP, -3072);
 }
 
 static void open_libraries(lua_State *L)
@@ -84,8 +68,7 @@ static void seed_random_numbers(lua_State *L)
 
 static int protected_main(lua_State *L)
 {
-    const struct start *start = lua_touserdata(L, 1);
-    char **argv = start->argv;
+    char **argv = lua_touserdata(L, 1);
 
     postpone_collection(L);
     open_libraries(L);
@@ -98,13 +81,11 @@ static int protected_main(lua_State *L)
         lua_pushstring(L, argv[i]);
         lua_seti(L, -2, i);
     }
-    if (start->has_keeper)
-        *push_keeper(L) = start->keeper;
-    lua_call(L, 1 + start->has_keeper, 1);
+    lua_call(L, 1, 1);
     return 1;
 }
 
-static int run_lua(struct start *start)
+static int run_lua(char **argv)
 {
     heap_open();
     lua_State *L = lua_newstate(heap_allocate, NULL);
@@ -113,7 +94,7 @@ static int run_lua(struct start *start)
         return EXIT_ERROR;
     }
     lua_pushcfunction(L, protected_main);
-    lua_pushlightuserdata(L, start);
+    lua_pushlightuserdata(L, argv);
     if (lua_pcall(L, 1, 1, 0) == LUA_OK)
         return (int)lua_tointeger(L, -1);
     (void)fprintf(stderr, "luaexec: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "error");
@@ -122,15 +103,13 @@ static int run_lua(struct start *start)
 
 int main(int argc, char **argv)
 {
-    struct start start = {.argv = argv};
-
+    (void)argc;
     fill_standard_streams();
     prctl(PR_SET_NAME, "luaexec"); /* the library starts it from a descriptor */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
-    start.has_keeper = argc > 2 && start_keeper_ahead(&start.keeper);
-    int status = run_lua(&start);
+    int status = run_lua(argv);
     /* Closing the Lua state would only wait for the kernel to take the namespaces down. */
     (void)fflush(NULL);
     _exit(status);

@@ -1,4 +1,4 @@
--- Hands out keepers. One can be started ahead, so that the kernel works while Lua does.
+-- Starts keepers. Each makes its namespaces while Lua gets on with the plan.
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
@@ -28,9 +28,6 @@ local keepers = {}
 local LEAST_PATIENCE = 10
 
 local STUCK = "it was still waiting after %s, probably for a stalled file system or a file's lease"
-
----@type Keeper?
-local spare
 
 ---Waits for the next report.
 ---@return core.Report?
@@ -145,30 +142,11 @@ local function start_in_world(isolation)
   return keeper, refusal
 end
 
----Takes a keeper with the caller's ids and a network of its own, as most policies ask for.
----@param process core.Keeper
----@param wanted boolean a command follows at once; later, its copy of the mounts would be stale
-function keepers.offer(process, wanted)
-  if wanted then
-    spare = adopt(process)
-  else
-    adopt(process):dismiss()
-  end
-end
-
 ---@param isolation core.Isolation
 ---@return Keeper?
 ---@return core.Failure?
 function keepers.take(isolation)
-  local keeper, uid, gid = spare, core.identity()
-  local usual = isolation.uid == uid and isolation.gid == gid and not isolation.proxy_port
-  if isolation.world then
-    return start_in_world(isolation)
-  elseif not keeper or not usual or isolation.host_network then
-    return start(isolation)
-  end
-  spare = nil
-  return keeper
+  return (isolation.world and start_in_world or start)(isolation)
 end
 
 return keepers

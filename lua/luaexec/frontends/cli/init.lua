@@ -1,6 +1,5 @@
 -- The command line: picks the subcommand, and turns an error into a message and a status.
 local jobs = require "luaexec.process.jobs"
-local keepers = require "luaexec.process.keepers"
 local lazy = require "luaexec.base.lazy"
 local options = require "luaexec.frontends.cli.options"
 local output = require "luaexec.frontends.cli.output"
@@ -56,15 +55,10 @@ local function read_options(name, words)
 end
 
 ---@param words string[]
----@param ahead core.Keeper?
 ---@return integer status
-local function dispatch(words, ahead)
+local function dispatch(words)
   local name = SUBCOMMANDS[words[1]] and table.remove(words, 1) or "run"
-  local is_hooks_line = name == "hook" and words[1] == "run"
-  if ahead then
-    keepers.offer(ahead, name == "run" or is_hooks_line)
-  end
-  if is_hooks_line then
+  if name == "hook" and words[1] == "run" then
     return hook_run({ table.unpack(words, 2) })
   elseif name == "setup" then
     return SUBCOMMANDS.setup(words) -- its options may follow its operands
@@ -87,10 +81,9 @@ local function dispatch(words, ahead)
 end
 
 ---@param words string[]
----@param ahead core.Keeper? of the usual kind, which the program has started already
 ---@return integer status
-return function(words, ahead)
-  local done, status = pcall(dispatch, words, ahead)
+return function(words)
+  local done, status = pcall(dispatch, words)
   if not done then
     output.say(tostring(status))
     status = output.EXIT.error
