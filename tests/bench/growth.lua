@@ -97,6 +97,36 @@ local function home(self)
   end)
 end
 
+-- Each run is the first in a workspace of its own.
+local function workspaces(self)
+  compare(
+    self,
+    "a first start among 20,000 workspaces, to 2,000",
+    30,
+    { 20000, 2000 },
+    function(count)
+      local state = ("%s/state%d"):format(self.root, count)
+      self:sh(
+        ("mkdir -pm700 %s/luaexec; cd $_; seq -f %%016g %d | xargs mkdir"):format(state, count)
+      )
+      local line = 'XDG_STATE_HOME=$1 exec "$0" -C "$(mktemp -d -p ../outside)" agent -- /bin/true'
+      return { "/bin/sh", "-c", line, PROGRAM, state }
+    end
+  )
+end
+
+local function entries(self)
+  compare(self, "a change after 2,000 in the history, to 200", 30, { 2000, 200 }, function(count)
+    local folder = self:sh(("mkdir ../e%d; cd $_; pwd"):format(count)):sub(1, -2)
+    local server = require("support.server")(self, "agent", { flags = { "-C", folder } })
+    for _ = 1, count do
+      assert(server:run("echo $RANDOM >f").ok)
+    end
+    server:finish()
+    return { PROGRAM, "-C", folder, "agent", "echo $RANDOM >f" }
+  end)
+end
+
 local function cpu_ticks(pid)
   local file <close> = assert(io.open(("/proc/%d/stat"):format(pid)))
   local user, system = file:read("a"):match("%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
@@ -135,7 +165,17 @@ end
 
 return {
   growth = function(self)
-    for _, measure in ipairs({ rules, hidden_paths, variables, secrets, globs, home, sessions }) do
+    for _, measure in ipairs({
+      rules,
+      hidden_paths,
+      variables,
+      secrets,
+      globs,
+      home,
+      workspaces,
+      entries,
+      sessions,
+    }) do
       measure(self)
     end
   end,

@@ -40,8 +40,8 @@ local function removal(self, engine)
 end
 
 function measures.history(self)
-  self:sh([[for d in {1..90}; do mkdir -p tree/$d; for f in {1..100}; do
-    seq $f 300 >tree/$d/$f.txt; done; done; tar -cf ../tree.tar tree; rm -r tree]])
+  self:make_tree()
+  self:sh("mv tree.tar ..; rm -r tree")
   removal(self, "namespaces")
   removal(self, "landlock")
   one_among_many(self)

@@ -2,10 +2,11 @@
 package.path = "tests/?.lua;" .. package.path
 package.cpath = os.getenv("LUAEXEC_BUILD") .. "/?.so"
 
+local lived_in = require "support.lived_in"
 local scene = require "support.scene"
 
 local GROUPS =
-  "cold serve capture build supervisor history rules container transaction commit neighbours proxy growth"
+  "cold serve capture build supervisor history rules container transaction commit neighbours proxy growth peers"
 
 local Bench = setmetatable({}, getmetatable(scene.suite()))
 Bench.__index = Bench
@@ -36,6 +37,12 @@ function Bench:race(rounds, ...)
   return table.unpack(medians)
 end
 
+-- 9,000 small files in `tree`, and in tree.tar.
+function Bench:make_tree()
+  self:sh([[for d in {1..90}; do mkdir -p tree/$d; for f in {1..100}; do
+    seq $f 300 >tree/$d/$f.txt; done; done; tar -cf tree.tar tree]])
+end
+
 function Bench.ratio(what, ours, baseline, unit)
   local scale = unit and 1 or 1000
   local figures = ("%.4g / %.4g %s"):format(ours * scale, baseline * scale, unit or "ms")
@@ -47,7 +54,7 @@ function Bench.figure(what, text)
 end
 
 local measures = {}
-for _, file in ipairs({ "speed", "features", "history", "growth" }) do
+for _, file in ipairs({ "speed", "features", "history", "growth", "peers" }) do
   for name, measure in pairs(require("bench." .. file)) do
     measures[name] = measure
   end
@@ -57,7 +64,8 @@ for name in (arg[1] and table.concat(arg, " ") or GROUPS):gmatch("%S+") do
   local self = setmetatable({}, Bench)
   self:setUp()
   self.env.DEMO_TOKEN = "a-secret-of-the-usual-length"
-  self:sh("git init -q; echo line >f; mkdir ~/.ssh")
+  lived_in.furnish(self, "http://127.0.0.1:9", self.outside)
+  self:write("f", "line\n")
   local done, problem = pcall(assert(measures[name], "the groups are: " .. GROUPS), self)
   self:tearDown()
   assert(done, problem)

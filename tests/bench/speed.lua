@@ -1,22 +1,31 @@
 -- What the sandbox and capture cost.
 local lx = require "luaexec"
 local scene = require "support.scene"
+local tables = require "luaexec.base.tables"
 
 local measures = {}
 
 local PROGRAM = scene.program
 
+-- Another user id has another world, so each of these commands is the first in its own.
+local FIRST = [[{ extends = "agent",
+  sandbox = { user = function() return tostring(math.random(1000, 1 << 30)) end } }]]
+
 function measures.cold(self)
-  local bare = self:bubblewrap("/bin/true")
+  local function start(policy)
+    return { PROGRAM, self:policy(policy), "--", "/bin/true" }
+  end
+  local landlock = '{ extends = "agent", sandbox = { engine = "landlock" } }'
+  local bare, later, first, without =
+    self:race(150, self:bubblewrap("/bin/true"), start("agent"), start(FIRST), start(landlock))
+  self.ratio("`agent -- /bin/true` while its world is up, to bubblewrap", later, bare)
+  self.ratio("the same as the first command", first, bare)
+  self.ratio("the same under landlock", without, bare)
+  local argv = { "/usr/bin/python3", scene.source .. "/tests/bench/hook.py", PROGRAM }
+  local figures = self:spawn(tables.append(argv, self:bubblewrap())).wait().stdout
   self.ratio(
-    "cold /bin/true, to bubblewrap",
-    self:race(300, { PROGRAM, "workspace", "--", "/bin/true" }, bare)
-  )
-  local line = "ls && cat f | wc -l"
-  local bash = self:bubblewrap("/bin/bash", "-c", line)
-  self.ratio(
-    "cold `agent` with a shell line, to bubblewrap",
-    self:race(200, { PROGRAM, "agent", line }, bash)
+    "the hook's answer and its `git status`, to bubblewrap running bash",
+    table.unpack(lx.json.decode(figures))
   )
 end
 
@@ -83,8 +92,8 @@ function measures.build(self)
 end
 
 function measures.supervisor(self)
-  self:sh([[for d in {1..90}; do mkdir -p tree/$d; for f in {1..100}; do
-    seq $f 300 >tree/$d/$f.txt; done; done; tar -cf tree.tar tree; mv tree read]])
+  self:make_tree()
+  self:sh("mv tree read")
   for _, work in ipairs({
     {
       "`grep -r` over 9,000 files, 10 times",

@@ -257,7 +257,10 @@ function suite:test_idle_state_expires()
   self:sh(
     "cd ~/.local/state/luaexec; mkdir -p 00aa/tmp 00bb; touch -d '31 days ago' 00aa; touch -d '29 days ago' 00bb"
   )
-  self:succeeds("workspace", "true", { flags = { "-C", self.outside } })
+  self:succeeds("workspace", "mkdir other", { flags = { "-C", self.outside } })
+  lu.assertEquals(self:sh("cd ~/.local/state/luaexec; ls -d 00??"), "00aa\n00bb\n")
+  self:sh("touch -d '2 hours ago' ~/.local/state/luaexec/swept")
+  self:succeeds("workspace", "true", { flags = { "-C", self.outside .. "/other" } })
   lu.assertEquals(self:sh("cd ~/.local/state/luaexec; ls -d 00??"), "00bb\n")
 end
 

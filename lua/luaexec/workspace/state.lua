@@ -69,10 +69,23 @@ function state.displaced(folder)
   return ("%s/displaced/%s-%04x"):format(folder, os.date("!%Y%m%dT%H%M%SZ"), math.random(0, 0xffff))
 end
 
+---A sweep looks at every workspace, so there is at most one in an hour.
+---@param root string
+---@return boolean
+local function take_turn_to_sweep(root)
+  local last, now = files.stat(root .. "/swept"), core.wall_clock()
+  if last and math.abs(now - last.modified) < HOUR then
+    return false
+  end
+  local _ <close> = files.open(root .. "/swept", "append")
+  files.set_time(root .. "/swept", now)
+  return true
+end
+
 ---Removes what has been idle for too long. A folder in use is locked.
 ---@param root string
 local function sweep(root)
-  for name in pairs(files.list(root) or {}) do
+  for name in pairs(take_turn_to_sweep(root) and files.list(root) or {}) do
     local path = root .. "/" .. name
     local status = (name:find("^%x+$") or name:find("^once%-")) and files.stat(path)
     local idle = status and core.wall_clock() - status.modified or 0
