@@ -322,6 +322,14 @@ function suite:test_the_hooks_of_setup_stand_back_only_under_wrap()
   lu.assertStrContains(self:sh(line), "hook run")
 end
 
+function suite:test_without_a_supervisor_it_confines_and_says_what_is_missing()
+  self:needs_namespaces()
+  self:without_supervisor()
+  local _, notes = self:wrap("bash -c 'touch a ../outside/b'; :")
+  lu.assertStrContains(notes, "no rule applies")
+  lu.assertEquals({ self:exists("a"), self:exists("../outside/b") }, { true, false })
+end
+
 function suite:test_bad_input_is_named()
   local function error_of(words, status)
     local outcome = self:luaexec(words)

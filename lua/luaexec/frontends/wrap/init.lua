@@ -41,8 +41,8 @@ local BY_AGENT, BY_ORPHAN = 0, 1 -- as in src/supervisor/commands.h
 local MOST_NOTES = 20
 local STARTING = 60 * 1000000000
 
-local UNSUPERVISED = "warning: with no supervisor, no rule applies to the agent's commands and "
-  .. "nothing can be undone; see `luaexec doctor`"
+local UNSUPERVISED = "luaexec: warning: with no supervisor, no rule applies to the agent's "
+  .. "commands and nothing can be undone; see `luaexec doctor`\n"
 
 ---@param notes string[]
 function Guest:note(notes)
@@ -226,7 +226,6 @@ function Guest:conclude(result)
   end
   self:note(self.folders:share())
   self:note(self.keys.notes)
-  self:note({ self.box and self.box.degraded.supervisor and UNSUPERVISED })
   tables.append(result.hints, self.notes)
 end
 
@@ -245,6 +244,7 @@ function Guest:take_over(caller, screen)
   function caller.on_event(event)
     if event.type == "started" and event.is_command then
       self.process, self.box = event.process, event.process.box
+      local _ = self.box.degraded.supervisor and io.stderr:write(UNSUPERVISED)
       self.screen.process = event.process.streams.terminal and event.process
     elseif event.type == "output" and event.stream == "stdout" and self.screen.process then
       return self.screen:show(event.text)
