@@ -48,7 +48,7 @@ find_program(LOWDOWN lowdown)
 if(LOWDOWN)
   man_page(luaexec 1 "run a command under a Lua policy" command-line.md grants.md history.md)
   man_page(luaexec-policy 5 "what may run, how it runs, and what counts as success"
-           policy.md settings.md home.md secrets.md sandbox.md rules.md own-work.md)
+           policy.md settings.md rules.md sandbox.md secrets.md network.md)
 else()
   message(STATUS "lowdown is not installed, so there will be no man pages")
 endif()

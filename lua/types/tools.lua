@@ -1,5 +1,5 @@
 ---@meta _
--- An entry in the table of tools. docs/home.md explains each field.
+-- An entry in the table of tools. docs/secrets.md explains each field.
 
 ---@class KnownTool
 ---@field variables? table<string, string>

@@ -5,7 +5,7 @@
 ---@field extends? string # a shipped policy, or a file relative to this one
 ---@field shell? string[]|string|false|luaexec.Computed # a name or path, run with `-c`. Or an argv template, where `{{code}}` stands for the command's text; without it the text goes to stdin. `false` takes only argv requests
 ---@field stdin? boolean|luaexec.Computed # `false` gives the command /dev/null
----@field seed? boolean|luaexec.Computed # whether [seeds](recipes.md) may run
+---@field seed? boolean|luaexec.Computed # whether [seeds](policy.md#recipes) may run
 ---@field pipe_hints? boolean|luaexec.Computed # whether a hint names a command that [failed before a pipe](policy.md#pipelines)
 ---@field audit? string|false|luaexec.Computed # a file for the [audit log](audit.md)
 ---@field history? { age?: (number|string), size?: (integer|string) }|boolean|luaexec.Computed # `true` keeps what each request changes in the workspace, [so that it can be undone](history.md). A table also sets its `age` and `size`
@@ -16,7 +16,7 @@
 ---@field timeout? number|string|false|luaexec.Computed # for a request that names no time; `false` for none
 ---@field max_timeout? number|string|false|luaexec.Computed # the most that a request may name; more is cut to it
 ---@field idle_timeout? number|string|false|luaexec.Computed # the longest silence
----@field background? number|string|false|luaexec.Computed # how long what a command leaves running may [go on](world.md#background); `false` ends it with the command
+---@field background? number|string|false|luaexec.Computed # how long what a command leaves running may [go on](sandbox.md#background); `false` ends it with the command
 ---@field grace? number|string|number|luaexec.Computed # between TERM to the whole tree and KILL
 ---@field before? fun(request: luaexec.Request): luaexec.Ending? # a [hook](policy.md#hooks) that may change or end the request
 ---@field decide? fun(request: luaexec.Request, verdict: luaexec.Verdict): luaexec.Decision?, string? # a hook with the last word on whether it runs
@@ -24,13 +24,13 @@
 ---@field success? fun(result: luaexec.Result, request: luaexec.Request): any, string? # a hook that says whether the result is `ok`
 ---@field after? fun(result: luaexec.Result, request: luaexec.Request) # a hook that may change the output, the message and the data
 ---@field env? luaexec.Env|luaexec.Computed # the command's [variables](policy.md#environment)
----@field credentials? ({ allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), roots?: (string), value?: (fun(request: luaexec.Request): string?) })[]|luaexec.Computed # secrets that a command [can use but never see](credentials.md)
+---@field credentials? ({ allow?: (fun(method: string, path: string, request: luaexec.Request): boolean?), also_in?: (("query"|"body")[]), env?: (string), file?: (string), header?: (string), hosts?: (string[]), path?: (string), roots?: (string), value?: (fun(request: luaexec.Request): string?) })[]|luaexec.Computed # secrets that a command [can use but never see](secrets.md#credentials)
 ---@field sandbox? luaexec.Sandbox|false|luaexec.Computed # what the command [can reach](sandbox.md); `false` for no sandbox
 ---@field grants? luaexec.GrantSettings|false|luaexec.Computed # what a request [may ask for](grants.md); `false` for nothing
----@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](limits.md)
+---@field limits? luaexec.Limits|luaexec.Computed # what the command [may use](sandbox.md#resource-limits)
 ---@field capture? luaexec.CaptureSettings|luaexec.Computed # the command's output
----@field tools? luaexec.Tools|luaexec.Computed # the [workspace tools](tools.md)
----@field wrap? luaexec.WrapSettings|luaexec.Computed # what an agent needs under [`luaexec wrap`](wrap.md#an-agents-policy)
+---@field tools? luaexec.Tools|luaexec.Computed # the [workspace tools](serve.md#the-workspace-tools)
+---@field wrap? luaexec.WrapSettings|luaexec.Computed # what an agent needs under [`luaexec wrap`](agents.md#an-agents-policy)
 ---@field examples? luaexec.Examples|luaexec.Computed # command lines for `luaexec test` to check
 
 ---@class luaexec.PlannedSettings
@@ -52,20 +52,20 @@
 ---@field read? string[]|luaexec.Computed # trees that may be read
 ---@field write? string[]|luaexec.Computed # trees that may be written
 ---@field protect? string[]|luaexec.Computed # read-only inside a writable tree, whether they exist or not; globs as in `hide`. The policy's files and the audit log always are
----@field protect_git? boolean|luaexec.Computed # keeps commands from planting code in [git's own files](git.md), in any repository of the workspace
+---@field protect_git? boolean|luaexec.Computed # keeps commands from planting code in [git's own files](sandbox.md#git), anywhere in the workspace
 ---@field hide? string[]|luaexec.Computed # unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot files too
----@field home? "tools"|"all"|luaexec.Computed # what `read = { "/" }` shows of [home folders](home.md): `"tools"`, only what tools need, or `"all"`
+---@field home? "tools"|"all"|luaexec.Computed # what `read = { "/" }` shows of [home folders](secrets.md#the-home-folder): `"tools"`, only what tools need, or `"all"`
 ---@field hide_logins? boolean|luaexec.Computed # closes the known credential files even under `home = "all"` or in a folder that `read` names
----@field tools? table<string, { caches?: (({ commands?: (string[]), copy?: (string[]), from?: (string), hard_links?: (boolean), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string|luaexec.Computed>), signs?: (string[]), skip?: (string[]) })[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), registries?: ({ files?: (string[]), main?: (string[]), netrc?: (boolean), programs?: (string[]), variables?: (string[]) }), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string|luaexec.Computed>) }|luaexec.Computed>|luaexec.Computed # additions to the [table of tools](home.md#the-table-of-tools), by name
+---@field tools? table<string, { caches?: (({ commands?: (string[]), copy?: (string[]), from?: (string), hard_links?: (boolean), holds_settings?: (boolean), in_place?: (boolean), link?: (string[]), name?: (string), only_for_commands?: (boolean), same_path?: (boolean), set?: (table<string, string|luaexec.Computed>), signs?: (string[]), skip?: (string[]) })[]), hosts?: (string[]), installations?: (string[]), programs?: (string[]), read?: (string[]), registries?: ({ files?: (string[]), main?: (string[]), netrc?: (boolean), programs?: (string[]), variables?: (string[]) }), secrets?: (string[]), settings?: (string[]), settings_variable?: (string), variables?: (table<string, string|luaexec.Computed>) }|luaexec.Computed>|luaexec.Computed # additions to the [table of tools](secrets.md#the-table-of-tools), by name
 ---@field tmp? "private"|"workspace"|"host"|luaexec.Computed # `"private"`: fresh for each command. `"workspace"`: private, but the same for each command in a workspace. `"host"`
 ---@field tmp_size? integer|string|false|luaexec.Computed # a cap on a private /tmp, and on /dev/shm
 ---@field cache? boolean|string|luaexec.Computed # `true` or a name: a writable folder that lasts, private to the workspace and the name. `env.set` reaches it as `{{cache}}`
 ---@field network? { allow?: (string[]|fun(host: string, port: integer, request: any): any), host_ports?: (integer[]), internal?: (string[]), on_unavailable?: ("error"|"warn"), publish?: (integer[]|boolean) }|boolean|luaexec.Computed # `false`: a loopback of its own and no more. `true`. Or a table of [`allow`, `host_ports` and `publish`](network.md)
----@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands of one workspace and policy, along with their Unix sockets and processes: their [world](world.md)
+---@field loopback? "private"|"shared"|luaexec.Computed # `"private"`, or `"shared"` by the commands of one workspace and policy, along with their Unix sockets and processes: their [world](sandbox.md#servers-and-background-jobs)
 ---@field sockets? string[]|luaexec.Computed # the host's Unix sockets that may be reached. The command's own always work
----@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false|luaexec.Computed # what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh remotes to `fetch` and to `push`
+---@field keys? { fetch?: (string[]), push?: (string[]), sign?: (boolean) }|false|luaexec.Computed # what git may do with [your keys](network.md#keys), which stay outside: `sign`, and lists of ssh remotes to `fetch` and to `push`
 ---@field user? string|integer|false|luaexec.Computed # `"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller
----@field transaction? boolean|luaexec.Computed # [holds writes back](transactions.md) until the policy has judged them
+---@field transaction? boolean|luaexec.Computed # [holds writes back](history.md#transactions) until the policy has judged them
 ---@field engine? "auto"|"namespaces"|"landlock"|"docker"|"podman"|luaexec.Computed # `"auto"`, `"namespaces"` or `"landlock"`; or a [container engine](containers.md)
 ---@field image? string|luaexec.Computed # for a container. The engine pulls it if it is missing, within the command's timeout
 ---@field extra_args? string[]|luaexec.Computed # more options for a container's `run`, except `--name`. They come after luaexec's own and may undo them, which `degraded` does not show

@@ -111,7 +111,7 @@ function suite:test_the_recipes_and_the_containers_commands_succeed()
   self:write("AGENTS.md", "")
   self:write("snippet.py", "print('from a file')")
   self:sh("git init -q; chmod +x ../outside/npm")
-  for _, line in ipairs(hosts.names("docs/recipes.md", "\n    (luaexec [^\n]*)")) do
+  for _, line in ipairs(hosts.names("docs/policy.md", "\n    (luaexec [^\n]*)")) do
     self:type(line, self.outside)
   end
   lu.assertEquals(self:type(hosts.examples("containers.md", "sh")[1]), "42\nfrom a file\n")

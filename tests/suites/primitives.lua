@@ -96,7 +96,7 @@ function suite:test_a_failure_to_start_is_returned_and_a_bad_option_is_raised()
 end
 
 function suite:test_objects_show_their_documented_methods_and_nothing_else()
-  local manual = self:read(scene.source .. "/docs/lua.md")
+  local manual = self:read(scene.source .. "/docs/embedding.md")
   local process <close> = lx.spawn({ argv = { "true" } })
   for class, object in pairs({
     process = process,
@@ -117,7 +117,7 @@ function suite:test_objects_show_their_documented_methods_and_nothing_else()
 end
 
 function suite:test_every_function_is_documented()
-  local manual = self:read(scene.source .. "/docs/lua.md")
+  local manual = self:read(scene.source .. "/docs/embedding.md")
   for prefix, module in pairs({ ["`lx."] = lx, ["`lx.json."] = lx.json }) do
     for name in pairs(module) do
       lu.assertStrContains(manual, prefix .. name)

@@ -1,4 +1,4 @@
--- What luaexec knows about users' tools. docs/home.md explains the fields, and `sandbox.tools` adds
+-- What luaexec knows about users' tools. docs/secrets.md explains the fields, and `sandbox.tools` adds
 -- to this. A path starts with `/`, `~` or a variable; a variable that is a list names each item.
 
 ---@type table<string, KnownTool>

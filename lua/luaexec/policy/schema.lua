@@ -27,7 +27,7 @@ local SETTINGS = {
     "a name or path, run with `-c`. Or an argv template, where `{{code}}` stands for the command's \z
     text; without it the text goes to stdin. `false` takes only argv requests" },
   { "stdin", boolean, default = true, "`false` gives the command /dev/null" },
-  { "seed", boolean, default = false, "whether [seeds](recipes.md) may run" },
+  { "seed", boolean, default = false, "whether [seeds](policy.md#recipes) may run" },
   { "pipe_hints", boolean, default = false,
     "whether a hint names a command that [failed before a pipe](policy.md#pipelines)" },
   { "audit", or_false(path), default = false, "a file for the [audit log](audit.md)" },
@@ -49,7 +49,7 @@ local SETTINGS = {
   { "max_timeout", time, unset = "as `timeout`", "the most that a request may name; more is cut to it" },
   { "idle_timeout", time, default = false, in_plan = true, "the longest silence" },
   { "background", time, default = false, in_plan = true,
-    "how long what a command leaves running may [go on](world.md#background); `false` ends it with \z
+    "how long what a command leaves running may [go on](sandbox.md#background); `false` ends it with \z
     the command" },
   { "grace", shapes.grace, default = 1, in_plan = true, "between TERM to the whole tree and KILL" },
 
@@ -73,7 +73,7 @@ local SETTINGS = {
     "values to assign; `false` unsets" },
 
   { "credentials", list(shapes.credential, APPENDS), default = {},
-    "secrets that a command [can use but never see](credentials.md)" },
+    "secrets that a command [can use but never see](secrets.md#credentials)" },
 
   { "sandbox", false, class = "Sandbox", "what the command [can reach](sandbox.md); `false` for no sandbox" },
   { "sandbox.read", list(path), default = { "/" }, "trees that may be read" },
@@ -82,16 +82,17 @@ local SETTINGS = {
     "read-only inside a writable tree, whether they exist or not; globs as in `hide`. The policy's \z
     files and the audit log always are" },
   { "sandbox.protect_git", boolean, default = false,
-    "keeps commands from planting code in [git's own files](git.md), in any repository of the workspace" },
+    "keeps commands from planting code in [git's own files](sandbox.md#git), anywhere in the workspace" },
   { "sandbox.hide", list(path, APPENDS), default = {},
     "unreadable and protected. `*`, `?`, `[...]` and `**` match what exists at the start, dot \z
     files too" },
   { "sandbox.home", choice("tools", "all"), default = "tools",
-    'what `read = { "/" }` shows of [home folders](home.md): `"tools"`, only what tools need, or `"all"`' },
+    'what `read = { "/" }` shows of [home folders](secrets.md#the-home-folder): `"tools"`, \z
+    only what tools need, or `"all"`' },
   { "sandbox.hide_logins", boolean, default = false,
     "closes the known credential files even under `home = \"all\"` or in a folder that `read` names" },
   { "sandbox.tools", shape.map(shape.name, shapes.tool), default = {},
-    "additions to the [table of tools](home.md#the-table-of-tools), by name" },
+    "additions to the [table of tools](secrets.md#the-table-of-tools), by name" },
   { "sandbox.tmp", choice("private", "workspace", "host"), default = "private",
     '`"private"`: fresh for each command. `"workspace"`: private, but the same for each command \z
     in a workspace. `"host"`' },
@@ -104,16 +105,16 @@ local SETTINGS = {
     [`allow`, `host_ports` and `publish`](network.md)" },
   { "sandbox.loopback", choice("private", "shared"), default = "private",
     '`"private"`, or `"shared"` by the commands of one workspace and policy, along with their \z
-    Unix sockets and processes: their [world](world.md)' },
+    Unix sockets and processes: their [world](sandbox.md#servers-and-background-jobs)' },
   { "sandbox.sockets", list(path), default = {},
     "the host's Unix sockets that may be reached. The command's own always work" },
   { "sandbox.keys", or_false(shapes.keys), unset = "`false`",
-    "what git may do with [your keys](logins.md), which stay outside: `sign`, and lists of ssh \z
+    "what git may do with [your keys](network.md#keys), which stay outside: `sign`, and lists of ssh \z
     remotes to `fetch` and to `push`" },
   { "sandbox.user", or_false(shapes.user), unset = "the caller",
     '`"uid"` or `"uid:gid"`, as the command sees itself. Towards files it remains the caller' },
   { "sandbox.transaction", boolean, unset = "`false`",
-    "[holds writes back](transactions.md) until the policy has judged them" },
+    "[holds writes back](history.md#transactions) until the policy has judged them" },
   { "sandbox.engine", choice("auto", "namespaces", "landlock", "docker", "podman"), default = "auto",
     '`"auto"`, `"namespaces"` or `"landlock"`; or a [container engine](containers.md)' },
   { "sandbox.image", shape.matching("^[^-]", "an image's name"), unset = "`python:3.12-slim`",
@@ -143,7 +144,8 @@ local SETTINGS = {
   { "grants.given", list(shapes.standing_grant, APPENDS), default = {},
     "what needs no asking, as `luaexec grants lua` prints it" },
 
-  { "limits", false, class = "Limits", in_plan = true, "what the command [may use](limits.md)" },
+  { "limits", false, class = "Limits", in_plan = true,
+    "what the command [may use](sandbox.md#resource-limits)" },
   { "limits.memory", or_false(shapes.memory),
     "the tree's memory, from 1 MiB, with no swap. Beyond it the kernel kills a process, as a \z
     rule the largest" },
@@ -168,7 +170,7 @@ local SETTINGS = {
   { "capture.stream", boolean, default = true,
     "`false` makes the command line wait, and print the judged result" },
 
-  { "tools", false, class = "Tools", "the [workspace tools](tools.md)" },
+  { "tools", false, class = "Tools", "the [workspace tools](serve.md#the-workspace-tools)" },
   { "tools.max_sessions", shape.count, default = 64,
     "past it a session is dropped: one that has ended, or else the least recently used" },
   { "tools.session_timeout", time, default = "1h", "bounds an `exec_command`, in place of `timeout`" },
@@ -176,7 +178,7 @@ local SETTINGS = {
     "the largest `view_image` reply, as it goes on the wire" },
 
   { "wrap", false, class = "WrapSettings",
-    "what an agent needs under [`luaexec wrap`](wrap.md#an-agents-policy)" },
+    "what an agent needs under [`luaexec wrap`](agents.md#an-agents-policy)" },
   { "wrap.program", shape.name, "its program" },
   { "wrap.arguments", callback("fun(words: string[]): string[]"), unset = "the user's",
     "given the user's arguments, returns those that it gets" },
