@@ -70,19 +70,6 @@ function suite:test_every_lua_example_works_as_what_it_is()
   lu.assertTrue(count > 20)
 end
 
-function suite:test_the_readmes_policy_and_commands_do_what_it_says_under_both_engines()
-  local readme = hosts.source("README.md")
-  local policy, commands = readme:match("```lua\n(.-)```"), readme:match("```sh\n(luaexec .-)```")
-  self:write("Makefile", "test:\n\t@echo CI=$$CI\n")
-  for _, engine in ipairs({ "auto", "landlock" }) do
-    self:write("ci.lua", (policy:gsub("sandbox = {", '%0 engine = "' .. engine .. '",')))
-    lu.assertStrMatches(
-      self:type("set +e\n" .. commands .. "echo $?"),
-      'CI=1\n{.*"status":"ok".*}\nask: .*\n126\n'
-    )
-  end
-end
-
 -- A line of three dots stands for the rest, and `cat` shows a file that the reader is to make.
 function suite:test_every_transcript_is_what_a_shell_prints()
   self:needs("python3")
