@@ -131,6 +131,13 @@ static int session_finish(lua_State *L)
     return 0;
 }
 
+/* Reading stops at a close_notify, so the socket's own end is met only if that is missing. */
+static int session_was_cut(lua_State *L)
+{
+    lua_pushboolean(L, BIO_eof(SSL_get_rbio(check_session(L)->ssl)));
+    return 1;
+}
+
 static int session_close(lua_State *L)
 {
     struct session *session = luaL_checkudata(L, 1, SESSION);
@@ -243,10 +250,9 @@ static int tls_prepare(lua_State *L)
 int open_tls(lua_State *L)
 {
     static const luaL_Reg methods[] = {
-        {"handshake", session_handshake}, {"read", session_read},
-        {"write", session_write},         {"flush", session_flush},
-        {"finish", session_finish},       {"close", session_close},
-        {"__gc", session_close},          {NULL, NULL},
+        {"handshake", session_handshake}, {"read", session_read},     {"write", session_write},
+        {"flush", session_flush},         {"finish", session_finish}, {"close", session_close},
+        {"was_cut", session_was_cut},     {"__gc", session_close},    {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"prepare", tls_prepare},     {"trust", tls_trust}, {"to_server", tls_to_server},

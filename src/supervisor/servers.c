@@ -34,23 +34,34 @@ static bool find_server(in_port_t port, struct endpoint *found)
     return servers_include(endpoint_listener(found));
 }
 
-/* The supervisor listens for the command, since a socket that is not bound gets its port then. */
-static long listen_and_publish(const struct call *call)
+static void announce(in_port_t port)
+{
+    struct question question = {0};
+
+    question_add_text(&question, "op", "listen");
+    question_add(&question, "port", &port, sizeof port);
+    wire_ask(&question);
+}
+
+/*
+ * The supervisor listens for the command, since a socket that is not bound gets its port then.
+ * A server on the host's own loopback is announced before anybody can connect to it.
+ */
+static long listen_and_announce(const struct call *call)
 {
     SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
-    struct question question = {0};
+    bool is_on_host = call->terms->options.lends_loopback;
     struct socket_address own;
     struct endpoint found;
 
     if (socket < 0 || !socket_name(socket, &own))
         return GO_ON;
+    if (is_on_host && own.v4.sin_port)
+        announce(own.v4.sin_port);
     if (listen(socket, (int)call->arguments[1]) < 0)
         return -errno;
-    if (socket_name(socket, &own) && find_server(own.v4.sin_port, &found)) {
-        question_add_text(&question, "op", "listen");
-        question_add(&question, "port", &found.port, sizeof found.port);
-        wire_ask(&question);
-    }
+    if (socket_name(socket, &own) && (is_on_host || find_server(own.v4.sin_port, &found)))
+        announce(own.v4.sin_port);
     return 0;
 }
 
@@ -65,7 +76,7 @@ long handle_listen(const struct call *call)
     listeners.inodes[listeners.count++ % MOST_LISTENERS] = status.st_ino;
     if (call->terms->options.lends_loopback)
         roster_add((struct roster_entry){ROSTER_LISTENER, status.st_ino, 0});
-    return call->terms->options.publishes ? listen_and_publish(call) : GO_ON;
+    return listen_and_announce(call);
 }
 
 static int dial(const struct endpoint *server)

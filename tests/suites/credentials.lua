@@ -5,6 +5,7 @@ local lu = require "luaunit"
 local lx = require "luaexec"
 local scene = require "support.scene"
 
+local base64 = require "luaexec.base.base64"
 local stand_in_for = require "luaexec.secrets.stand_in"
 
 local suite = lending.suite()
@@ -68,14 +69,68 @@ function suite:test_an_echo_shows_the_stand_in_however_it_is_sent()
   for _, how in ipairs({
     "/headers'",
     "/headers?split'",
-    "/headers?gzip'",
     "/headers?gzip' --compressed",
     "/headers?split' -0",
   }) do
     local stdout = self:lends(("echo $TOKEN; %s -i '%s"):format(CURL, server:url(how, "localhost")))
     lu.assertEquals(occurrences(stdout, stdout:match("%S+")), 4, how .. stdout)
   end
-  lu.assertEquals(logins(server), { true, true, true, true, true })
+  lu.assertEquals(logins(server), { true, true, true, true })
+end
+
+function suite:test_a_client_that_takes_no_gzip_gets_packed_bytes_as_they_are_or_not_at_all()
+  local server = self:server()
+  lu.assertEquals(self:lends(CURL .. at(server, "/archive") .. "| gunzip"), "hellogh")
+  local stdout, result = self:lends(CURL .. at(server, "/headers?gzip") .. "| wc -c")
+  lu.assertEquals(stdout, "0\n")
+  lu.assertStrContains(result.hints[1], "was cut off, since it held a credential")
+end
+
+function suite:test_an_answer_whose_tls_was_cut_does_not_pass_for_a_whole_one()
+  local client = [[printf 'GET /unsized?%s HTTP/1.1\r\nHost: a\r\n\r\n' |
+    openssl s_client -quiet -proxy ${https_proxy#*//} -connect localhost:%d 2>&1 |
+    grep -o 'hello\|unexpected eof' | sort;]]
+  local port = self:server().port
+  local stdout = self:lends(client:format("closed", port) .. client:format("cut", port))
+  lu.assertEquals(stdout, "hello\nhello\nunexpected eof\n")
+end
+
+function suite:test_a_login_that_is_base64_already_is_lent()
+  local server = self:server()
+  self.env.TOKEN = base64.encode("me:" .. SECRET)
+  self:lends(CURL:gsub("Bearer", "Basic") .. at(server, "/headers"))
+  lu.assertEquals(logins(server), { true })
+end
+
+function suite:test_a_token_is_hidden_in_either_half_of_a_login_and_a_word_in_neither()
+  local server = self:server()
+  local entry =
+    'header = "Authorization", hosts = { "localhost" }, value = function() return %q end'
+  for login, shown in pairs({
+    [SECRET .. ":"] = "x+ artifactory",
+    [SECRET .. ":x-oauth-basic"] = "x+ artifactory",
+    ["artifactory:" .. SECRET] = "x+ artifactory",
+    ["me:artifactory"] = ".* artifactory",
+  }) do
+    local page = at(server, "/headers?" .. SECRET .. "+artifactory")
+    local lent = policy(entry:format("Basic " .. base64.encode(login)))
+    local stdout = self:succeeds(lent, "curl -sS " .. page .. "| sed -n '1{s/.*?//; s/+/ /p}'")
+    lu.assertStrMatches(stdout, shown .. "\n")
+  end
+end
+
+function suite:test_roots_that_a_command_can_change_vouch_for_no_server()
+  local server = self:server()
+  self:sh("cp ../root.pem mine.pem; ln -s ../root.pem link.pem")
+  for _, name in ipairs({ "mine.pem", "link.pem" }) do
+    self.env.SSL_CERT_FILE = self.workspace .. "/" .. name
+    local others = STATUS .. server:url("/page") -- whose TLS is not opened
+    lu.assertEquals(self:lends(STATUS .. at(server, "/page") .. ";" .. others), "502 401 ")
+  end
+  local own = policy('env = "TOKEN", hosts = { "localhost" }, roots = "mine.pem"')
+  lu.assertStrContains(self:run(own, "true").message, "since commands can change them")
+  local protected = own:gsub("write =", 'protect = { "mine.pem" }, %0')
+  lu.assertEquals(self:lends(STATUS .. at(server, "/page"), protected), "200 ")
 end
 
 function suite:test_an_answer_that_cannot_be_searched_is_withheld()

@@ -207,10 +207,50 @@ end
 function suite:test_an_approved_push_logs_in_under_agent()
   local remote = with_remote(self)
   local question = self:run("agent", "git push origin main").message
-  lu.assertStrMatches(question, ".* opens 127.0.0.1:%d+ %(with your login for /.*/app.git%).*")
+  lu.assertStrMatches(
+    question,
+    ".* opens 127.0.0.1:%d+ %(with your login to push to /.*/app.git%).*"
+  )
   self:succeeds("agent", "git push origin main", { flags = { "--approve" } })
   self:succeeds("agent", "git clone " .. remote .. " copy", { flags = { "--approve" } })
   lu.assertEquals(self:sh("git -C copy log --format=%s"), "first\n")
+end
+
+function suite:test_a_recursive_clone_logs_in_for_its_submodules_on_any_port()
+  with_remote(self)
+  local base = ("ssh://box:%s%s"):format(self:read("~/.ssh/config"):match("Port (%d+)"), self.home)
+  self:sh(([[
+    git push -q ~/other.git main; git submodule -q add -b main %s/other.git lib
+    git commit -qm second; git push -q origin main]]):format(base))
+  local clone = "git clone -q --recursive %s/app.git copy && git -C copy/lib log --format=%%s"
+  lu.assertEquals(
+    self:succeeds("agent", clone:format(base), { flags = { "--approve" } }),
+    "first\n"
+  )
+end
+
+function suite:test_ssh_follows_a_name_to_an_internal_address_only_if_that_is_allowed()
+  local remote = with_remote(self)
+  self:needs_namespaces()
+  self:sh("sed -i 's/^HostName.*/HostName forge.test/' ~/.ssh/config")
+  local names = self:write(self.outside .. "/hosts", "127.0.0.1 localhost forge.test\n")
+  local script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+  self.launcher = { "unshare", "-Urm", "sh", "-c", script, names }
+  local policy = allowing("fetch", remote):gsub("true", '{ allow = { "forge.test" }, %%s }')
+  self:fails("resolves to the loopback address", policy:format(""), "git fetch")
+  self:succeeds(policy:format('internal = { "forge.test" }'), "git fetch")
+end
+
+function suite:test_a_variable_that_names_a_file_in_the_workspace_is_not_passed_on()
+  with_ssh_key(self)
+  self:write("~/signer", '#!/bin/sh\nenv >~/seen\nexec ssh-keygen "$@"\n')
+  self:sh("chmod +x ~/signer; git config --global gpg.ssh.program ~/signer")
+  for index, form in ipairs({ "--require %s/a", "-r%s/a", "--import=file://%s/a", "/bin/sh %s/a" }) do
+    self.env["OPTIONS_" .. index] = form:format(self.workspace)
+  end
+  self.env.OPTIONS_5 = "-r/usr/lib/a https://a.test/b"
+  self:succeeds("agent", COMMIT)
+  lu.assertEquals(self:sh("grep ^OPTIONS_ ~/seen"), "OPTIONS_5=" .. self.env.OPTIONS_5 .. "\n")
 end
 
 function suite:test_the_login_needs_neither_namespaces_nor_a_supervisor()
@@ -228,7 +268,7 @@ function suite:test_the_login_is_for_one_repository_and_for_git_alone()
   self:fails("is not for a fetch", allowing("push", remote), "git ls-remote " .. other)
   self:fails("is not for a fetch", allowing("push", remote), "git ls-remote nobody@" .. remote)
   local offline = allowing("fetch", remote):gsub("network = true", "network = false")
-  self:fails("sandbox.network.allow would allow it", offline, "git fetch")
+  self:fails("127.0.0.1:", offline, "git fetch")
   self:succeeds(allowing("fetch", "box:"), "git ls-remote " .. other)
 
   local ran, any = self.outside .. "/ran", allowing("push", "box:")

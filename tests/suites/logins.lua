@@ -104,6 +104,8 @@ function suite:test_npm_installs_from_a_private_registry_and_its_scripts_cannot_
     "new\n200 401 403 "
   )
   lu.assertFalse(self:served("PUT"))
+  local named = "false && npm i publish; curl -so /dev/null -w '%%{http_code}' -X PUT %s/npm/old"
+  lu.assertEquals(self:succeeds("agent", named:format(address), APPROVED), "403")
   self:write(self.outside .. "/served/projects/7/a.tgz", "elsewhere")
   local fetch = "false && npm ci; curl -fsS %s/projects/7/a.tgz"
   lu.assertEquals(self:succeeds("agent", fetch:format(address), APPROVED), "elsewhere")
@@ -154,7 +156,7 @@ end
 
 function suite:test_cargo_gets_a_stand_in_for_the_token_of_its_registry()
   local rust = (os.getenv("LUAEXEC_TOOLS") or scene.source .. "/build/tools") .. "/rust/bin"
-  lu.skipIf(not self:exists(rust), "a recent cargo is not installed; .ci/tools installs it")
+  lu.skipIf(not self:exists(rust), "a recent cargo is not installed; .ci/tools --all installs it")
   self.env.PATH = rust .. ":" .. self.env.PATH
   local address = self:registry()
   self:write(

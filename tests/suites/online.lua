@@ -5,6 +5,7 @@ local scene = require "support.scene"
 local suite = scene.suite()
 
 local LOGIN = " (with your login)"
+local EVERY = "every repository there"
 local DOWNLOADS = "codeload.github.com, *.githubusercontent.com"
 
 function suite:opens(line, expected, policy)
@@ -14,6 +15,10 @@ end
 
 local function repository(host, path)
   return ("%s (with your login for %s)"):format(host, path)
+end
+
+local function pushed(host, path)
+  return ("%s (with your login to push to %s)"):format(host, path)
 end
 
 function suite:test_what_needs_no_network_is_not_asked_about()
@@ -140,27 +145,47 @@ function suite:test_git_opens_the_remote_that_it_will_use()
     git config --global url.https://b.test/me/.insteadOf short:
     git config --global url.ssh://git@b.test:2222/me/.pushInsteadOf short:]])
   local origin, fork = repository("a.test", "app.git"), repository("b.test", "me/app.git")
-  self:opens("git push -u", origin)
+  self:opens("git push -u", pushed("a.test", "app.git"))
   self:opens("git pull --depth 1 fork main", fork)
   self:opens("git fetch --all", fork .. ", " .. origin)
-  self:opens("git push fork", repository("b.test:2222", "/me/app.git"))
+  self:opens("git push fork", pushed("b.test:2222", "/me/app.git"))
   self:sh("git config branch.main.remote fork; git config remote.origin.pushurl git://c.test/app")
   self:opens("git fetch", fork)
   self:opens("git push origin main", "c.test:9418")
-  self:opens("git remote add new https://d.test/a && git push new", repository("d.test", "a"))
+  self:opens("git remote add new https://d.test/a && git push new", pushed("d.test", "a"))
   for _, line in ipairs({
     "git clone https://d.test/a.git && cd a && git push",
     "git clone https://d.test/a.git b && git -C b/src push",
   }) do
-    self:opens(line, repository("d.test", "a.git"))
+    self:opens(line, pushed("d.test", "a.git"))
   end
-  self:opens("git clone -b v1 --recursive https://d.test/a", "d.test" .. LOGIN)
+  self:opens("git clone -b v1 --recursive https://d.test/a", repository("d.test", EVERY))
 
   self:write(
     ".gitmodules",
     '[submodule "a"]\nurl = ../lib.git\n[submodule "b"]\nurl = git://c.test/b'
   )
   self:opens("git submodule update --init", repository("b.test", "me/lib.git") .. ", c.test:9418")
+end
+
+function suite:test_a_project_cannot_name_every_repository_on_a_host()
+  self:sh("git init -q .")
+  for address, place in pairs({ ["git@a.test:"] = "a.test:22", ["https://a.test/"] = "a.test" }) do
+    self:write(".gitmodules", '[submodule "a"]\nurl = ' .. address)
+    self:opens("git submodule update --init", place)
+  end
+  self:write("package-lock.json", '{\n "resolved": "git+ssh://git@a.test"\n}')
+  self:opens("npm ci", "a.test:22, registry.npmjs.org")
+end
+
+function suite:test_only_a_subcommand_gives_the_right_to_publish_and_the_question_says_so()
+  self:write("~/.npmrc", "registry=https://a.test/\n//a.test/:_authToken=a-made-up-token\n")
+  for _, line in ipairs({ "npm i push", "npm i publish", "npm ci -w deploy", "npm -w publish ci" }) do
+    self:opens(line, "a.test" .. LOGIN)
+  end
+  for _, line in ipairs({ "npm publish", "npm ci && npm publish -w web --tag next" }) do
+    self:opens(line, "a.test (with your login to publish)")
+  end
 end
 
 function suite:test_an_alias_of_ssh_is_followed()
@@ -201,6 +226,8 @@ function suite:test_a_policy_names_hosts_of_its_own()
   }]]
   self:opens("terraform init && zig fetch", "a.test, b.test", policy)
   self:opens("terraform plan && npm ci", "the whole network", policy)
+  local keyed = "the whole network, " .. pushed("a.test:22", "app")
+  self:opens("terraform plan && git push a.test:app", keyed, policy)
   local check = self:check(policy, "terraform plan", { flags = { "--approve" } })
   lu.assertEquals(check.plan.sandbox.network, true)
 end

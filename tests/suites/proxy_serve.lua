@@ -475,7 +475,7 @@ function suite:test_a_stalled_head_is_refused()
 end
 
 function suite:test_one_connection_too_many_is_refused_until_another_ends()
-  self:serve(LOCAL, { connections = 2 })
+  self:serve(LOCAL, { connections = 2, queue_seconds = 0 })
   local client, server = self:tunnel()
   self:tunnel()
   for _ = 1, 40 do

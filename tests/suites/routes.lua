@@ -341,6 +341,37 @@ function each:test_agent_publishes_every_server()
   lu.assertEquals(self:browse("127.0.0.1", port), "7")
 end
 
+function each:test_a_commands_server_gets_no_credential_that_is_meant_for_one_of_the_hosts()
+  local port = self:free_port()
+  self.env.TOKEN = "made-up-7f3a9c1e5b2d4680"
+  local lent = 'credentials = { { env = "TOKEN", hosts = { "localhost" }, also_in = { "query" } } }'
+  local client = self:with(("{ host_ports = { %d } }, loopback = 'private'"):format(port), lent)
+  local server = "/usr/bin/python3 -u -m http.server -b 127.0.0.1 %d >log 2>&1 &"
+    .. " until test -s log; do sleep 0.01; done"
+  local running = self:begin(self:with("{ publish = true }"), "a", server:format(port), "kill $!")
+  local get = 'curl -fsS --noproxy "" -x 127.0.0.1:61928 "localhost:%d/log?$TOKEN"'
+  local _, result = self:succeeds(client, get:format(port))
+  self:write("a.go", "")
+  running.wait()
+  lu.assertStrContains(self:read("log"), "GET /log?")
+  lu.assertNotStrContains(self:read("log"), self.env.TOKEN)
+  lu.assertStrContains(result.hints[1], "a command's server has that port")
+  lu.assertEquals(self:sh("find ~/.local/state/luaexec -name 'once-*'"), "")
+end
+
+function each:test_more_connections_than_the_proxy_takes_wait_their_turn()
+  local port = self:web().port
+  local script = [[
+import socket
+links = [socket.create_connection(("127.0.0.1", %d)) for _ in range(140)]
+for link in links:
+    with link:
+        link.sendall(b"GET /page HTTP/1.0\r\n\r\n")
+        assert link.makefile().read().endswith("hello")]]
+  self:write("many.py", script:format(port))
+  self:succeeds(self:with(("{ host_ports = { %d } }"):format(port)), "/usr/bin/python3 many.py")
+end
+
 function suite:test_a_port_that_the_host_has_taken_stays_the_hosts_and_a_session_is_told_at_once()
   self:needs_namespaces()
   local port = self:web().port

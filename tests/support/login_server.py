@@ -5,6 +5,8 @@ password. It prints its port, and then each request as JSON. These paths need no
 
     /headers?HOW    the request's target and headers, sent plainly, `split` into chunks of a byte,
                     or packed with `gzip` or `br`
+    /archive        packed bytes that are said to be gzip, whatever was asked for
+    /unsized?HOW    an answer that ends with the connection, whose TLS is `closed` or just cut
     /redirect?URL   a redirect
     /events         an event, and then another for each request for /next
     /socket         a WebSocket that greets with Authorization in two frames, and echoes a message
@@ -85,6 +87,13 @@ class Handler(web_server.Handler):
         os.write(1, json.dumps(seen).encode() + b"\n")
         if path == "/headers":
             self.send_headers(query, seen["body"])
+        elif path == "/archive":
+            packed = gzip.compress(b"hello" + os.environ["SECRET"][:2].encode(), mtime=0)
+            self.reply(200, {"Content-Encoding": "gzip", "Content-Length": len(packed)}, packed)
+        elif path == "/unsized":
+            self.reply(200, {"Connection": "close"}, b"hello")
+            if query == "closed":
+                self.connection.unwrap()
         elif path == "/redirect":
             self.reply(302, {"Location": query, "Content-Length": 0})
         elif path == "/events":

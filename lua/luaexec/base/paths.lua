@@ -209,4 +209,18 @@ function paths.links_to_files(folder)
   return links
 end
 
+---Whether neither what a path leads to, nor any link on the way, lies in one of the trees.
+---@param path string absolute
+---@param trees string[] real
+---@return boolean
+function paths.avoids(path, trees)
+  local real, _, links = paths.resolve(path)
+  for _, link in ipairs(links or {}) do
+    if paths.holder(link.path, trees) then
+      return false
+    end
+  end
+  return not paths.holder(real, trees)
+end
+
 return paths

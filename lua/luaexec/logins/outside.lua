@@ -10,6 +10,9 @@ local tables = require "luaexec.base.tables"
 local LARGEST_OUTPUT = 4 << 20
 local USUAL_PATH = "/usr/local/bin:/usr/bin:/bin"
 
+-- The socket is often in /tmp, which a policy may share. The line is vouched for where it is used.
+local KEPT = tables.set("SSH_AUTH_SOCK GIT_SSH_COMMAND")
+
 ---@class Outside
 ---@field workspace string
 ---@field untrusted string[] the real trees that commands can write
@@ -29,13 +32,7 @@ Outside.__index = Outside
 ---@param path string absolute
 ---@return boolean
 function Outside:trusts(path)
-  local real, _, links = paths.resolve(path)
-  for _, link in ipairs(links or {}) do
-    if paths.holder(link.path, self.untrusted) then
-      return false
-    end
-  end
-  return not paths.holder(real, self.untrusted)
+  return paths.avoids(path, self.untrusted)
 end
 
 ---Raises if a line of the user's settings names something that commands can write.
@@ -93,15 +90,38 @@ function Outside:close()
   end
 end
 
+---As in NODE_OPTIONS="--require /workspace/a.js" and RUBYOPT=-r/workspace/a.
+---@param self Outside
+---@param value string
+---@return boolean
+local function mentions_untrusted(self, value)
+  for path in value:gmatch("/[^%s\"',;:=]*") do
+    if not self:trusts(path) then
+      return true
+    end
+  end
+  for _, tree in ipairs(self.untrusted) do
+    if tree:find("[%s\"',;:=]") and value:find(tree, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param self Outside
 ---@param name string
 ---@param value string
 ---@return string? value without the items that lead to what commands can write
 local function trusted_part(self, name, value)
   local kept, is_whole = {}, true
+  local is_list = name == "PATH" or value:find("^[.:]*/")
+  if not is_list and mentions_untrusted(self, value) then
+    return nil
+  end
   for item in (value .. ":"):gmatch("([^:]*):") do
     local is_path = item:find("^/")
-    local is_trusted = is_path and self:trusts(item) or not is_path and name ~= "PATH"
+    local is_trusted = (is_path and self:trusts(item) or not is_path and name ~= "PATH")
+      and not mentions_untrusted(self, item)
     kept[#kept + 1], is_whole = is_trusted and item or nil, is_whole and is_trusted
   end
   return is_whole and value or kept[1] and table.concat(kept, ":") or nil
@@ -114,8 +134,7 @@ return function(workspace, writable)
   local self = setmetatable({ workspace = workspace, env = {}, running = {} }, Outside)
   self.untrusted = tables.append({ workspace }, writable)
   for name, value in pairs(core.environment()) do
-    local is_a_socket = name == "SSH_AUTH_SOCK" -- often in /tmp, which a policy may share
-    self.env[name] = is_a_socket and value or trusted_part(self, name, value)
+    self.env[name] = KEPT[name] and value or trusted_part(self, name, value)
   end
   self.env.PATH = self.env.PATH or USUAL_PATH
   return self

@@ -7,6 +7,7 @@ local format_refusal = require "luaexec.net.refusal"
 local gate = require "luaexec.net.gate"
 local loop = require "luaexec.base.loop"
 local new_lender = require "luaexec.net.lender"
+local served = require "luaexec.net.served"
 local socket = require "luaexec.socket"
 local target = require "luaexec.net.target"
 local text = require "luaexec.base.text"
@@ -36,6 +37,9 @@ local MAX_REASON = 400
 
 -- A command looks this name up by itself, so only the address is seen when it dials.
 local ALIASES = { ["127.0.0.1"] = "localhost", ["::1"] = "localhost" }
+
+local NOT_LENT = "no credential was sent to %s, since a command's server has that port"
+local IMPOSTOR = "the host's proxy is not used, since a command's server has its port, %d"
 
 local CUT_SHORT = { status = 502, reason = "the command ended first" }
 
@@ -164,11 +168,28 @@ function Connection:terms(lender)
   }
 end
 
+---A command can listen where a server of the host's is missing, and wait for what was meant for it.
+---@param lender Lender which then lends nothing
+---@return Refusal?
+function Connection:shun_commands(lender)
+  local upstream, wanted = self.upstream, assert(self.wanted)
+  local has_secret = upstream or lender.credentials[1]
+  local is_local = has_secret and address.class(self.address.bytes) == "loopback"
+  if not is_local or not served.has((upstream or wanted).port) then
+    return nil
+  elseif upstream then
+    return failure(IMPOSTOR:format(upstream.port))
+  end
+  lender.credentials = {}
+  self.proxy.journal:hint(NOT_LENT:format(target.format(wanted.host, wanted.port)))
+end
+
 ---Hands both ends to the relay.
 ---@param lender Lender
 ---@return Refusal?
 function Connection:open(lender)
   local server <close>, refusal = self:connect()
+  refusal = refusal or self:shun_commands(lender)
   refusal = refusal or not self.channel and self:call_relay() or nil
   if refusal then
     return refusal

@@ -1,5 +1,6 @@
 -- The only way out of a sandbox with an allow-list: an HTTP and CONNECT proxy. It is judged here,
 -- on the event loop, and its bytes go through the relay.
+local core = require "luaexec.core"
 local journal = require "luaexec.net.journal"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
@@ -10,10 +11,12 @@ local socket = require "luaexec.socket"
 local tables = require "luaexec.base.tables"
 local task_group = require "luaexec.base.task_group"
 
+local gate = lazy "luaexec.net.gate"
 local serve_connection = lazy "luaexec.net.connection"
 
 ---@class ProxyLimits
 ---@field connections integer at once
+---@field queue_seconds number for one more to wait until another has ended
 ---@field head_seconds number for a request's head to arrive
 ---@field half_closed_seconds number of silence, once one side has finished
 
@@ -27,6 +30,7 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@class ProxyOptions
 ---@field appeal? Appeal
 ---@field credentials? Credential[]
+---@field untrusted? string[] the trees that commands can write
 ---@field relay? Relay the one whose authority the command trusts, if it has credentials
 ---@field look_up? LookUp for tests, as are the next two
 ---@field limits? table
@@ -47,7 +51,8 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field getenv Variables luaexec's own, which may name a proxy
 ---@field clients TaskGroup
 ---@field unclaimed table<Connection, number> answers whose client has finished or left, and since when
----@field staff TaskGroup the task that accepts, and those that turn clients away
+---@field queue { fd: core.Descriptor, aim: Aim?, deadline: number }[] clients that wait for room
+---@field staff TaskGroup the tasks that accept and that serve the queue, and those that turn clients away
 local Proxy = {}
 Proxy.__index = Proxy
 
@@ -57,9 +62,11 @@ local proxy = {}
 proxy.PORT = 61928
 
 ---@type ProxyLimits
-local LIMITS = { connections = 128, head_seconds = 10, half_closed_seconds = 60 }
-local MAX_STAFF = 32
-local PAUSE = 0.05 -- seconds, while no client can be taken
+local LIMITS =
+  { connections = 128, queue_seconds = 30, head_seconds = 10, half_closed_seconds = 60 }
+local MAX_STAFF, MOST_QUEUED = 32, 256
+local LOOK_UP_PATIENCE = 2 -- seconds, for a name that may be known only beyond a jump host
+local PAUSE = 0.01 -- seconds, while no client can be taken
 
 ---@param fd core.Descriptor
 ---@param refusal Refusal?
@@ -85,23 +92,78 @@ function Proxy:drop_oldest_unclaimed()
   return oldest ~= nil
 end
 
+---For a connection that is made outside on the command's behalf.
+---@param wanted Target
+---@param program string
+---@return string? why it must not be made
+function Proxy:objection_to(wanted, program)
+  local _, refusal = gate(self.allow, self.resolver, wanted, function(plea)
+    plea.program = program
+    return not self.appeal and plea.reason or self.appeal(plea)
+  end, LOOK_UP_PATIENCE)
+  return refusal and not refusal.is_unresolved and refusal.reason or nil
+end
+
 ---A program is about to connect. Of two that do so at once, either may be taken for the other.
 ---@param program string
 function Proxy:expect(program)
   self.programs[#self.programs + 1] = #self.programs < self.limits.connections and program or nil
 end
 
+---@return boolean
+function Proxy:make_room()
+  return self.clients.size < self.limits.connections or self:drop_oldest_unclaimed()
+end
+
+---@param fd core.Descriptor
+---@param aim Aim?
+function Proxy:turn_away(fd, aim)
+  local reason = "the sandbox's proxy takes only %d connections at once"
+  local refusal = { status = 503, reason = reason:format(self.limits.connections), hint = true }
+  self.journal:add({ outcome = "failed", count = 1, sent = 0, received = 0 })
+  self.staff:spawn(self.attach, self, fd, refusal, aim)
+end
+
+function Proxy:serve_queue()
+  while self.queue[1] do
+    local first = self.queue[1]
+    if self:make_room() then
+      self.clients:spawn(self.attach, self, table.remove(self.queue, 1).fd, nil, first.aim)
+    elseif core.now() > first.deadline then
+      self:turn_away(table.remove(self.queue, 1).fd, first.aim)
+    else
+      loop.sleep(PAUSE)
+    end
+  end
+end
+
+---The command's `connect` returns meanwhile: its thread may be the one that has to end another.
+---@param fd core.Descriptor
+---@param aim Aim?
+function Proxy:enqueue(fd, aim)
+  table.insert(
+    self.queue,
+    { fd = fd, aim = aim, deadline = core.now() + self.limits.queue_seconds }
+  )
+  if aim and aim.on_dialled then
+    aim.on_dialled(true)
+    aim.on_dialled = nil
+  end
+  if not self.queue[2] then
+    self.staff:spawn(self.serve_queue, self)
+  end
+end
+
 ---Takes over a connection from the command. A refusal of one with an aim resets it.
 ---@param fd core.Descriptor that does not block
 ---@param aim Aim? without one, the command speaks to an HTTP proxy
 function Proxy:admit(fd, aim)
-  local most = self.limits.connections
-  if self.clients.size < most or self:drop_oldest_unclaimed() then
+  if not self.queue[1] and self:make_room() then
     self.clients:spawn(self.attach, self, fd, nil, aim)
+  elseif #self.queue < MOST_QUEUED then
+    self:enqueue(fd, aim)
   else
-    local reason = ("the sandbox's proxy takes only %d connections at once"):format(most)
-    self.journal:add({ outcome = "failed", count = 1, sent = 0, received = 0 })
-    self.staff:spawn(self.attach, self, fd, { status = 503, reason = reason, hint = true }, aim)
+    self:turn_away(fd, aim)
   end
 end
 
@@ -109,7 +171,7 @@ end
 ---@param listener core.Descriptor
 function Proxy:accept_all(listener)
   while loop.wait({ fd = listener }) do
-    local fd = self.staff.size < MAX_STAFF and socket.accept(listener)
+    local fd = self.staff.size < MAX_STAFF and #self.queue < MOST_QUEUED and socket.accept(listener)
     if fd then
       self:admit(fd)
     else
@@ -121,6 +183,9 @@ end
 ---Ends every connection, without waiting. The listener stays the caller's.
 function Proxy:close()
   self.staff:close()
+  for _, waiting in ipairs(self.queue) do
+    waiting.fd:close()
+  end
   if self.clients.size > 0 then
     self.relay:wind_up()
   end
@@ -146,7 +211,7 @@ end
 function proxy.serve(listener, allow, options)
   options = options or {}
   local log, getenv = journal(), options.getenv or os.getenv
-  local relay = options.relay or new_relay(getenv)
+  local relay = options.relay or new_relay(getenv, options.untrusted or {})
   local self = setmetatable({
     hints = log.hints,
     connections = log.connections,
@@ -164,6 +229,7 @@ function proxy.serve(listener, allow, options)
     clients = task_group(),
     unclaimed = {},
     programs = {},
+    queue = {},
     staff = task_group(),
   }, Proxy)
   if listener then

@@ -12,7 +12,8 @@ local upstream = lazy "luaexec.net.upstream"
 
 ---@class Relay
 ---@field getenv Variables
----@field roots? string[] files and folders of certificates, if it is to open TLS
+---@field untrusted string[] the trees that commands can write
+---@field roots? RootPlaces if it is to open TLS
 ---@field control? Channel on which it is handed each call's own
 ---@field process? core.Descriptor
 ---@field ending? string why it is gone
@@ -28,8 +29,8 @@ function Relay:start()
     return
   end
   self.control, self.process = new_channel(fd), process
-  local roots = self.roots or upstream.has_tls(self.getenv) and trust.callers_roots() or {}
-  self.control:send({ roots = core.json.list(roots) })
+  local roots = self.roots or upstream.has_tls(self.getenv) and trust.places(self.untrusted)
+  self.control:send({ roots = roots or nil })
 end
 
 ---Starts a conversation, which the caller closes.
@@ -107,8 +108,9 @@ function Relay:close()
 end
 
 ---@param getenv Variables
----@param roots string[]?
+---@param untrusted string[]
+---@param roots RootPlaces?
 ---@return Relay
-return function(getenv, roots)
-  return setmetatable({ getenv = getenv, roots = roots }, Relay)
+return function(getenv, untrusted, roots)
+  return setmetatable({ getenv = getenv, untrusted = untrusted, roots = roots }, Relay)
 end

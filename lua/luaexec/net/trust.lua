@@ -4,6 +4,7 @@ local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local must = require "luaexec.base.must"
 local paths = require "luaexec.base.paths"
+local tables = require "luaexec.base.tables"
 
 local trust = {}
 
@@ -35,10 +36,10 @@ function trust.system_bundle()
   end
 end
 
----The system's, and those that luaexec's own variables name. A request has no say in them.
+---Those that luaexec's own variables name. A request has no say in them.
 ---@return string[] files and folders
-function trust.callers_roots()
-  local roots, here = { trust.system_bundle() }, core.current_folder() or "/"
+local function callers_roots()
+  local roots, here = {}, core.current_folder() or "/"
   for _, name in ipairs(VARIABLES) do
     local path = os.getenv(name) or ""
     roots[#roots + 1] = path ~= "" and paths.absolute(path, here) or nil
@@ -47,6 +48,22 @@ function trust.callers_roots()
     roots[#roots + 1] = paths.absolute(folder, here)
   end
   return roots
+end
+
+---@class RootPlaces
+---@field trusted string[] files and folders, which servers are checked against
+---@field doubtful string[] those that a command could have changed, which only the command trusts
+
+---@param untrusted string[] the trees that commands can write
+---@param more string[]? beside the system's and the caller's
+---@return RootPlaces
+function trust.places(untrusted, more)
+  local places =
+    { trusted = core.json.list({ trust.system_bundle() }), doubtful = core.json.list({}) }
+  for _, path in ipairs(tables.append(callers_roots(), more)) do
+    table.insert(paths.avoids(path, untrusted) and places.trusted or places.doubtful, path)
+  end
+  return places
 end
 
 ---Makes the files, still empty, so that a sandbox can be built around them.

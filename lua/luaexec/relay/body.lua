@@ -65,6 +65,33 @@ function body.unpacking(sink)
   end
 end
 
+---Passes packed bytes on as they are, once what they unpack to has been searched.
+---@param sink Sink
+---@param echoes Swaps
+---@param on_echo fun() called instead, if that holds one
+---@return Sink that takes gzip or zlib
+function body.screening(sink, echoes, on_echo)
+  local held, suspect = {}, ""
+  local search = body.unpacking(function(piece)
+    local text = suspect .. (piece or "")
+    suspect = text:sub(#text - echoes:unfinished(text) + 1)
+    return echoes:apply(text) == text or on_echo()
+  end)
+  sink = echoes:before(sink) -- gzip's own header is not unpacked
+  return function(bytes)
+    if not search(bytes) then
+      return false
+    end
+    held[#held + 1] = bytes
+    if bytes and suspect ~= "" then
+      return true
+    end
+    local ready = table.concat(held)
+    held = {}
+    return sink(ready) and (bytes ~= nil or sink(nil))
+  end
+end
+
 ---@param from Stream
 ---@param arriving HttpFraming
 ---@param sink Sink

@@ -17,6 +17,8 @@ local exchange = {}
 
 local PACKINGS = tables.set("gzip x-gzip deflate")
 
+local PACKED_ECHO = "a packed answer from %s was cut off, since it held a credential"
+
 ---@type table<string, Refusal>
 local UNREADABLE = {
   late = { status = 408, reason = "the request's headers did not come in time" },
@@ -41,12 +43,17 @@ function exchange.read_request(client, seconds, inside)
   return http.parse_request(head, inside)
 end
 
+---@param request HttpRequest
+---@return boolean
+local function takes_gzip(request)
+  return tables.contains(http.members(request.fields, "accept-encoding"), "gzip")
+end
+
 ---Asks for an answer that can be searched. A range of packed bytes could not be unpacked.
 ---@param request HttpRequest
 local function ask_for_readable(request)
-  local takes_gzip = tables.contains(http.members(request.fields, "accept-encoding"), "gzip")
   local is_whole = not http.members(request.fields, "range")[1]
-  http.set(request, "Accept-Encoding", takes_gzip and is_whole and "gzip" or "identity")
+  http.set(request, "Accept-Encoding", takes_gzip(request) and is_whole and "gzip" or "identity")
   http.set(request, "Sec-WebSocket-Extensions", nil)
 end
 
@@ -130,16 +137,24 @@ local function read_final_head(link, request)
   end
 end
 
+---A client that has not asked for gzip may want the packed bytes, as those of a .tar.gz.
 ---@param link RelayLink
----@param response HttpResponse loses its packing, if it has one
+---@param request HttpRequest
+---@param response HttpResponse loses its packing, if the client would undo that anyway
 ---@return (fun(sink: Sink): Sink)|false|nil filter false if the body cannot be searched
-local function filter_for(link, response)
+local function filter_for(link, request, response)
   if not link.echoes.order[1] then
     return nil
   end
   local packing = table.concat(http.members(response.fields, "content-encoding"), ",")
   local is_packed = PACKINGS[packing] and response.status ~= 206
-  if is_packed then
+  if is_packed and not takes_gzip(request) then
+    return function(sink)
+      return body.screening(sink, link.echoes, function()
+        link:tell({ hint = PACKED_ECHO:format(target.format(link.terms.host, link.terms.port)) })
+      end)
+    end
+  elseif is_packed then
     http.set(response, "Content-Encoding", nil)
     response.body = response.version == "1.1" and "chunked" or "closed"
   end
@@ -157,7 +172,7 @@ local function pass_final(link, request, response)
   local has_body = request.method ~= "HEAD" and response.status ~= 204 and response.status ~= 304
   local arriving, filter = has_body and response.body or 0, nil
   if arriving ~= 0 then
-    filter = filter_for(link, response)
+    filter = filter_for(link, request, response)
   end
   if filter == false then
     return bad_gateway(link, "its answer is packed in a way that could hide a credential")
@@ -173,6 +188,7 @@ local function pass_final(link, request, response)
   if
     pass_head(link, response) and body.pass(link.server, arriving, link.client, leaving, filter)
   then
+    link.client.ends_abruptly = leaving == "closed" and link.server:was_cut()
     return response.is_last and "ended" or "reusable"
   end
 end

@@ -15,7 +15,7 @@ local percent = require "luaexec.base.percent"
 local loans = {}
 
 local METHOD_OVERRIDES = { "x-http-method-override", "x-http-method", "x-method-override" }
-local MOST_ECHOES = 256
+local MOST_ECHOES, LONGEST_WORD = 256, 15
 
 -- Servers log these, or store them with an upload and serve them to anybody.
 local PUBLIC_FIELDS =
@@ -42,6 +42,21 @@ local function basic_login(value)
   return digits and base64.decode(digits)
 end
 
+---Honest answers hold a user's name, and a password such as "artifactory", so those have to stay.
+---@param echoes Swaps
+---@param value string a header's
+local function conceal_login(echoes, value)
+  local user, password = (basic_login(value) or ""):match("^([^:]*):?(.*)")
+  if user:find(("%w"):rep(LONGEST_WORD + 1)) and not user:find("@") then
+    echoes:add_echoes(user, "")
+  end
+  if #password > LONGEST_WORD or not password:find("^%a[%l._-]*$") then
+    echoes:add_echoes(password, "")
+  else
+    echoes:add_escaped(user .. ":" .. password, "")
+  end
+end
+
 ---@param echoes Swaps
 ---@param value string a secret, or a header's value that holds one
 ---@param stand_in string
@@ -49,9 +64,7 @@ function loans.conceal(echoes, value, stand_in)
   local start = value:match("^%a+ ()") or 1
   echoes:add_echoes(value:sub(start), stand_in:sub(start))
   echoes:add(value, stand_in)
-  for secret in (basic_login(value) or ""):gmatch("[^:]+$") do
-    echoes:add_echoes(secret, "")
-  end
+  conceal_login(echoes, value)
 end
 
 ---@param request HttpRequest
@@ -60,7 +73,7 @@ end
 local function shows(request, loan)
   local places = { loan.in_query and percent.decode(request.path:match("%?.*") or "") or "" }
   for index, field in ipairs(private_fields(request)) do
-    places[index + 1] = basic_login(field.value) or field.value
+    places[index + 1] = field.value .. "\n" .. (basic_login(field.value) or "")
   end
   return table.concat(places, "\n"):find(loan.stand_in, 1, true) ~= nil
     or loan.in_body == true and (request.body or 0) ~= 0
@@ -92,7 +105,11 @@ local function fill_field(field, swaps, echoes)
   local login = basic_login(field.value)
   local real = login and swaps:apply(login)
   if real == login then
-    field.value = swaps:apply(field.value)
+    local shown = field.value
+    field.value = swaps:apply(shown)
+    if field.value ~= shown and #echoes.order < MOST_ECHOES then
+      conceal_login(echoes, field.value) -- the secret may be a login's digits, as npm's _auth is
+    end
     return
   end
   local digits = base64.encode(assert(real))

@@ -35,15 +35,13 @@ local function read_file(path, seen)
     local der = tls.decode_pem(digits)
     if der and not seen[der] then
       known[#known + 1], seen[der] = { der = der, digits = digits }, true
-      untried[#known] = known[#known]
     end
   end
 end
 
----For before the relay is confined.
 ---@param places string[] files, and folders as `openssl rehash` leaves them
-function roots.read(places)
-  local seen = {}
+---@param seen table<string, true>
+local function read_all(places, seen)
   for _, written in ipairs(places) do
     local path, type = paths.resolve(written)
     for name in pairs(type == "directory" and core.files.list(path) or {}) do
@@ -53,7 +51,16 @@ function roots.read(places)
     end
     read_file(path, seen)
   end
-  if places[1] then
+end
+
+---For before the relay is confined.
+---@param places RootPlaces?
+function roots.read(places)
+  if places then
+    local seen = {}
+    read_all(places.trusted, seen)
+    table.move(known, 1, #known, 1, untried)
+    read_all(places.doubtful, seen)
     tls.prepare()
   end
 end

@@ -12,6 +12,7 @@ local splice = require "luaexec.relay.splice"
 ---@field buffer string taken from the socket
 ---@field used integer bytes of that
 ---@field ending? "ended"|"failed"
+---@field ends_abruptly? boolean finish() does not vouch that all has been sent
 ---@field written integer
 local Stream = {}
 Stream.__index = Stream
@@ -240,9 +241,14 @@ function Stream:discard(deadline)
   until core.now() >= (deadline or math.huge) or not self:receive(deadline)
 end
 
+---@return boolean whether the peer has hung up without ending its TLS, as anybody on the way could
+function Stream:was_cut()
+  return self.tls ~= nil and self.tls:was_cut()
+end
+
 ---Tells the peer that nothing more will come.
 function Stream:finish()
-  if self.tls then
+  if self.tls and not self.ends_abruptly then
     self.tls:finish()
     self:persist(nil, "flush")
   end

@@ -56,7 +56,10 @@ end
 ---@return string? problem
 local function find(context, survey)
   local needs, is_wanted = survey.needs, {}
-  needs.anywhere = is_container(survey.view) or nil
+  if is_container(survey.view) then
+    needs.anywhere = true
+    return needs
+  end
   for _, online in ipairs(assert(context.eval.online)) do
     needs.anywhere = needs.anywhere or not online.hosts or nil
     is_wanted[online.command] = is_wanted[online.command] or online.hosts == "auto" or nil

@@ -13,6 +13,7 @@ local target = require "luaexec.net.target"
 local task_group = require "luaexec.base.task_group"
 
 local publish = lazy "luaexec.routes.publish"
+local served = lazy "luaexec.net.served"
 local take_wire = lazy "luaexec.routes.wire"
 local upstream = lazy "luaexec.net.upstream"
 
@@ -20,7 +21,7 @@ local upstream = lazy "luaexec.net.upstream"
 local GO_ON, LAY_WIRE, HAND_OVER = 0, 3, 4
 
 local DNS_PORT = 53
-local MOST_HELD = 256
+local MOST_HELD, MOST_CLAIMS = 256, 128
 
 -- In seconds. Telemetry and update checks give up, or their command ends, before a question is due.
 local GRACE = 2
@@ -42,6 +43,8 @@ local SERVERS_LIFE = 0.5 -- of what is known of the host's, for a command that k
 ---@field held integer
 ---@field wire? Wire
 ---@field publisher? Publisher
+---@field claims table<integer|string, table> on the ports of the host's where the command listens
+---@field claimed integer how many
 ---@field servers table<integer, { v4: boolean?, v6: boolean?, expires: number }> the host's, by port
 ---@field due table<string, number> when the question about a target may be put
 ---@field asking table<string, Task> by target
@@ -311,12 +314,23 @@ function Routes:judge_connect(call)
   return HAND_OVER
 end
 
+---@param port integer
+function Routes:claim(port)
+  local what = (self.claims[port] or self.claimed < MOST_CLAIMS) and port or served.range_of(port)
+  if not self.claims[what] then
+    self.claims[what], self.claimed = served.claim(what), self.claimed + 1
+  end
+end
+
 ---@param call HeldCall
 ---@return integer verdict
 function Routes:judge_listen(call)
   local port, wanted = string.unpack(">I2", call.port), self.settings.publish
   local is_listed = type(wanted) == "table" and tables.contains(wanted, port)
-  if wanted ~= true and not is_listed then
+  if self.box.engine == "landlock" then
+    self:claim(port)
+    return GO_ON
+  elseif wanted ~= true and not is_listed then
     return GO_ON
   elseif not self.wire then
     return LAY_WIRE
@@ -343,6 +357,9 @@ function Routes:close()
   if self.wire then
     self.wire:close()
   end
+  for _, claim in pairs(self.claims) do
+    local _ <close> = claim
+  end
 end
 
 ---@param box Sandbox
@@ -350,8 +367,8 @@ end
 ---@return Routes
 return function(box, settings)
   local allow = settings.allow or {}
-  local self = { box = box, settings = settings, tasks = task_group(), held = 0 }
+  local self = { box = box, settings = settings, tasks = task_group(), held = 0, claimed = 0 }
   self.listed = type(allow) == "table" and pattern.any(allow) or allow
-  self.servers, self.due, self.asking, self.reached = {}, {}, {}, {}
+  self.servers, self.due, self.asking, self.reached, self.claims = {}, {}, {}, {}, {}
   return setmetatable(self, Routes)
 end

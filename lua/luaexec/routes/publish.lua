@@ -2,17 +2,14 @@
 local core = require "luaexec.core"
 local inlet = require "luaexec.inlet"
 local loop = require "luaexec.base.loop"
+local served = require "luaexec.net.served"
 local socket = require "luaexec.socket"
 local task_group = require "luaexec.base.task_group"
 local world = require "luaexec.workspace.world"
 
-local MOST_PORTS, MOST_VISITORS = 256, 256
+local MOST_PORTS, MOST_EPHEMERAL, MOST_VISITORS = 256, 32, 256
 local PROBE_INTERVAL = 1 -- seconds; nothing tells that a server has closed its socket
 local PAUSE = 0.05 -- seconds, while no visitor can be taken
-
--- From here on, the kernel has probably chosen the port, and no person expects a server there.
-local FIRST_EPHEMERAL = 32768
-local MOST_EPHEMERAL = 32
 
 local UNPUBLISHED = "the server on port %d is not published, and only commands can reach it: %s"
 local TAKEN = "another program has that port on the host, so a browser would get that one"
@@ -22,7 +19,8 @@ local TAKEN = "another program has that port on the host, so a browser would get
 ---@field publisher Publisher
 ---@field listeners core.Descriptor[]
 ---@field tasks TaskGroup
----@field claim? table
+---@field claim? table for the world's other commands
+---@field warning table for whoever would send a credential there
 
 ---@class Publisher
 ---@field wire Wire
@@ -46,6 +44,7 @@ local function withdraw(publication)
       listener:close()
     end
     local _ <close> = publication.claim
+    local _ <close> = publication.warning
   end
 end
 
@@ -140,12 +139,17 @@ function Publisher:open(port, has_waited)
     self.visitors:spawn(self.open_when_free, self, port)
     return nil
   end
+  local is_claimed, warning = pcall(served.claim, port)
+  if not is_claimed then
+    return tostring(warning)
+  end
   local listeners, problem = listen(port)
   if not listeners then
+    local _ <close> = warning
     return problem
   end
   local publication = { port = port, publisher = self, listeners = listeners, tasks = task_group() }
-  publication.claim = shared and world.claim_port(shared, port)
+  publication.claim, publication.warning = shared and world.claim_port(shared, port), warning
   by_port[port], self.count = publication, self.count + 1
   publication.tasks:spawn(self.watch, self, publication)
   for _, listener in ipairs(listeners) do
@@ -157,7 +161,7 @@ end
 ---@param is_listed boolean by its number
 ---@return string? hint
 function Publisher:publish(port, is_listed)
-  local is_expected = is_listed or port < FIRST_EPHEMERAL
+  local is_expected = is_listed or port < served.FIRST_EPHEMERAL
   local problem = self.count >= (is_expected and MOST_PORTS or MOST_EPHEMERAL)
       and "the command has too many servers"
     or self:open(port)

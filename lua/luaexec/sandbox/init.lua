@@ -179,8 +179,9 @@ function Sandbox:open_proxy(listener)
   local function appeal(plea)
     return routes:appeal(plea)
   end
-  local options = tables.overlay({ appeal = appeal }, self.lending and self.lending.for_proxy)
-  self.proxy = net.serve(listener, allow, options)
+  local options = { appeal = appeal, untrusted = self.view:untrusted() }
+  self.proxy =
+    net.serve(listener, allow, tables.overlay(options, self.lending and self.lending.for_proxy))
   return self.proxy
 end
 
@@ -413,7 +414,9 @@ end
 
 ---@param box Sandbox
 local function offer_keys(box)
-  box.keys = new_keys(box.view)
+  box.keys = new_keys(box.view, function()
+    return box.proxy or box:open_proxy()
+  end)
   box:defer(function()
     box.keys:close()
   end)

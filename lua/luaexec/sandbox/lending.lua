@@ -1,5 +1,6 @@
 -- What a sandbox needs for credentials: a relay, and files that make the command trust it.
 local disk = require "luaexec.base.disk"
+local fail = require "luaexec.base.fail"
 local new_relay = require "luaexec.net.relay"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
@@ -32,17 +33,33 @@ end
 
 ---A private registry often has an authority of its own, which only its tool's settings name.
 ---@param view View
----@return string[] files that no command can have chosen
+---@return string[] files that no command can have named
 local function roots_in_settings(view)
-  local roots, untrusted = {}, tables.append({ view.settings.workspace }, view.write)
+  local roots, untrusted = {}, view:untrusted()
   for _, file in ipairs(view.home and view.home.settings or {}) do
     local text = not paths.holder(file.path, untrusted) and file.text or ""
     for key, written in text:gmatch("%f[%w](%w+)[ \t]*=[ \t]*[\"']?([~/][^\r\n\"']*)") do
-      local path = NAMES_ROOTS[key:lower()] and paths.resolve(paths.absolute(written:match(".*%S")))
-      roots[#roots + 1] = path and not paths.holder(path, untrusted) and path or nil
+      roots[#roots + 1] = NAMES_ROOTS[key:lower()] and paths.absolute(written:match(".*%S")) or nil
     end
   end
   return roots
+end
+
+---A policy may keep a credential's roots in the workspace, if it protects them.
+---@param view View
+---@param file string
+---@return string file
+local function vouch_for(view, file)
+  local real, _, links = paths.resolve(file)
+  for _, step in ipairs(tables.append({ { path = real } }, links)) do
+    if view:writable(step.path) then
+      fail(
+        "the roots in %s are not trusted, since commands can change them; see sandbox.protect",
+        file
+      )
+    end
+  end
+  return file
 end
 
 ---@param credentials Credential[]? nil if none of them has a value
@@ -50,11 +67,12 @@ function Lending:begin(credentials)
   if not credentials then
     return trust.fill_plainly(self.folder)
   end
-  local roots = tables.append(trust.callers_roots(), roots_in_settings(self.view))
+  local untrusted = self.view:untrusted()
+  local roots = trust.places(untrusted, roots_in_settings(self.view))
   for _, credential in ipairs(credentials) do
-    roots[#roots + 1] = credential.roots
+    roots.trusted[#roots.trusted + 1] = credential.roots and vouch_for(self.view, credential.roots)
   end
-  self.for_proxy = { relay = new_relay(os.getenv, roots), credentials = credentials }
+  self.for_proxy = { relay = new_relay(os.getenv, untrusted, roots), credentials = credentials }
   trust.fill(self.folder, self.for_proxy.relay)
 end
 

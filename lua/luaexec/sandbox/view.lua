@@ -225,6 +225,11 @@ function View:writable(path)
   return granted and not self:behind_tmp(path) or self.cache ~= nil and within(path, self.cache)
 end
 
+---@return string[] the real trees that this command or an earlier one may have written
+function View:untrusted()
+  return tables.append({ self.settings.workspace }, self.write)
+end
+
 ---A socket is shown wherever it lies, so a folder that could not be seen yields its sockets alone.
 function View:narrow_sockets()
   local sockets = {}

@@ -2,7 +2,7 @@
 --
 --     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  answers/  journal     KEY is one workspace
 --              history/  worlds/  running/
---     ROOT/once-ID                                               one command's tmp, or its way to the keys
+--     ROOT/once-ID                                               a command's tmp, its way to the keys, or a port of its
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"

@@ -8,6 +8,7 @@
 ---@field write fun(self: tls.Session, bytes: string): boolean?, any takes them all, or is to be repeated
 ---@field flush fun(self: tls.Session): boolean?, any
 ---@field finish fun(self: tls.Session) to be flushed
+---@field was_cut fun(self: tls.Session): boolean the peer has hung up without a close_notify
 ---@field close fun(self: tls.Session) the socket stays open
 
 ---`early` is what has been read from the socket already. Certificates are in DER.

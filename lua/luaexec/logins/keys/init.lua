@@ -35,6 +35,7 @@ local EXECUTABLE = tonumber("700", 8)
 
 ---@class Keys
 ---@field view View
+---@field proxy fun(): Proxy the sandbox's
 ---@field allowed { sign: boolean?, fetch: string[]?, push: string[]?, may_grow: boolean? }
 ---@field private_folder string
 ---@field folder string the command's side
@@ -168,10 +169,11 @@ function Keys:open()
 end
 
 ---@param view View
+---@param proxy fun(): Proxy
 ---@return Keys
-return function(view)
+return function(view, proxy)
   local own = ("%s/once-%016x"):format(view.roots[1], math.random(0))
-  local self = { view = view, allowed = view.settings.keys, uses = {}, calls = {} }
+  local self = { view = view, proxy = proxy, allowed = view.settings.keys, uses = {}, calls = {} }
   self.private_folder, self.folder, self.tasks = own, own .. "/keys", task_group()
   self.lock, view.state_mask.type = state.hold(own), "directory"
   return setmetatable(self, Keys)

@@ -1,8 +1,6 @@
 -- Runs the user's own ssh for git. Of the command's arguments none is passed on: they only choose
 -- among the remotes that are allowed, and among git's services.
-local address = require "luaexec.net.address"
 local fail = require "luaexec.base.fail"
-local pattern = require "luaexec.net.pattern"
 local ssh = require "luaexec.logins.ssh"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
@@ -69,21 +67,18 @@ local function lists(entries, wanted)
   return false
 end
 
----ssh connects from outside, and so has to be held to the sandbox's network here.
+---ssh connects from outside, and so has to be held to the sandbox's network here. It looks the name
+---up again, but an address that is swapped meanwhile would have to show a known host's key.
 ---@param keys Keys
 ---@param remote Url
 local function insist_on_network(keys, remote)
-  local network, to = keys.view.settings.network, ssh.resolve(keys.outside, keys:settings(), remote)
-  local allow = type(network) == "table" and network.allow or {}
-  local ports = type(network) == "table" and address.is_loopback(to.host) and network.host_ports
-  allow = type(allow) == "table" and pattern.any(allow) or allow
-  if
-    network ~= true
-    and not tables.contains(ports or {}, to.port)
-    and not allow(to.host, to.port)
-  then
-    local place = target.format(to.host, to.port)
-    fail("%s is not allowed in this sandbox; sandbox.network.allow would allow it", place)
+  if keys.view.settings.network ~= true then
+    local to = ssh.resolve(keys.outside, keys:settings(), remote)
+    local wanted = assert(target.parse(target.format(to.host, to.port)))
+    local objection = keys.proxy():objection_to(wanted, "ssh")
+    if objection then
+      fail("%s", objection)
+    end
   end
 end
 

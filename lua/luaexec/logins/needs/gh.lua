@@ -83,6 +83,6 @@ return function(survey, command)
   local config = survey:users_file(survey.places:in_use("$GH_CONFIG_DIR/hosts.yml"))
     .. survey:users_file(survey.places:in_use("$GH_CONFIG_DIR/config.yml"))
   if action == "repo clone" and is_users and config:find("git_protocol: *ssh") then
-    remotes:add(("git@%s:"):format(to.host), "fetch")
+    remotes:add(("git@%s:"):format(to.host), "fetch", true)
   end
 end

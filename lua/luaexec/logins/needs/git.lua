@@ -103,11 +103,14 @@ end
 ---@param remote Url
 ---@param use "fetch"|"push"
 ---@param is_configured boolean
-function Remotes:add_url(remote, use, is_configured)
+---@param is_wildcard boolean? it has no path so as to stand for every repository on its host
+function Remotes:add_url(remote, use, is_configured, is_wildcard)
   local needs, to = self.survey.needs, self:place_of(remote)
   local place = target.format(to.host, to.port)
   needs:open(place, is_configured or to.host ~= remote.host:lower())
-  if remote.scheme == "ssh" then
+  if not remote.path:find("^/*[^/?#]") and not is_wildcard and not is_configured then
+    return -- a lock file must not get the login for a whole host
+  elseif remote.scheme == "ssh" then
     needs:log_in_by_ssh(use, remote, place)
   elseif remote.scheme:find("^http") then
     local user = remote.user and not remote.password and #remote.user < 20 and remote.user -- no token
@@ -129,8 +132,8 @@ function Remotes:add(name, use, with_neighbours)
       self:add_url(remote, use, is_configured)
     end
     if remote and with_neighbours then
-      remote.path = remote.port and "/" or ""
-      self:add_url(remote, "fetch", is_configured)
+      remote.path = ""
+      self:add_url(remote, "fetch", is_configured, true)
     end
   end
 end

@@ -9,6 +9,8 @@ local url = require "luaexec.logins.url"
 -- A person has to read them. Others are asked about when they are connected to.
 local MOST_HOSTS, MOST_LOGINS = 24, 64
 
+local EVERY = "every repository there"
+
 ---@class Login
 ---@field kind "git"|"gh"|"registry"
 ---@field place string HOST:PORT
@@ -18,6 +20,13 @@ local MOST_HOSTS, MOST_LOGINS = 24, 64
 ---@field folder? string the repository's
 ---@field may_write? boolean
 
+---What the logins at one place are for.
+---@class Purposes
+---@field fetch? string[] repositories
+---@field push? string[]
+---@field read? true of a registry or an API
+---@field publish? true
+
 ---@class Needs
 ---@field allow string[] patterns
 ---@field internal string[] those of them that may lead to a private or loopback address
@@ -25,7 +34,7 @@ local MOST_HOSTS, MOST_LOGINS = 24, 64
 ---@field fetch string[] ssh remotes
 ---@field push string[]
 ---@field logins Login[]
----@field purposes table<string, string[]> by place, what the last three are for there
+---@field purposes table<string, Purposes> by place, what the last three are for there
 ---@field anywhere? boolean a rule gives the whole network
 local Needs = {}
 Needs.__index = Needs
@@ -55,10 +64,14 @@ function Needs:open(place, is_users)
 end
 
 ---@param place string
----@param path string? a repository's; none stands for the whole host
-function Needs:note_purpose(place, path)
-  self.purposes[place] = self.purposes[place] or {}
-  add(self.purposes[place], text.printable(path ~= "/" and path or ""))
+---@param use "fetch"|"push"|"read"|"publish"
+---@param path string? a repository's
+function Needs:note_purpose(place, use, path)
+  local purposes = self.purposes[place] or {}
+  self.purposes[place], purposes[use] = purposes, purposes[use] or not path or {}
+  if path then
+    add(purposes[use], path:find("[^/]") and text.printable(path) or EVERY)
+  end
 end
 
 ---@param login Login
@@ -83,8 +96,12 @@ function Needs:log_in(login)
     known.may_write = known.may_write or login.may_write
   elseif #self.logins < MOST_LOGINS and tables.contains(self.allow, login.place) then
     table.insert(self.logins, login)
-    self:note_purpose(login.place, login.url and login.url:match("//[^/]*/(.*)"))
+  else
+    return
   end
+  local path = login.url and login.url:match("//[^/]*/?(.*)")
+  local reading, writing = path and "fetch" or "read", path and "push" or "publish"
+  self:note_purpose(login.place, login.may_write and writing or reading, path)
 end
 
 ---@param use "fetch"|"push"
@@ -93,22 +110,39 @@ end
 function Needs:log_in_by_ssh(use, remote, place)
   if #self[use] < MOST_LOGINS and tables.contains(self.allow, place) then
     add(self[use], url.ssh_remote(remote))
-    self:note_purpose(place, remote.path)
+    self:note_purpose(place, use, remote.path)
   end
+end
+
+---Whoever may write may read, so only the wider right is named.
+---@param purposes Purposes
+---@return string
+local function describe_login(purposes)
+  local fetched, uses = {}, {}
+  for _, path in ipairs(purposes.fetch or {}) do
+    fetched[#fetched + 1] = not tables.contains(purposes.push or {}, path) and path or nil
+  end
+  fetched = tables.contains(fetched, EVERY) and { EVERY } or fetched
+  local is_general = purposes.read and not purposes.publish
+  uses[1] = fetched[1] and " for " .. table.concat(fetched, " and ") or nil
+  uses[#uses + 1] = purposes.push and " to push to " .. table.concat(purposes.push, " and ")
+  uses[#uses + 1] = purposes.publish and " to publish"
+  return (" (with your login%s%s)"):format(
+    is_general and uses[1] and ", also" or "",
+    table.concat(uses, ", and")
+  )
 end
 
 ---@return string what an approval opens, as a question has it
 function Needs:describe()
-  local names = {}
-  for index, place in ipairs(self.allow) do
+  local names = { self.anywhere and "the whole network" or nil }
+  for _, place in ipairs(self.allow) do
     local purposes = self.purposes[place]
-    local limit = purposes
-      and not tables.contains(purposes, "")
-      and " for " .. table.concat(purposes, " and ")
-    names[index] = place:gsub(":443$", "")
-      .. (purposes and (" (with your login%s)"):format(limit or "") or "")
+    if purposes or not self.anywhere then
+      names[#names + 1] = place:gsub(":443$", "") .. (purposes and describe_login(purposes) or "")
+    end
   end
-  return self.anywhere and "the whole network" or table.concat(names, ", ")
+  return table.concat(names, ", ")
 end
 
 ---@param fields table? those of one that was kept

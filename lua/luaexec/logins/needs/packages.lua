@@ -3,6 +3,7 @@ local addressed = require "luaexec.logins.needs.addressed"
 local git = require "luaexec.logins.needs.git"
 local glob = require "luaexec.base.glob"
 local paths = require "luaexec.base.paths"
+local read_words = require "luaexec.logins.needs.words"
 local registries = require "luaexec.logins.registries"
 local registry_logins = require "luaexec.logins.tokens.registry"
 local tables = require "luaexec.base.tables"
@@ -10,8 +11,33 @@ local url = require "luaexec.logins.url"
 
 -- These run the program that their first operand names.
 local LAUNCHERS = tables.set("npx bunx pnpm yarn python")
-local WRITES = tables.set("publish deploy push")
 local MOST_FILES = 16
+
+local VALUED = [[
+  -C -F -w --config --cwd --dir --directory --filter --prefix --project --registry --workspace
+]]
+
+-- Of a program and its operands. `pnpm deploy` only copies, and a package may have any name.
+local PUBLISHES = {
+  "^%S+ publish ",
+  "^cargo %+%S+ publish ",
+  "^yarn npm publish ",
+  "^yarn workspace %S+ npm publish ",
+  "^gem push ",
+  "^mvnw? .*%f[%S]deploy[ :]",
+}
+
+---@param command rules.Command
+---@return true?
+local function publishes(command)
+  local operands = table.concat(read_words(command, 2, VALUED), " ")
+  local line = ("%s %s "):format(command.argv[1]:match("[^/]*$"), operands)
+  for _, pattern in ipairs(PUBLISHES) do
+    if line:find(pattern) then
+      return true
+    end
+  end
+end
 
 ---@param command rules.Command
 ---@return table<string, true> its program, the one that this runs, and "PROGRAM SUBCOMMAND"
@@ -134,12 +160,9 @@ local function add_tool(survey, command, name)
   if not replaces_usual(tables.append(tables.copy(users), others), tool) then
     survey:open_usual_hosts(name)
   end
-  local may_write = false
-  for _, word in ipairs(command.argv) do
-    may_write = may_write or WRITES[word]
-  end
+  local may_write = publishes(command)
   for _, place in ipairs(needs.allow) do
-    local login = { kind = "registry", tool = name, place = place, may_write = may_write or nil }
+    local login = { kind = "registry", tool = name, place = place, may_write = may_write }
     if registry_logins(survey, login)[1] then
       needs:open(place, true) -- the user's own files name it
       needs:log_in(login)
