@@ -5,7 +5,7 @@ local tables = require "luaexec.base.tables"
 local PEERS = os.getenv("LUAEXEC_PEERS")
 
 local SETTINGS = [[{
-  "filesystem": { "allowWrite": ["."], "denyWrite": [], "denyRead": ["~/.ssh"] },
+  "filesystem": { "allowWrite": [".", "/tmp"], "denyWrite": [], "denyRead": ["~/.ssh"] },
   "network": { %s }
 }]]
 
