@@ -17,8 +17,10 @@ static void read_line(const struct descendant *process, char *line, size_t capac
 
     if (size <= 0) /* it is in the middle of an exec */
         stpcpy(line, process->status.name);
-    for (ssize_t i = 0; i < size - 1; i++)
-        line[i] = line[i] ? line[i] : ' ';
+    for (ssize_t i = 0; i < size - 1; i++) {
+        if (line[i] == '\0')
+            line[i] = ' ';
+    }
 }
 
 /* The supervisor's helpers have its name. */

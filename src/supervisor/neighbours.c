@@ -53,7 +53,8 @@ void neighbours_offer(const struct place *place, int64_t since)
 static long connect_to_file(const struct call *call, int file)
 {
     SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
-    struct socket_address address = {.size = sizeof(struct sockaddr_un), .room = {AF_UNIX}};
+    struct socket_address address = {.size = sizeof(struct sockaddr_un),
+                                     .room = {.ss_family = AF_UNIX}};
 
     stpcpy((char *)&address.room + offsetof(struct sockaddr_un, sun_path), own_link(file).path);
     return socket < 0 ? GO_ON : connect_for(call, socket, &address);

@@ -188,6 +188,12 @@ function Streams:close()
 end
 Streams.__close = Streams.close
 
+---@return Streams
+local function new_streams()
+  local self = { theirs = {}, pipes = {}, outputs = {}, pumps = {}, waits = {}, delivering = 0 }
+  return setmetatable(self, Streams)
+end
+
 local streams = {}
 
 ---For a server to call when it is idle.
@@ -201,8 +207,7 @@ end
 ---@param spec ProcessSpec
 ---@return Streams
 function streams.open(spec)
-  local self = { theirs = {}, pipes = {}, outputs = {}, pumps = {}, waits = {}, delivering = 0 }
-  setmetatable(self, Streams)
+  local self = new_streams()
   self:open_input(spec)
   self:open_output("stdout", spec)
   self:open_output("stderr", spec)
@@ -213,7 +218,7 @@ end
 ---@param new_capture fun(): Capture
 ---@return Streams
 function Streams:heir(new_capture)
-  local heir = streams.open({} --[[@as ProcessSpec]])
+  local heir = new_streams()
   for output, fd in pairs(self.outputs) do
     if not self.pumps[output].done.is_set then
       heir.outputs[new_capture()] = core.duplicate(fd --[[@as core.Descriptor]])

@@ -68,7 +68,7 @@ local function edition_of(eval)
   local parts = { eval:policy_identity() }
   for _, path in ipairs(eval.policy.files) do
     local status = core.files.stat((paths.resolve(path)))
-    parts[#parts + 1] = status and status.modified
+    parts[#parts + 1] = tostring(status and status.modified)
   end
   return table.concat(parts, " ")
 end

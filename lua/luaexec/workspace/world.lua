@@ -63,13 +63,13 @@ local function begin(isolation, home, name)
   end
   files.remove(path .. "/" .. name)
   local listener <close> = must(socket.listen_at(folder, name))
-  line = must(socket.connect_to(folder, name))
+  local first = must(socket.connect_to(folder, name)) --[[@as core.Descriptor]]
   local is_founded, failure = core.found_world(isolation, listener, folder, name)
   if not is_founded then
-    line:close()
+    first:close()
     files.remove(path .. "/" .. name)
   end
-  return is_founded and line, failure
+  return is_founded and first, failure
 end
 
 ---@param isolation core.Isolation
