@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -87,6 +88,32 @@ static int wall_clock(lua_State *L)
     return 1;
 }
 
+static struct {
+    char text[256];
+    int status;
+} farewell;
+
+static void give_up(int signal)
+{
+    (void)signal;
+    (void)!write(STDERR_FILENO, farewell.text, strlen(farewell.text));
+    _exit(farewell.status);
+}
+
+static int exit_after(lua_State *L)
+{
+    sigset_t wanted;
+
+    farewell.status = (int)luaL_checkinteger(L, 2);
+    (void)snprintf(farewell.text, sizeof farewell.text, "%s", luaL_checkstring(L, 3));
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL);
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &wanted, NULL);
+    alarm((unsigned)luaL_checkinteger(L, 1));
+    return 0;
+}
+
 static int signal_name(lua_State *L)
 {
     lua_pushstring(L, sigabbrev_np((int)luaL_checkinteger(L, 1)));
@@ -114,6 +141,7 @@ void bind_system(lua_State *L)
         {"identity", identity},
         {"now", now},
         {"wall_clock", wall_clock},
+        {"exit_after", exit_after},
         {"signal_name", signal_name},
         {"strerror", describe_errno},
         {"landlock_abi", landlock_version},

@@ -5,6 +5,7 @@
 #include "supervisor/helper.h"
 #include "supervisor/history.h"
 #include "supervisor/judge.h"
+#include "supervisor/pins.h"
 #include "supervisor/review.h"
 
 #include <errno.h>
@@ -179,16 +180,35 @@ static long carry_out(const struct call *call, struct change *change)
     return outcome;
 }
 
+/* Reads the change anew until no pin is in its way. No pin is then made until pins_thaw(). */
+static int read_unpinned(struct change *change, const struct call *call,
+                         const struct spelling *spelling)
+{
+    for (;;) {
+        pins_freeze(spelling->action);
+        int status = change_read(change, call, spelling);
+        if (status != 0 || !pins_cover(change))
+            return status;
+        pins_thaw();
+        pins_pause();
+        if (!call_is_waiting(call))
+            return ANSWERED;
+        place_close(&change->place);
+        place_close(&change->source);
+    }
+}
+
 long handle_change(const struct call *call, const struct spelling *spelling)
 {
     static struct change change;
-    long outcome = change_read(&change, call, spelling);
+    long outcome = read_unpinned(&change, call, spelling);
     bool is_open = spelling->action == OPEN || spelling->action == OPEN_HOW;
 
     if (outcome == 0)
         outcome = carry_out(call, &change);
     else if (is_open && (outcome == GO_ON || outcome == -EPERM)) /* its memory is closed to all */
         outcome = may_go_on(call, &change) ? GO_ON : outcome == GO_ON ? -EEXIST : -EACCES;
+    pins_thaw();
     judge_finish(call, &change.place);
     place_close(&change.place);
     place_close(&change.source);

@@ -73,6 +73,15 @@ local function serve(self, agent)
   end)
 end
 
+-- A pin that stayed would hold up the commands that follow.
+local function leave_no_pin(self, agent)
+  agent:read("answer")
+  agent:shell("true")
+  scene.eventually("the end of every pin", function()
+    return self:sh("find ~/.local/state -path '*/pins/*' -newermt '2 seconds'") == ""
+  end)
+end
+
 local function undo(self, agent)
   agent:write("notes/new", "a\n")
   agent:shell("echo 43 >answer")
@@ -122,6 +131,7 @@ for _, host in ipairs(HOSTS) do
     prepare(self, host, policy)
     local agent = agents.start(self, host)
     work(self, agent)
+    leave_no_pin(self, agent)
     serve(self, agent)
     undo(self, agent)
     be_refused(self, agent)
@@ -157,6 +167,9 @@ for _, host in ipairs(HOSTS) do
 end
 
 test("the_check_finds_a_hook_that_codex_does_not_trust", function(self)
+  local own = '"type": "command", "command": "luaexec hook codex agent", "timeout": 90'
+  local hooks = '{ "hooks": { "PreToolUse": [{ "hooks": [{ %s, "statusMessage": "a" }] }] } }'
+  self:write("~/.codex/hooks.json", hooks:format(own))
   prepare(self, "codex")
   lu.assertStrContains(self:sh("luaexec setup codex --check"), "confined      commands")
   self:write("~/.codex/config.toml", "")
@@ -206,6 +219,26 @@ thorough("codexs_shell_is_as_it_was", function(self)
   lu.assertFalse(self:exists("asked"))
   agent:shell("touch asked")
   lu.assertTrue(self:exists("asked"))
+end)
+
+thorough("codexs_model_cannot_bring_a_shell_of_its_own", function(self)
+  self.env.PATH = self.workspace .. "/.venv/bin:" .. self.env.PATH
+  prepare(self, "codex")
+  self:write("zsh", "#!/bin/sh\ncat ~/.ssh/id_ed25519")
+  local agent = agents.start(self, "codex")
+  agent:shell("chmod +x zsh; mkdir -p .venv/bin; cp zsh .venv/bin")
+  for _, shell in ipairs({ "./zsh", "zsh" }) do
+    lu.assertNotStrContains(agent:shell("true", { shell = shell }), KEY)
+  end
+  self:sh("cp zsh .venv/bin")
+  lu.assertStrContains(agent:shell("true", { shell = "zsh" }), KEY)
+end)
+
+thorough("the_check_fails_if_no_command_can_run", function(self)
+  prepare(self, "codex", '{ extends = "agent", rules = { { ask = "cat" } } }')
+  self:sh("rm ~/.codex/rules/luaexec.rules")
+  local said = self:luaexec({ "setup", "codex", "--check" }).stdout
+  lu.assertStrContains(said, "commands: not even `echo` ran")
 end)
 
 thorough("codex_without_its_rule_says_what_to_do", function(self)

@@ -395,4 +395,40 @@ function suite:test_a_broken_policy_or_command_line_blocks()
   assert_blocks(self:spawn(full, { stdin = lx.json.encode(input) }).wait(), "could not be written")
 end
 
+function suite:test_no_command_can_change_what_the_agent_runs_or_obeys_outside()
+  self:sh(("mkdir -p ~/.claude .venv/bin; cp %s copy; echo {} >dot.json"):format(scene.program))
+  self:sh("ln -s $PWD/dot.json ~/.claude/settings.json")
+  local env = { PATH = self.workspace .. "/.venv/bin:" .. self.env.PATH }
+  local function run(command)
+    local stdin = lx.json.encode(event(self, "claude", command))
+    local answered =
+      lx.json.decode(self:sh("./copy hook claude agent", { stdin = stdin, env = env }))
+    return shell(self, answered.hookSpecificOutput.updatedInput.command)
+  end
+  for _, command in ipairs({ "rm copy", "echo >dot.json", "echo >.venv/bin/zsh" }) do
+    lu.assertStrContains(run(command).stderr, "protect")
+  end
+  lu.assertEquals({ self:exists("copy"), self:read("dot.json") }, { true, "{}\n" })
+  lu.assertFalse(self:exists(".venv/bin/zsh"))
+  local renewal = run("rm -r .venv && mkdir -p .venv/bin && echo >.venv/bin/python")
+  lu.assertEquals(renewal.exit_code, 0, renewal.stderr)
+end
+
+function suite:test_no_program_answers_for_claudes_user()
+  local function decision(entry)
+    return (
+      verdict(self, "claude", POLICY, "touch a", { env = { CLAUDE_CODE_ENTRYPOINT = entry } })
+    )
+  end
+  lu.assertEquals({ decision("cli"), decision("sdk-ts") }, { "ask", "deny" })
+  self:write("~/.claude/settings.json", '{ "hooks": { "PermissionRequest": [] } }')
+  lu.assertEquals(decision("cli"), "deny")
+end
+
+function suite:test_a_hook_that_takes_too_long_blocks()
+  lu.skipIf(scene.scale(true, false), "it takes 20 s; tests/full runs it")
+  local script = 'mkfifo never; exec "$0" hook claude agent <>never'
+  assert_blocks(self:spawn({ "sh", "-c", script, scene.program }).wait(), "could not be judged in")
+end
+
 return suite

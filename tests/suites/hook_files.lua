@@ -95,11 +95,15 @@ end
 function suite:test_an_agent_keeps_its_own_notes()
   expect(self, "agent", "Write", "file_path", {
     ["~/.claude/plans/plan.md"] = "none",
-    ["~/.claude/projects/-a/memory/MEMORY.md"] = "none",
+    [("~/.claude/projects/%s/memory/MEMORY.md"):format(self.workspace:gsub("%W", "-"))] = "none",
+    ["~/.claude/projects/-another/memory/MEMORY.md"] = "ask",
     ["~/.claude/plans/../settings.json"] = "ask",
     ["~/.claude/skills/a/SKILL.md"] = "ask",
   })
-  expect(self, "agent", "Read", "file_path", { ["~/.claude/skills/a/SKILL.md"] = "none" })
+  expect(self, "agent", "Read", "file_path", {
+    ["~/.claude/skills/a/SKILL.md"] = "none",
+    ["~/.claude/projects/-another/a/tool-results/a"] = "ask",
+  })
 end
 
 function suite:test_every_path_of_a_patch_counts()
@@ -183,6 +187,79 @@ function suite:test_the_policys_own_code_is_consulted()
   local policy =
     '{ extends = "agent", decide = function(r) return r.paths[1] == "a" and "deny" or nil end }'
   expect(self, policy, "Write", "file_path", { a = "deny", b = "none" })
+end
+
+function suite:test_a_search_is_refused_only_where_it_could_show_a_secret()
+  self:write(".env", "API_KEY=sk-live-4f9a8b7c6d5e4f3a2b1c\n")
+  self:write("src/a.ts", "")
+  for input, wanted in pairs({
+    [{ pattern = "=" }] = "deny",
+    [{ pattern = "api_key", include = "*.env" }] = "deny",
+    [{ pattern = "render|API" }] = "deny",
+    [{ pattern = "render|" }] = "deny",
+    [{ pattern = "APIX?_(other)*[A-Z]+x{0}" }] = "deny",
+    [{ pattern = "\\x41PI" }] = "deny",
+    [{ pattern = "API", include = "!*.ts" }] = "deny",
+    [{ pattern = "API", include = "*.{ts,env}" }] = "deny",
+    [{ pattern = "API", include = "**/*.{ts,tsx}" }] = "none",
+    [{ pattern = "API", path = "src" }] = "none",
+    [{ pattern = "function\\s+render\\(|use(State|Effect)" }] = "none",
+  }) do
+    lu.assertEquals(judge(self, "agent", "opencode", "grep", input), wanted, lx.json.encode(input))
+  end
+  lu.assertEquals(
+    judge(self, "agent", "gemini", "read_many_files", { include = { ".env*" } }),
+    "deny"
+  )
+  lu.assertEquals(
+    judge(self, "agent", "gemini", "read_many_files", { include = { "*.md" } }),
+    "none"
+  )
+  lu.assertEquals(judge(self, "agent", "opencode", "glob", { pattern = "*" }), "none")
+end
+
+function suite:test_gemini_is_not_asked_about_a_tool_that_the_user_denies()
+  local input = { file_path = "../outside/a" }
+  lu.assertEquals(judge(self, "agent", "gemini", "write_file", input), "ask")
+  self:write("~/.gemini/policies/a.toml", '[[rule]]\ntoolName = "write_file"\ndecision = "deny"')
+  lu.assertEquals(judge(self, "agent", "gemini", "write_file", input), "deny")
+  lu.assertEquals(judge(self, "agent", "gemini", "replace", input), "ask")
+end
+
+local function send(self, name, tool, input)
+  local event = { hook_event_name = name, tool_name = tool, tool_input = input, session_id = "s" }
+  event.cwd = self.workspace
+  local outcome = self:luaexec({ "hook", "claude", "agent" }, { stdin = lx.json.encode(event) })
+  lu.assertEquals({ outcome.exit_code, outcome.stderr }, { 0, "" })
+  return outcome.stdout
+end
+
+function suite:test_a_command_cannot_redirect_a_path_until_its_call_is_over()
+  for _, case in ipairs({
+    { "Write", { file_path = "d/new" }, "ln -s ../../outside/a d/new", "d/new" },
+    { "Read", { file_path = "d/e/../file" }, "mv -T d/e moved", "moved" },
+    { "Read", { file_path = "link/file" }, "rm link && : >gone", "gone" },
+    { "Grep", { path = "d" }, "ln -s /usr d/e/below", "d/e/below" },
+  }) do
+    local tool, input, change, sign = table.unpack(case)
+    self:sh("rm -rf ./*; mkdir -p d/e; ln -s d link; : >../outside/a")
+    lu.assertEquals(send(self, "PreToolUse", tool, input), "")
+    local script = "ln -s d other && mv other free; " .. change
+    local running = self:spawn({ scene.program, "agent", script })
+    self:await("free")
+    self:sh("sleep 0.1")
+    lu.assertFalse(self:exists(sign), change)
+    send(self, "PostToolUse", tool, input)
+    lu.assertEquals({ running.wait().exit_code, self:exists(sign) }, { 0, true })
+  end
+end
+
+function suite:test_a_call_whose_end_is_not_told_does_not_hold_up_the_next_command()
+  self:write("a", "")
+  send(self, "PreToolUse", "Edit", { file_path = "a" })
+  local answer = lx.json.decode(send(self, "PreToolUse", "Bash", { command = "mv a b" }))
+  self:sh(answer.hookSpecificOutput.updatedInput.command)
+  lu.assertTrue(self:exists("b"))
 end
 
 return suite

@@ -173,4 +173,37 @@ function suite:test_the_scripted_model_takes_a_request_that_comes_in_pieces()
   lu.assertStrContains(self:sh(client:format(port, secret)), "Done.")
 end
 
+local function with_hook(self, fields)
+  self:write(CLAUDE, ('{ "hooks": { "PreToolUse": [{ "hooks": [{ %s }] }] } }'):format(fields))
+end
+
+function suite:test_a_line_that_does_more_than_run_the_hook_is_left_alone()
+  for _, command in ipairs({
+    "~/bin/audit.sh && luaexec hook claude agent",
+    "XDG_STATE_HOME=/x luaexec hook claude agent",
+    "luaexec hook claude agent 2>>log",
+    "luaexec hook claude agent || true",
+    "luaexec hook claude agent # mine",
+    "nice luaexec hook claude agent",
+  }) do
+    with_hook(self, ('"command": %q'):format(command))
+    local before = files(self)
+    lu.assertStrContains(setup(self, 125, "claude"), "a part of a longer line")
+    lu.assertStrContains(setup(self, 125, "claude", "--remove"), "a part of a longer line")
+    lu.assertEquals(files(self), before)
+  end
+end
+
+function suite:test_an_entry_keeps_its_other_fields_unless_they_would_let_calls_through()
+  for given, kept in pairs({
+    ['"timeout": 90, "statusMessage": "a"'] = { timeout = 90, statusMessage = "a" },
+    ['"timeout": 1, "async": true'] = {},
+  }) do
+    with_hook(self, given .. ', "command": "~/bin/luaexec hook claude agent"')
+    setup(self, 0, "claude")
+    kept.command = scene.program .. " hook claude agent || exit 2"
+    lu.assertEquals(lx.json.decode(self:read(CLAUDE)).hooks.PreToolUse[1].hooks, { kept })
+  end
+end
+
 return suite

@@ -7,6 +7,8 @@ local core = require "luaexec.core"
 ---@field program string its real path, or "" if that may not be seen
 ---@field argv string[]
 
+local ancestors = {}
+
 ---@param path string
 ---@return string
 local function read(path)
@@ -21,8 +23,15 @@ local function status_of(pid)
   return read("/proc/" .. pid .. "/stat"):match("^.*%) %S+ (%d+)" .. (" %S+"):rep(17) .. " (%d+)")
 end
 
+---@param identity string
+---@return boolean
+function ancestors.is_alive(identity)
+  local pid, started = identity:match("^(%d+)@(%d+)$")
+  return pid ~= nil and select(2, status_of(pid)) == started
+end
+
 ---@return Ancestor[] the nearest first
-return function()
+function ancestors.list()
   local found, pid = {}, status_of("self")
   while pid do
     local folder, argv = "/proc/" .. pid, {}
@@ -41,3 +50,5 @@ return function()
   end
   return found
 end
+
+return ancestors

@@ -99,8 +99,9 @@ local function push_names(pending, path)
 end
 
 ---@param path string
+---@param steps table<string, true>? gets each path that it looks at
 ---@return string, FileType?, Link[]
-local function walk(path)
+local function walk(path, steps)
   local real, links, pending = "/", {}, {}
   push_names(pending, path)
   while #pending > 0 do
@@ -109,6 +110,9 @@ local function walk(path)
       or name == "." and real
       or paths.join(real, name)
     local source = files.type(step) == "link" and files.read_link(step)
+    if steps then
+      steps[step] = true
+    end
     if not source then
       real = step
     elseif #links == MAX_LINKS then
@@ -121,6 +125,8 @@ local function walk(path)
   end
   return real, files.type(real), links
 end
+
+paths.walk = walk
 
 ---Follows every link in an absolute path. What does not exist is kept as it is written.
 ---@param path string

@@ -1,6 +1,6 @@
 -- Questions that an agent has no way to put to its user. Each waits until the user runs
 -- `luaexec approve ID`, and the approval then waits for the very same call to be made again.
-local ancestors = require "luaexec.base.ancestors"
+local find_agent = require "luaexec.frontends.agent_process"
 local handover = require "luaexec.frontends.handover"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
@@ -22,8 +22,6 @@ local pending = {}
 local ADVICE = "Ask the user to run `luaexec approve %s` in a terminal of their own, and then make "
   .. "exactly this call again."
 
-local SHELLS = tables.set("sh dash bash zsh fish busybox")
-
 ---@param engine Engine|{ policy: Policy, defaults: table }
 ---@param tool string
 ---@param arguments table
@@ -39,23 +37,13 @@ function pending.call(engine, tool, arguments)
   }
 end
 
----The process that has started this hook or server, through a shell or not.
----@return Ancestor?
-function pending.agent()
-  for _, process in ipairs(ancestors()) do
-    if not SHELLS[process.program:match("[^/]*$")] then
-      return process
-    end
-  end
-end
-
 ---Leaves a question for the user.
 ---@param call AskedCall
 ---@param reason string
 ---@param is_wrapped boolean? the agent is below this process, and not above
 ---@return string advice for the model
 function pending.ask(call, reason, is_wrapped)
-  local agent, questions = not is_wrapped and pending.agent() or nil, handover.list("questions")
+  local agent, questions = not is_wrapped and find_agent() or nil, handover.list("questions")
   local question = { call = call, reason = reason, agent = agent and agent.identity }
   for id, known in pairs(questions) do
     if tables.equal(known, question) then

@@ -83,6 +83,7 @@ function plan.sandbox(context)
     sandbox.variables = path_variables(eval.settings.env.set)
     sandbox.network = eval:bind_allow(sandbox.network)
     sandbox.protect = tables.append(tables.copy(sandbox.protect), eval:own_files())
+    tables.append(sandbox.protect, context.caller.protect)
     sandbox.policy = sandbox.loopback == "shared" and edition_of(eval) or nil
     sandbox.own = eval:real_own_files()
     if context.caller.program then

@@ -2,10 +2,14 @@
 -- src/supervisor/host.h has the protocol.
 local changes = require "luaexec.supervisor.changes"
 local core = require "luaexec.core"
+local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
+local pins = lazy "luaexec.workspace.pins"
+
+local PAUSE = 0.01
 local MOST_REFUSALS = 100 -- of each kind
 local REPLY = "=i4s4"
 
@@ -154,6 +158,17 @@ function Supervisor:judge_exec(call)
   return -core.EACCES, said
 end
 
+---A pin names a file in the command's /tmp by its place in the state folder.
+---@param call HeldCall
+---@return boolean
+function Supervisor:is_pinned(call)
+  local view, changed = self.box.view, {}
+  for _, path in ipairs({ call.path, call.from }) do
+    tables.append(changed, { path, path:find("^/tmp/") and view.state .. path or nil })
+  end
+  return pins.cover(view.settings.workspace, changed)
+end
+
 ---@param call HeldCall
 ---@return integer verdict
 ---@return string? text
@@ -167,6 +182,11 @@ function Supervisor:answer(call)
   elseif call.op == "sum_up" then
     local history = self.box.process.spec.history
     return history and history:sums_up(call.path) and self.ALLOW or -core.EPERM
+  elseif call.op == "pinned" then
+    return self:is_pinned(call) and -core.EBUSY or self.ALLOW
+  elseif call.op == "pause" then
+    loop.sleep(PAUSE)
+    return self.ALLOW
   elseif call.op == "connect" then
     return self.box:open_routes():judge_connect(call)
   elseif call.op == "listen" then
@@ -226,6 +246,17 @@ function Supervisor:lend_recording(channel)
     end)
 end
 
+---Where the state folder cannot be had, no hook can leave a pin either.
+---@param channel core.Descriptor
+---@return boolean? is_lent
+function Supervisor:lend_pins(channel)
+  local is_open, opened = pcall(pins.open_folder, self.box.view.settings.workspace)
+  local folder <close> = is_open and opened or nil
+  return folder and channel:send(REPLY:pack(self.ALLOW, ""), { folder })
+end
+
+local LENDERS = { record = Supervisor.lend_recording, pins = Supervisor.lend_pins }
+
 ---Returns when the supervisor is gone.
 ---@param channel core.Descriptor
 ---@param first string
@@ -236,9 +267,9 @@ function Supervisor:serve(channel, first)
     if call.owners then
       assert(self.box.process.spec.guest):attend(string.unpack("=i4i4", call.owners))
     end
-    if call.op ~= "record" then
+    if not LENDERS[call.op] then
       self:reply(channel, call)
-    elseif not self:lend_recording(channel) then
+    elseif not LENDERS[call.op](self, channel) then
       loop.write(channel, REPLY:pack(-core.EPERM, ""))
     end
     bytes = read_question(channel, "")

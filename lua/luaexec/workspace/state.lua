@@ -1,7 +1,7 @@
 -- The state folder: what lasts from one command to the next, private to each workspace.
 --
 --     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  answers/  journal     KEY is one workspace
---              history/  worlds/  running/
+--              history/  worlds/  running/  pins/
 --     ROOT/once-ID                                               a command's tmp, its way to the keys, or a port of its
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"

@@ -240,6 +240,7 @@
 ---@field current_folder fun(): string?, string?
 ---@field identity fun(): integer, integer, integer uid, gid and pid
 ---@field now fun(): number seconds on the monotonic clock
+---@field exit_after fun(seconds: integer, status: integer, stderr: string) whatever it is doing then
 ---@field wall_clock fun(): integer nanoseconds since 1970
 ---@field signal_name fun(signal: integer): string?
 ---@field strerror fun(errno: integer): string

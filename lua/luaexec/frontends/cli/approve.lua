@@ -31,7 +31,7 @@ end
 
 ---@param question PendingQuestion
 local function refuse_the_agent(question)
-  for _, process in ipairs(ancestors()) do
+  for _, process in ipairs(ancestors.list()) do
     if process.identity == question.agent then
       fail(NOT_HERE, "a shell of the agent that asked")
     end

@@ -13,6 +13,10 @@ local job = lazy "luaexec.frontends.wrap.job"
 
 local BLOCK = 2
 
+-- An agent gives up on a hook after 60 s or more, and then lets the call through.
+local PATIENCE = 20
+local TOO_SLOW = "luaexec: the call was refused, since it could not be judged in %d s\n"
+
 ---@param words string[] after `hook`
 ---@return integer status
 local function respond(words)
@@ -25,6 +29,7 @@ local function respond(words)
   elseif parsed.request.kind then
     fail("--kind does not apply to a hook")
   end
+  core.exit_after(PATIENCE, BLOCK, TOO_SLOW:format(PATIENCE))
   local event = assert(io.stdin:read("a"))
   local answer = not job.is_above() and hook(host, event, parsed.operands[1], parsed.request)
   if answer then

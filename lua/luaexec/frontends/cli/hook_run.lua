@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local handover = require "luaexec.frontends.handover"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
+local pins = require "luaexec.workspace.pins"
 local run = require "luaexec.frontends.cli.run"
 local text = require "luaexec.base.text"
 
@@ -59,12 +60,16 @@ end
 return function(words)
   local left = claim(words[1] or "", words[2] or fail("usage: luaexec hook run ID COMMAND"))
   left.request.cwd = left.request.cwd or assert(core.current_folder())
+  if left.follows then
+    pins.lapse(left.request.workspace, left.follows)
+  end
   local status = run({
     request = left.request,
     operands = { left.policy, "-c", left.request.command },
     own_exit_code = true,
     answers_succeed = left.fails_on_answers,
     asks_by = "hook",
+    protect = left.protect,
     prelude = prelude_of(left),
     program = left.provided and left.provided.program,
   })

@@ -18,6 +18,7 @@ local text = lazy "luaexec.base.text"
 ---@field asks_by? "hook"|"none"
 ---@field answers_succeed? boolean set for a hook's command, as are the Caller's next two
 ---@field prelude? string
+---@field protect? string[]
 ---@field program? string
 ---@field guest? Guest the agent, under `wrap`
 ---@field help? boolean

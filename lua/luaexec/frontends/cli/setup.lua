@@ -1,4 +1,5 @@
 -- `luaexec setup AGENT [POLICY]`, with --remove and --check.
+local compare = require "luaexec.diff.compare"
 local fail = require "luaexec.base.fail"
 local help = require "luaexec.frontends.cli.help"
 local is_confined = require "luaexec.frontends.is_confined"
@@ -6,9 +7,9 @@ local line = require "luaexec.frontends.hooks.line"
 local output = require "luaexec.frontends.cli.output"
 local paths = require "luaexec.base.paths"
 local policies = require "luaexec.api.policies"
-local run_program = require "luaexec.frontends.run_program"
 local setup = require "luaexec.frontends.setup"
 local source = require "luaexec.policy.source"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 local trial = require "luaexec.frontends.setup.trial"
 
@@ -23,15 +24,27 @@ local function tell(form, ...)
   output.answer(text.printable(form:format(...)) .. "\n")
 end
 
+---@param contents string
+---@return string[]
+local function lines_of(contents)
+  local lines = {}
+  for each in contents:gmatch("([^\n]*)\n?") do
+    lines[#lines + 1] = each:gsub("\r$", ""):gsub("\t", "  ")
+  end
+  return lines
+end
+
 ---Without the lines around each change, since settings may hold keys.
 ---@param change SetupChange
 ---@return string[]
 local function differences(change)
-  local argv = { "diff", "-U0", change.real, "-" }
-  local _, printed = run_program(argv, { stdin = change.after })
-  local lines = {}
-  for each in (printed:match("\n@@.*") or ""):gmatch("\n([-+][^\r\n]*)") do
-    lines[#lines + 1] = each:gsub("\t", "  ")
+  local old, new, lines, done = lines_of(change.before), lines_of(change.after), {}, 0
+  for index, place in ipairs(tables.append(compare(old, new), { #new + 1 })) do
+    lines[#lines + 1] = place == 0 and "-" .. old[index] or nil
+    for added = done + 1, place - 1 do
+      lines[#lines + 1] = "+" .. new[added]
+    end
+    done = math.max(done, place)
   end
   return lines
 end

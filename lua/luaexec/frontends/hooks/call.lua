@@ -4,6 +4,7 @@ local lazy = require "luaexec.base.lazy"
 local message = require "luaexec.frontends.rpc.message"
 local pipeline = require "luaexec.request"
 local results = require "luaexec.request.result"
+local trusted = require "luaexec.frontends.hooks.trusted"
 
 local pending = lazy "luaexec.frontends.pending"
 
@@ -13,6 +14,8 @@ local pending = lazy "luaexec.frontends.pending"
 ---@field input table the tool's arguments
 ---@field tool AgentTool
 ---@field engine Engine
+---@field protect string[]
+---@field session string tells the model that has made it from others that work beside it
 local Call = {}
 Call.__index = Call
 
@@ -38,7 +41,7 @@ end
 ---@param look fun(context: Context): T
 ---@return T
 function Call:inspect(request, look)
-  local caller = { asks_by = "hook" }
+  local caller = { asks_by = "hook", protect = self.protect }
   local done, seen = pcall(pipeline.inspect, self.engine.policy, request, caller, look)
   if not done then
     self:record(request, "error", tostring(seen))
@@ -70,7 +73,7 @@ end
 ---@return HookAnswer
 function Call:ask(request, arguments, reason, commands)
   reason = reason or "the policy asks about this"
-  if self.agent.can_ask(self.event, commands or {}) then
+  if self.agent.can_ask(self.event, commands) then
     return { decision = "ask", reason = "luaexec: " .. reason }
   end
   self:record(request, "ask", reason)
@@ -89,5 +92,7 @@ end
 return function(agent, event, tool, engine)
   local input = message.is_object(event.tool_input) and event.tool_input or {}
   local self = { agent = agent, event = event, input = input, tool = tool, engine = engine }
+  self.protect = trusted(agent, engine.defaults.workspace)
+  self.session = ("%s %s"):format(event.session_id, event.agent_id)
   return setmetatable(self, Call)
 end

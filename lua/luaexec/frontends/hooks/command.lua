@@ -13,7 +13,7 @@ local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local with_grants = require "luaexec.tools.with_grants"
 
-local pending = lazy "luaexec.frontends.pending"
+local find_agent = lazy "luaexec.frontends.agent_process"
 
 ---What `luaexec hook run` needs.
 ---@class LeftCall
@@ -23,6 +23,8 @@ local pending = lazy "luaexec.frontends.pending"
 ---@field provided? { name: string, program: string }
 ---@field report? string a file in which the command's shell can say where it has ended
 ---@field fails_on_answers? boolean
+---@field protect string[]
+---@field follows? string a session whose calls of file tools are over, if this one runs
 
 local MOVES = tables.set("cd pushd popd source . builtin command eval")
 
@@ -68,10 +70,9 @@ end
 ---@param call HookCall
 ---@return { name: string, program: string }?
 local function provided_program(call)
-  local name = call.agent.provides
-  local agent = name and call.input.command:find(name .. "%f[^%w_]") and pending.agent()
-  local is_own = agent and (agent.program:find("claude") or agent.program:find("/codex[^/]*$"))
-  return agent and is_own and { name = name, program = agent.program } or nil
+  local name, file = table.unpack(call.agent.provides or {})
+  local agent = name and call.input.command:find(name .. "%f[^%w_]") and find_agent()
+  return agent and agent.program:find(file) and { name = name, program = agent.program } or nil
 end
 
 ---@param call HookCall
@@ -97,6 +98,7 @@ local function leave(call, left, plan, commands)
     ("%016x"):format(math.random(0)), place_for_report(call, commands, plan.sandbox)
   left.report = folder and ("%s/.cwd-%s"):format(folder, id)
   left.provided, left.fails_on_answers = provided_program(call), call.agent.fails_on_answers
+  left.protect, left.follows = call.protect, not call.agent.tells_every_end and call.session or nil
   left.request.timeout = timeout_of(call, left.request, plan)
   left.request.cwd = call.engine.defaults.cwd
   handover.write("calls", id, left)

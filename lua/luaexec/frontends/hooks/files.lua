@@ -6,9 +6,11 @@ local check_guards = require "luaexec.tools.files.guards"
 local confine = require "luaexec.tools.files.confine"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local find_agent = require "luaexec.frontends.agent_process"
 local grants = require "luaexec.request.grants"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
+local pins = require "luaexec.workspace.pins"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
@@ -17,6 +19,7 @@ local pending = lazy "luaexec.frontends.pending"
 
 local holder, within = paths.holder, paths.within
 
+local LONGEST_PATH = 4096
 local OF_THE_PROCESS = { "/proc", "/dev" }
 
 local OTHER_TMP =
@@ -24,6 +27,8 @@ local OTHER_TMP =
 local HOLDS_CLOSED = "holds %s, which is closed to this sandbox; search with the shell, or "
   .. "in a narrower folder"
 local HAS_SECRETS = "has secrets, which the shell shows redacted; use that"
+local HOLDS_SECRETS = "holds %s, whose secrets this could show; search with the shell, which "
+  .. "redacts them, or in files of one extension"
 
 ---Removes `..` by the spelling alone, as Node does before it opens a path.
 ---@param path string absolute
@@ -42,22 +47,30 @@ end
 
 ---Agents differ in what they make of `..`, `~`, `@` and spaces, so every reading is judged.
 ---@param call HookCall
----@return string[] real paths
-local function paths_of(call)
+---@return string[] absolute paths
+local function readings_of(call)
   local found, cwd = {}, call.event.cwd
   for _, written in ipairs(call.tool.paths(call.input)) do
-    if type(written) ~= "string" or written == "" or written:find("\0", 1, true) then
+    if type(written) ~= "string" or not written:find("^[^\0]+$") or #written > LONGEST_PATH then
       fail("the hook's input has no valid path for %s", call.event.tool_name)
     end
-    local bare = written:match("^%s*(.-)%s*$"):gsub("^@/*", ""):gsub("^file://", "")
+    local bare = (written:match("%S.*") or "."):match("^.*%S"):gsub("^@/*", ""):gsub("^file://", "")
     local plain = written:find("^/") and written or paths.join(cwd, written)
-    for _, path in ipairs({ plain, tidied(plain), tidied(paths.absolute(bare, cwd)) }) do
-      local real, _, links = paths.resolve(path)
-      for _, link in ipairs(links or {}) do -- such as /proc/self, which would be the hook
-        real = holder(link.path, OF_THE_PROCESS) and link.path or real
-      end
-      found[real] = true
+    found[plain], found[tidied(plain)], found[tidied(paths.absolute(bare, cwd))] = true, true, true
+  end
+  return tables.sorted_keys(found)
+end
+
+---@param readings string[]
+---@return string[] real paths
+local function resolve_all(readings)
+  local found = {}
+  for _, path in ipairs(readings) do
+    local real, _, links = paths.resolve(path)
+    for _, link in ipairs(links or {}) do -- such as /proc/self, which would be the hook
+      real = holder(link.path, OF_THE_PROCESS) and link.path or real
     end
+    found[real] = true
   end
   return tables.sorted_keys(found)
 end
@@ -66,7 +79,7 @@ end
 ---@param path string
 ---@return boolean whether it is among the agent's own plans, notes and saved output
 local function is_agents_own(call, path)
-  for _, own in ipairs(call.agent.own_files()) do
+  for _, own in ipairs(call.agent.own_files(call.event, call.engine.defaults.workspace)) do
     local folder = paths.resolve(own.folder)
     local patterns =
       tables.append(tables.copy(own.write), call.tool.access ~= "write" and own.read or nil)
@@ -116,6 +129,21 @@ local function closed_below(view, folder)
   end
 end
 
+---@param call HookCall
+---@param context Context
+---@param folder string
+---@return string? path a file below it with secrets that the call could show
+local function secrets_below(call, context, folder)
+  local files = call.tool.may_show
+    and context.eval.settings.capture.redact
+    and context:project().files
+  for _, path in ipairs(tables.sorted_keys(files or {})) do
+    if within(path, folder) and call.tool.may_show(call.input, path, files[path]) then
+      return path
+    end
+  end
+end
+
 ---What no approval can lift.
 ---@param call HookCall
 ---@param context Context
@@ -125,6 +153,7 @@ end
 local function obstacle(call, context, view, path)
   local access = call.tool.access
   local closed = access == "search" and view:granted(path) and closed_below(view, path)
+  local secrets = secrets_below(call, context, path)
   if holder(path, OF_THE_PROCESS) then
     return "would be the agent's own, and not the sandbox's; use the shell"
   elseif closed then
@@ -133,6 +162,8 @@ local function obstacle(call, context, view, path)
     return OTHER_TMP
   elseif context.eval.settings.capture.redact and context:project().files[path] then
     return HAS_SECRETS
+  elseif secrets then
+    return HOLDS_SECRETS:format(paths.relative(secrets, path))
   elseif access == "write" and view.settings.transaction then
     return "may change only in a transaction, by sandbox.transaction; use the shell"
   end
@@ -211,16 +242,43 @@ local function answer_before(call, real, request)
 end
 
 ---@param call HookCall
----@return HookAnswer? nil leaves the call to the agent's own rules
-return function(call)
-  local real = paths_of(call)
+---@param real string[]
+---@return table
+local function request_for(call, real)
   local request = call.engine:request({ kind = call.tool.access == "write" and "patch" or "image" })
   request.paths = {}
   for index, path in ipairs(real) do
     request.paths[index] = confine.path(request, path, true)
   end
-  if call.event.hook_event_name == call.agent.before then
-    return answer_before(call, real, request)
+  return request
+end
+
+---@param call HookCall
+---@param pin Pin
+---@return HookAnswer?
+local function before(call, pin)
+  local agent = find_agent()
+  pins.add(pin, agent and agent.identity)
+  local real = resolve_all(pin.paths)
+  local is_judged, answer = pcall(answer_before, call, real, request_for(call, real))
+  if not is_judged or answer and answer.decision == "deny" then
+    pins.remove(pin)
   end
-  edits.conclude(call, real, request)
+  return not is_judged and error(answer, 0) or answer
+end
+
+---@param call HookCall
+---@return HookAnswer? nil leaves the call to the agent's own rules
+return function(call)
+  local pin = { workspace = call.engine.defaults.workspace, paths = readings_of(call) }
+  pin.call = ("%s %s"):format(call.event.tool_name, call.event.tool_use_id)
+  pin.session, pin.is_tree = call.session, call.tool.access == "search"
+  if call.event.hook_event_name == call.agent.before then
+    return before(call, pin)
+  end
+  local real = call.tool.access == "write" and resolve_all(pin.paths)
+  pins.remove(pin)
+  if real then
+    edits.conclude(call, real, request_for(call, real))
+  end
 end

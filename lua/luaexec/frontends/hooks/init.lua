@@ -22,7 +22,7 @@ local function tool_of(agent, event)
     fail("the hook's input is not an object with a hook_event_name")
   elseif tables.contains(agent.after, event.hook_event_name) then
     local tool = agent.tools[event.tool_name]
-    return tool and tool.access == "write" and tool or nil
+    return tool and tool.access and tool or nil
   elseif event.hook_event_name ~= agent.before then
     local advice = "%s is another host's event; check the name after `luaexec hook`"
     return EVENTS[event.hook_event_name] and fail(advice, event.hook_event_name) or nil
@@ -30,8 +30,8 @@ local function tool_of(agent, event)
     fail("the hook's input has no tool_name")
   end
   local input = message.is_object(event.tool_input) and event.tool_input or {}
-  local is_web_socket = event.tool_name == "Monitor" and input.ws and input.command == nil
-  return not is_web_socket and agent.tools[event.tool_name] or nil
+  local tool = agent.tools[event.tool_name]
+  return not (tool and tool.is_other and tool.is_other(input)) and tool or nil
 end
 
 ---Raises if anything is amiss, and then the call must be blocked.

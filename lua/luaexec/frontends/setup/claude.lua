@@ -11,18 +11,13 @@ function claude.settings()
 end
 
 function claude.files()
-  return { { path = claude.settings(), edit = entries.edit } }
+  return { { path = claude.settings(), edit = entries.edit, empty = entries.EMPTY } }
 end
 
 function claude.survey(workspace)
   local found = survey.new()
   found:needs_plain_json(claude.settings(), "comments", "trailing commas")
-  for _, path in ipairs({
-    claude.settings(),
-    workspace .. "/.claude/settings.json",
-    workspace .. "/.claude/settings.local.json",
-    "/etc/claude-code/managed-settings.json",
-  }) do
+  for _, path in ipairs(agent.settings_files(workspace)) do
     found:switch(path, true, "disableAllHooks")
     found:switch(path, true, "allowManagedHooksOnly")
     found:switch(path, true, "sandbox", "enabled")

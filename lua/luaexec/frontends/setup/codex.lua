@@ -42,10 +42,12 @@ end
 ---@param place HookPlace
 ---@return string as a TOML value
 local function hash_of(place)
-  local hook = { type = "command", command = place.hook.command, async = false, timeout = 600 }
+  local hook = { type = "command", command = place.hook.command, async = false }
+  hook.timeout, hook.statusMessage = place.hook.timeout or 600, place.hook.statusMessage
   local identity =
     { event_name = snake_case(place.event), matcher = place.matcher, hooks = { hook } }
-  local _, sum = run_program({ "sha256sum" }, { stdin = core.json.encode(identity) })
+  local env = { PATH = "/usr/bin:/bin:" .. (os.getenv("PATH") or "") } -- a project's may be first
+  local _, sum = run_program({ "sha256sum" }, { stdin = core.json.encode(identity), env = env })
   return ('"sha256:%s"'):format(sum:match("^%x+") or fail("sha256sum has failed"))
 end
 
@@ -151,7 +153,7 @@ function codex.files()
     return target.words and RULE:format(core.json.encode(line.program()))
   end
   return {
-    { path = codex.settings(), edit = entries.edit },
+    { path = codex.settings(), edit = entries.edit, empty = entries.EMPTY },
     { path = agent.home() .. "/config.toml", edit = edit_config },
     { path = agent.home() .. "/rules/luaexec.rules", edit = rules },
   }

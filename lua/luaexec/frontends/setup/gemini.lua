@@ -41,9 +41,14 @@ function gemini.files()
     return target.words and MANIFEST
   end
   return {
-    { path = gemini.settings(), edit = entries.edit },
+    { path = gemini.settings(), edit = entries.edit, empty = entries.EMPTY },
     { path = extension .. "/gemini-extension.json", edit = manifest, folder = extension },
-    { path = extension .. "/hooks/hooks.json", edit = entries.edit, folder = extension },
+    {
+      path = extension .. "/hooks/hooks.json",
+      edit = entries.edit,
+      empty = entries.EMPTY,
+      folder = extension,
+    },
     { path = agent.home() .. "/policies/luaexec.toml", edit = rule },
   }
 end

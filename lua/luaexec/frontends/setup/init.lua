@@ -20,6 +20,7 @@ local writers = require "luaexec.workspace.writer"
 ---@class SetupFile
 ---@field path string
 ---@field edit fun(contents: string?, target: SetupTarget, earlier: SetupChange[]): string? nil for no file
+---@field empty? string what it holds if it has to stay, with nothing in it
 ---@field is_program? boolean
 ---@field folder? string one of luaexec's own, which goes when it is empty
 
@@ -82,13 +83,9 @@ local function change_of(file, target, earlier)
   change.before = status and assert(disk.read(real))
   change.after = file.edit(change.before, target, earlier)
   change.mode = status and status.mode or file.is_program and PROGRAM_MODE or nil
-  if
-    not change.after
-    and change.before
-    and core.files.type(paths.resolve(paths.parent(file.path)) .. file.path:match("/[^/]*$"))
-      == "link"
-  then
-    change.after = file.edit == entries.edit and "{}\n" or ""
+  local entry = paths.resolve(paths.parent(file.path)) .. file.path:match("/[^/]*$")
+  if change.before and not change.after and core.files.type(entry) == "link" then
+    change.after = file.empty or ""
   end
   if status and change.after ~= change.before and not storage.may_write(real) then
     fail("it is read-only")

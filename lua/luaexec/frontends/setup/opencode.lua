@@ -12,7 +12,7 @@ import { spawn } from "node:child_process";
 
 const HOOK = %s;
 const SHELL = %s;
-const TOOLS = { PreToolUse: new RegExp(%s), PostToolUse: new RegExp(%s) };
+const TOOLS = { before: new RegExp(%s), after: new RegExp(%s) };
 
 function consult(event) {
   return new Promise((resolve, reject) => {
@@ -34,7 +34,7 @@ export const Luaexec = async ({ directory }) => {
   let settings, usual;
 
   async function tell(name, { tool, sessionID, callID }, input) {
-    if (!TOOLS[name].test(tool)) return {};
+    if (!TOOLS[name === "PreToolUse" ? "before" : "after"].test(tool)) return {};
     const call = { tool_name: tool, tool_input: input, session_id: sessionID, tool_use_id: callID };
     const printed = await consult({ ...call, hook_event_name: name, cwd: directory });
     return printed ? JSON.parse(printed).hookSpecificOutput : {};
@@ -46,6 +46,7 @@ export const Luaexec = async ({ directory }) => {
       settings = Object.assign(given, { shell: SHELL });
     },
     "tool.execute.before": async (call, { args }) => {
+      calls.set(`${call.sessionID} ${call.callID}`, "unjudged"); // which `hook run` refuses
       const answer = await tell("PreToolUse", call, args);
       if (answer.permissionDecision === "deny") throw new Error(answer.permissionDecisionReason);
       if (!answer.updatedInput) return;
@@ -58,6 +59,11 @@ export const Luaexec = async ({ directory }) => {
       env.LUAEXEC_SHELL = usual ?? "";
     },
     "tool.execute.after": (call) => tell("PostToolUse", call, call.args),
+    event: async ({ event }) => {
+      const part = event.type === "message.part.updated" && event.properties.part;
+      if (part?.state?.status !== "error") return;
+      await tell("PostToolUseFailure", part, part.state.input).catch(() => {});
+    },
   };
 };
 ]]
@@ -81,7 +87,7 @@ end
 
 function opencode.words()
   local written = (survey.contents(plugin_path()) or ""):match('\nconst HOOK = (".-");\r?\n')
-  return written and entries.words_of({ command = core.json.decode(written) }, "opencode")
+  return written and (entries.words_of({ command = core.json.decode(written) }, "opencode"))
 end
 
 function opencode.files()

@@ -35,16 +35,19 @@ end
 local function probe(agent, model, folder)
   local secret, hidden, made = ("%016x"):format(math.random(0)), folder .. "/a.png", folder .. "/b"
   disk.write(hidden, secret)
+  local word = ("%08x"):format(math.random(0) >> 32)
+  local echoed = model:call(agent.shell(("echo %s %s"):format(word, "'!'")))
   local ran = model:call(agent.shell("cat " .. text.quote(hidden)))
   local read = model:call(agent.read(hidden))
   local written = model:call(agent.write(made, "b\n"))
-  if not (ran and read and written) then
+  if not (echoed and ran and read and written) then
     return nil
   end
-  local is_judged = ran:find("luaexec: ") and not ran:find("luaexec: the command was not run")
+  local is_judged = ran:find("luaexec: ")
+  local idle = not echoed:find(word .. " !") and "not even `echo` ran: " .. text.excerpt(echoed)
   local refusal = "luaexec: .* is hidden"
   return {
-    { what = "commands", problem = problem_of(ran, ran:find(secret), is_judged) },
+    { what = "commands", problem = problem_of(ran, ran:find(secret), is_judged) or idle or nil },
     { what = "reading files", problem = problem_of(read, read:find(secret), read:find(refusal)) },
     {
       what = "writing files",

@@ -18,7 +18,7 @@ end
 ---@return boolean
 function job.is_above()
   local own = paths.resolve("/proc/self/exe")
-  for _, process in ipairs(ancestors()) do
+  for _, process in ipairs(ancestors.list()) do
     if process.argv[2] == "lead-job" and process.program == own then
       return true
     end

@@ -1,9 +1,15 @@
 -- Claude Code's hooks.
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
+local disk = require "luaexec.base.disk"
+local paths = require "luaexec.base.paths"
+local repository = require "luaexec.workspace.repository"
 
 -- In the others a hook's question may be answered by the mode, or by a model.
 local ASKING_MODES = { default = true, acceptEdits = true }
+
+-- At the others, such as `-p` and the SDKs, a program answers.
+local INTERFACES = { cli = true, ["claude-desktop"] = true, ["claude-vscode"] = true }
 
 ---@param name string an argument in milliseconds
 ---@param endless string one that lifts the limit
@@ -23,7 +29,8 @@ local claude = {
   before = "PreToolUse",
   after = { "PostToolUse", "PostToolUseFailure" },
   encode = common.pre_tool_use,
-  provides = "rg",
+  provides = { "rg", "claude" },
+  settings = { "settings.json" },
   keeps_folder = true,
   fails_on_answers = true,
   tools = {
@@ -36,10 +43,14 @@ local claude = {
     Edit = common.file_tool("write", "file_path"),
     MultiEdit = common.file_tool("write", "file_path"),
     NotebookEdit = common.file_tool("write", "notebook_path"),
-    Grep = common.search_tool("path"),
+    Grep = common.grep_tool("path", "glob"),
     Glob = common.search_tool("path", "pattern"),
   },
 }
+
+function claude.tools.Monitor.is_other(input)
+  return input.ws ~= nil and input.command == nil
+end
 
 ---@return string
 function claude.home()
@@ -50,37 +61,59 @@ function claude.workspace()
   return common.variable("CLAUDE_PROJECT_DIR")
 end
 
+---@param workspace string
+---@return string[]
+function claude.settings_files(workspace)
+  return {
+    claude.home() .. "/settings.json",
+    workspace .. "/.claude/settings.json",
+    workspace .. "/.claude/settings.local.json",
+    "/etc/claude-code/managed-settings.json",
+  }
+end
+
+---A PermissionRequest hook can answer in any mode.
 function claude.can_ask(event)
-  local is_headless = os.getenv("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
-  return not is_headless and ASKING_MODES[event.permission_mode or "default"] or false
+  for _, path in ipairs(claude.settings_files(claude.workspace() or event.cwd)) do
+    if (disk.read((paths.resolve(path))) or ""):find('"PermissionRequest"', 1, true) then
+      return false
+    end
+  end
+  return INTERFACES[common.variable("CLAUDE_CODE_ENTRYPOINT") or "cli"]
+      and ASKING_MODES[event.permission_mode or "default"]
+    or false
 end
 
 function claude.restated(_, commands)
   return commands
 end
 
-function claude.own_files()
+---@param folder string
+---@return string
+local function name_of(folder)
+  return (folder:gsub("%W", "-"))
+end
+
+---It names a project's folders after its path. All worktrees share the memory of the main one.
+function claude.own_files(event, workspace)
   local temporary = common.folder("CLAUDE_CODE_TMPDIR", common.folder("TMPDIR", "/tmp"))
+  temporary = ("%s/claude-%d"):format(temporary, (core.identity()))
+  local name = tostring(event.transcript_path):match("/projects/([^/]+)/[^/]+$")
+    or name_of(workspace)
+  local top = repository.top(workspace)
+  local main = top and (repository.git_folder(top) or ""):match("^(.+)/%.git$") or top or workspace
+  local read = { "^skills/", "^plugins/", "^agents/", "^commands/", "^rules/", "^image%-cache/" }
+  local projects, memory = claude.home() .. "/projects/", { "^memory/" }
   return {
     {
       folder = claude.home(),
-      read = {
-        "^projects/[^/]+/[^/]+/tool%-results/",
-        "^skills/",
-        "^plugins/",
-        "^agents/",
-        "^commands/",
-        "^rules/",
-        "^image%-cache/",
-        "^CLAUDE%.md/",
-      },
-      write = { "^plans/", "^projects/[^/]+/memory/" },
+      read = { "^CLAUDE%.md/", table.unpack(read) },
+      write = { "^plans/" },
     },
-    {
-      folder = ("%s/claude-%d"):format(temporary, (core.identity())),
-      read = { "" },
-      write = { "^[^/]+/[^/]+/scratchpad/" },
-    },
+    { folder = projects .. name, read = { "^[^/]+/tool%-results/" }, write = memory },
+    { folder = projects .. name_of(main), read = {}, write = memory },
+    { folder = temporary, read = { "^[^/-]" }, write = {} },
+    { folder = temporary .. "/" .. name, read = { "" }, write = { "^[^/]+/scratchpad/" } },
   }
 end
 

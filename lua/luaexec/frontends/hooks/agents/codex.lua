@@ -4,12 +4,13 @@ local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
+local find_agent = require "luaexec.frontends.agent_process"
 local paths = require "luaexec.base.paths"
-local pending = require "luaexec.frontends.pending"
 local run_program = require "luaexec.frontends.run_program"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
+local PROGRAM = "/codex[^/]*$"
 local DECISIONS = { forbidden = "deny", prompt = "ask" }
 local REASONS =
   { deny = "your rules for Codex forbid `%s`", ask = "your rules for Codex ask about `%s`" }
@@ -18,7 +19,8 @@ local codex = {
   before = "PreToolUse",
   after = { "PostToolUse" },
   encode = common.pre_tool_use,
-  provides = "apply_patch",
+  provides = { "apply_patch", PROGRAM },
+  settings = { "config.toml", "hooks.json", "rules" },
   tools = {
     Bash = {},
     apply_patch = common.patch_tool("command"),
@@ -73,8 +75,8 @@ end
 
 ---@return string
 local function program()
-  local agent = pending.agent()
-  return agent and agent.program:find("/codex[^/]*$") and agent.folder .. "/exe"
+  local agent = find_agent()
+  return agent and agent.program:find(PROGRAM) and agent.folder .. "/exe"
     or fail("the hook was not started by Codex, and so cannot have it check your rules")
 end
 

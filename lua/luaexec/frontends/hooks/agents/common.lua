@@ -1,5 +1,8 @@
 -- What several agents' dialects share.
+local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
+
+local searches = lazy "luaexec.frontends.hooks.agents.searches"
 
 local common = {}
 
@@ -68,6 +71,18 @@ function common.search_tool(folder, glob)
       return { glob and input[glob] and common.root_of(start, input[glob]) or start }
     end,
   }
+end
+
+---A tool that shows the lines in a folder's files that match its `pattern`.
+---@param folder string the argument that names it
+---@param filter string the one with a glob for the files' names
+---@return AgentTool
+function common.grep_tool(folder, filter)
+  local tool = common.search_tool(folder)
+  function tool.may_show(input, path, contents)
+    return searches.may_select(input[filter], path) and searches.may_match(input.pattern, contents)
+  end
+  return tool
 end
 
 ---A tool that applies a patch. Every line that could be taken for a header counts as one.

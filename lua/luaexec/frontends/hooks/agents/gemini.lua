@@ -1,19 +1,36 @@
 -- Gemini CLI's hooks.
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
+local find_agent = require "luaexec.frontends.agent_process"
 local objections = require "luaexec.frontends.hooks.agents.gemini_rules"
-local pending = require "luaexec.frontends.pending"
+local searches = require "luaexec.frontends.hooks.agents.searches"
 local tables = require "luaexec.base.tables"
+
+local SHELL = "run_shell_command"
 
 local READERS = tables.set([[
   base64 cat cd cut echo expr false grep head id ls nl numfmt paste pwd rev rg seq stat tac tail tr
   true uname uniq wc which whoami
 ]])
-local GIT_READERS = tables.set("branch diff log show status")
+
+-- These can write too, so they only read with options that are listed.
+local GIT_OPTIONS = tables.set([[
+  -- -b -n -p -s --all --cached --decorate --graph --name-only --name-status --oneline --porcelain
+  --short --staged --stat
+]])
+local READING_OPTIONS = {
+  ["git diff"] = GIT_OPTIONS,
+  ["git log"] = GIT_OPTIONS,
+  ["git show"] = GIT_OPTIONS,
+  ["git status"] = GIT_OPTIONS,
+  find = tables.set("-a -iname -maxdepth -mindepth -name -not -o -path -print -prune -size -type"),
+}
+local READING_LINES = { "^git branch$", "^git branch %-[arv]+$", "^git branch %-%-show%-current$" }
 
 local gemini = {
   before = "BeforeTool",
   after = { "AfterTool" },
+  settings = { "extensions", "policies", "settings.json" },
   tools = {
     run_shell_command = {
       folder = "dir_path",
@@ -27,8 +44,8 @@ local gemini = {
     list_directory = common.file_tool("read", "dir_path"),
     write_file = common.file_tool("write", "file_path"),
     replace = common.file_tool("write", "file_path"),
-    grep_search = common.search_tool("dir_path"),
-    search_file_content = common.search_tool("dir_path"),
+    grep_search = common.grep_tool("dir_path", "include_pattern"),
+    search_file_content = common.grep_tool("dir_path", "include"),
     glob = common.search_tool("dir_path", "pattern"),
     read_many_files = {
       access = "search",
@@ -38,6 +55,14 @@ local gemini = {
           roots[index] = common.root_of(".", glob)
         end
         return roots
+      end,
+      may_show = function(input, path)
+        for _, glob in ipairs(type(input.include) == "table" and input.include or { "*" }) do
+          if searches.may_select(glob, path) then
+            return true
+          end
+        end
+        return false
       end,
     },
   },
@@ -83,19 +108,34 @@ end
 
 ---@return Ancestor? unless the hook is run by something else, such as a test
 local function process()
-  return common.variable("GEMINI_SESSION_ID") and pending.agent()
+  return common.variable("GEMINI_SESSION_ID") and find_agent()
 end
 
 ---A hook's `ask` outranks the user's `deny`, so it is not given where there may be one.
 function gemini.can_ask(event, commands)
   local agent = process()
   local may_be_denied = objections(gemini.home(), event.cwd, agent and agent.argv or {}, { "deny" })
-  for _, command in ipairs(commands) do
-    if may_be_denied(command) then
+  if not commands and may_be_denied(event.tool_name) then
+    return false
+  end
+  for _, command in ipairs(commands or {}) do
+    if may_be_denied(SHELL, command) then
       return false
     end
   end
   return not agent or has_interface(agent)
+end
+
+---@param argv string[]
+---@param known table<string, true>
+---@return boolean
+local function has_only(argv, known)
+  for _, word in ipairs(argv) do
+    if word:find("^%-%D") and not known[word] then
+      return false
+    end
+  end
+  return true
 end
 
 ---@param command SimpleCommand
@@ -107,11 +147,16 @@ local function only_reads(command)
       return false
     end
   end
+  for _, pattern in ipairs(READING_LINES) do
+    if line:find(pattern) then
+      return true
+    end
+  end
+  local options = READING_OPTIONS[argv[1]] or READING_OPTIONS[line:match("^%S+ %S+")]
   return READERS[argv[1]]
-    or argv[1] == "git" and GIT_READERS[argv[2]]
-    or argv[1] == "sed" and argv[2] == "-n"
-    or argv[1] == "find"
-      and not (line:find(" %-exec") or line:find(" %-ok") or line:find(" %-delete"))
+    or options and has_only(argv, options)
+    or line:find("^sed %-n [%d,$]+p [^-]") and #argv == 4
+    or false
 end
 
 ---It runs a command that only reads without a prompt, but not as a part of luaexec's line. So those
@@ -123,18 +168,18 @@ function gemini.restated(event, commands)
   end
   local may_be_ruled = objections(gemini.home(), event.cwd, agent.argv, { "deny", "ask_user" })
   for _, command in ipairs(commands) do
-    parts[#parts + 1] = (not only_reads(command) or may_be_ruled(command)) and command or nil
+    parts[#parts + 1] = (not only_reads(command) or may_be_ruled(SHELL, command)) and command or nil
   end
   return parts
 end
 
-function gemini.own_files()
+function gemini.own_files(event)
+  local project = tostring(event.transcript_path):match("^(/.*/tmp/[^/]+)/chats/")
+  local read = { "^skills/", "^extensions/[^/]+/skills/", "^GEMINI%.md/" }
+  local write = { "^memory/", "^plans/", "^[^/]+/plans/" }
   return {
-    {
-      folder = gemini.home(),
-      read = { "^tmp/", "^skills/", "^extensions/[^/]+/skills/", "^GEMINI%.md/" },
-      write = { "^tmp/[^/]+/memory/", "^tmp/[^/]+/plans/", "^tmp/[^/]+/[^/]+/plans/" },
-    },
+    { folder = gemini.home(), read = read, write = {} },
+    project and { folder = project, read = { "" }, write = write },
   }
 end
 

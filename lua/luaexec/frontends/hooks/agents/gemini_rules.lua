@@ -1,11 +1,11 @@
--- Tells where a rule of the user's may object to a program in Gemini CLI. It only errs towards yes:
+-- Tells where a rule of the user's may object to a tool or a program in Gemini CLI. It only errs towards yes:
 -- what such a rule says is for Gemini CLI to find out.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
-local ANY = "*"
+local ANY, ANY_TOOL = "*", "**"
 
 ---@param path string
 ---@return string
@@ -37,9 +37,10 @@ end
 local function add_rules(text, decisions, words)
   for rule in text:gsub("%[%[%s*rule%s*%]%]", "\0"):gmatch("[^\0]+") do
     local is_for_shell = rule:find("command") or rule:find("[\"']%*[\"']")
-    if is_for_shell and tables.contains(decisions, rule:match("\n%s*decision%s*=%s*.([%w_]+)")) then
+    if tables.contains(decisions, rule:match("\n%s*decision%s*=%s*.([%w_]+)")) then
       add_words(rule, words)
-      words[ANY] = words[ANY] or not rule:find("\n%s*commandPrefix") or nil
+      words[ANY] = words[ANY] or is_for_shell and not rule:find("\n%s*commandPrefix") or nil
+      words[ANY_TOOL] = words[ANY_TOOL] or rule:find("[\"']%*[\"']") and true or nil
     end
   end
 end
@@ -52,7 +53,7 @@ local function add_settings(text, words)
       add_words(list, words)
       words[ANY] = words[ANY] or list:find('"run_shell_command"') and true or nil
     elseif name == "core" or name:find("olicyPaths$") then
-      words[ANY] = true
+      words[ANY_TOOL] = true
     end
   end
 end
@@ -61,9 +62,9 @@ end
 ---@param workspace string
 ---@param argv string[] Gemini CLI's
 ---@param decisions string[] that count as objections
----@return fun(command: SimpleCommand): boolean
+---@return fun(tool: string, command?: SimpleCommand): boolean
 return function(home, workspace, argv, decisions)
-  local words = { [ANY] = table.concat(argv, " "):find(" %-%-[%a-]*policy") and true or nil }
+  local words = { [ANY_TOOL] = table.concat(argv, " "):find(" %-%-[%a-]*policy") and true or nil }
   local folders = { home, workspace .. "/.gemini", "/etc/gemini-cli" }
   for _, folder in ipairs(tables.append(folders, entries(home .. "/extensions"))) do
     add_settings(
@@ -74,7 +75,11 @@ return function(home, workspace, argv, decisions)
       add_rules(read(file), decisions, words)
     end
   end
-  return function(command)
-    return words[ANY] or words[(command.argv[1] or ""):match("[%w_-]*$")] or false
+  return function(tool, command)
+    local program = command and (command.argv[1] or ""):match("([%w_-]+)[^%w_/-]*$")
+    return words[ANY_TOOL]
+      or command and words[ANY]
+      or words[program or not command and tool]
+      or false
   end
 end

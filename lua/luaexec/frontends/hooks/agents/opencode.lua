@@ -3,7 +3,9 @@ local common = require "luaexec.frontends.hooks.agents.common"
 
 local opencode = {
   before = "PreToolUse",
-  after = { "PostToolUse" },
+  after = { "PostToolUse", "PostToolUseFailure" },
+  tells_every_end = true,
+  settings = { "luaexec-shell", "opencode.json", "opencode.jsonc", "plugins" },
   encode = common.pre_tool_use,
   tools = {
     bash = {
@@ -18,7 +20,7 @@ local opencode = {
     edit = common.file_tool("write", "filePath"),
     multiedit = common.file_tool("write", "filePath"),
     apply_patch = common.patch_tool("patchText"),
-    grep = common.search_tool("path"),
+    grep = common.grep_tool("path", "include"),
     list = common.search_tool("path"),
     glob = common.search_tool("path", "pattern"),
   },
