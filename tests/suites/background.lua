@@ -247,4 +247,12 @@ function suite:test_its_server_stays_published()
   lu.assertEquals(self:sh("curl -sS http://127.0.0.1:" .. port), "hello")
 end
 
+function suite:test_a_look_for_a_ports_owner_is_told_of_the_jobs()
+  local look = "fuser -k 8000/tcp 2>/dev/null; true"
+  lu.assertEquals(self:succeeds("agent", look), "")
+  self:succeeds("agent", self:leaving())
+  lu.assertStrMatches(self:luaexec({ "agent", look }).stderr, ".*fuser cannot see.*`sleep .*")
+  self:luaexec({ "stop" })
+end
+
 return suite

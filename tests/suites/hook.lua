@@ -426,7 +426,7 @@ function suite:test_no_program_answers_for_claudes_user()
 end
 
 function suite:test_a_hook_that_takes_too_long_blocks()
-  lu.skipIf(scene.scale(true, false), "it takes 20 s; tests/full runs it")
+  lu.skipIf(not scene.scale(false, true), "it takes 20 s; tests/full runs it")
   local script = 'mkfifo never; exec "$0" hook claude agent <>never'
   assert_blocks(self:spawn({ "sh", "-c", script, scene.program }).wait(), "could not be judged in")
 end

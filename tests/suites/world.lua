@@ -233,4 +233,12 @@ function suite:test_with_no_supervisor_only_the_loopback_is_shared()
   lu.assertTableContains(result.sandbox.degraded, "processes")
 end
 
+function suite:test_a_hint_says_when_the_names_are_used_up()
+  lu.skipIf(not scene.scale(false, true), "it looks up 16,384 names; tests/full runs it")
+  self:needs_namespaces()
+  local script = "import socket\nfor n in range(16385): socket.gethostbyname(f'{n}a.test')"
+  local outcome = self:luaexec({ "agent", "--", "python3", "-c", script })
+  lu.assertStrContains(outcome.stderr, "no new name resolves")
+end
+
 return suite

@@ -188,8 +188,9 @@ function Execution:result()
   end
   local line = requests.line(self.context.eval.request)
   local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)
+  local may_miss = may_point_home or line:find("lsof ", 1, true) or line:find("fuser ", 1, true)
   refusals.list(self.events, self.secrets, result.blocked)
-  if box and (not result.ok or result.stderr ~= "" or may_point_home or result.blocked[1]) then
+  if box and (not result.ok or result.stderr ~= "" or may_miss or result.blocked[1]) then
     for _, hint in ipairs(make_hints(self.context, box, self.plan, result)) do
       table.insert(result.hints, capture.redact(hint, self.secrets))
     end

@@ -1,6 +1,7 @@
 -- A few words on what the sandbox has had to do with a result.
 local causes = require "luaexec.request.hint_causes"
 local core = require "luaexec.core"
+local explain_world = require "luaexec.request.hint_world"
 local guess = require "luaexec.request.hint_guesses"
 local lazy = require "luaexec.base.lazy"
 local tables = require "luaexec.base.tables"
@@ -22,7 +23,7 @@ local FOREIGN_ABI = "the program probably uses a 32-bit ABI, which no sandbox of
 ---@return string[]
 return function(context, box, plan, result)
   local found = box.supervisor and explain_refusals(context, box, result) or {}
-  local hints = {}
+  local hints = explain_world(context, box, result)
   if context.tools_survey and not result.ok then
     tables.append(found, connections.explain_missed_logins(context))
   end

@@ -52,11 +52,16 @@ function Names:behind(address)
   return self.names[address]
 end
 
+---@return boolean
+function Names:is_full()
+  self:catch_up()
+  return self.count >= MOST_NAMES
+end
+
 ---@param name string
 ---@return string? bytes
 function Names:address_of(name)
-  self:catch_up()
-  if self.addresses[name] or self.count >= MOST_NAMES then
+  if self:is_full() or self.addresses[name] then
     return self.addresses[name]
   elseif self.shared then
     core.write(self.shared, name .. "\n")
