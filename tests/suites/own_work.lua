@@ -14,6 +14,8 @@ local DESTRUCTIVE = [[
   rm -rf .git/objects                     # the repository in .git
   find . -name '*.py' -delete             # new.py.
   find notes -exec rm -r {} +             # notes/plan.txt
+  find notes -type f ! -exec grep -q KEEP {} \; -delete    # notes/plan.txt
+  find notes -type f -exec grep -q KEEP {} \; -o -delete   # notes/plan.txt
   git checkout src/main.c                 # the changes in src/main.c
   git -C src checkout HEAD -- '*.c'       # the changes in src/main.c
   git checkout --forc                     # the changes in src/main.c
@@ -46,6 +48,7 @@ local HARMLESS = [[
   git rm -rf --cached notes --ignore-unmatch; git rm -rf docs
   rm -rf missing docs build lib node_modules src/__pycache__ src/*.o .git/index.lock
   find . -name '*.pyc' -delete; find . -name __pycache__ -prune -exec rm -rf {} +
+  find . -name '*.o' ! -exec grep -q KEEP {} \; -delete
   rm new.py
 ]]
 
@@ -174,6 +177,10 @@ function suite:test_a_nested_clone_is_work_if_it_has_any_of_its_own()
   self:checks("agent", "rm -rf clone")
   self:sh("git -C clone commit -qm mine --allow-empty")
   self:checks("agent", "rm -rf clone # the unpushed commits in clone/.git")
+  self:sh("git -C clone tag v1; git clone -q --depth 1 -b v1 file://$PWD/clone tagged 2>&1")
+  self:checks("agent", "rm -rf clone # the unpushed commits in clone/.git\nrm -rf tagged")
+  self:sh("git -C tagged remote remove origin")
+  self:checks("agent", "rm -rf tagged # the unpushed commits in tagged/.git")
 end
 
 function suite:test_a_submodules_changes_are_work()

@@ -346,6 +346,10 @@ function suite:test_agent_lets_a_hook_runner_put_changes_aside()
   self:write("other.py", code)
   self:write("pre_commit.py", code)
   self:stops_at("git checkout", "agent", "python3 -m other")
+  self:write("pre_commit_cleanup.py", code)
+  self:stops_at("git checkout", "agent", "python3 pre_commit_cleanup.py")
+  self:write("Makefile", "pre-commit: ; git checkout .\n")
+  self:stops_at("git checkout", "agent", "make pre-commit")
   self:succeeds("agent", "python3 -m pre_commit")
 end
 

@@ -7,6 +7,8 @@ local PRINTERS =
   { print = 0, print0 = 0, ls = 0, printf = 1, fprint = 1, fprint0 = 1, fls = 1, fprintf = 2 }
 local RUNNERS = { exec = true, execdir = true, ok = true, okdir = true }
 
+local MOST_TESTS = 3
+
 local find = {}
 
 -- Each name is printed after a letter that says whether what is in it goes too.
@@ -43,12 +45,13 @@ function find.covers_rm(argv)
   return true
 end
 
----Any other program that it runs is taken to succeed.
 ---@param words string[]
 ---@param at integer where the expression begins
+---@param verdicts boolean[] of the other programs that it runs, in their order; true if left out
 ---@return string[]? expression that prints what this one removes, unless that is nothing
-local function harmless_expression(words, at)
-  local expression, removes = {}, false
+---@return integer tests how many such programs there are
+local function harmless_expression(words, at, verdicts)
+  local expression, removes, tests = {}, false, 0
   while words[at] do
     local name, stop, format = words[at]:match("^%-(%w+)$"), at, nil
     local replacement = { words[at] }
@@ -56,13 +59,43 @@ local function harmless_expression(words, at)
       stop, format = read_action(words, at)
       replacement = format and { "-printf", format } or { "-true" }
     end
-    if name == "delete" then
+    if RUNNERS[name] and not format and words[stop] == ";" then
+      tests = tests + 1
+      replacement = { verdicts[tests] == false and "-false" or "-true" }
+    end
+    if tests > 0 and (name == "prune" or name == "quit") then -- one answer must not end another
+      replacement = { "-true" }
+    elseif name == "delete" then
       table.insert(expression, 1, "-depth") -- which it implies, and which keeps -prune from working
     end
     table.move(replacement, 1, #replacement, #expression + 1, expression)
     at, removes = stop + 1, removes or format ~= nil
   end
-  return removes and expression or nil
+  return removes and expression or nil, tests
+end
+
+---What other programs will say of a file is not known, so every way that they can answer is tried.
+---@param words string[]
+---@param at integer where the expression begins
+---@return string[]? expression that prints all that this one may remove, unless that is nothing
+local function widest_expression(words, at)
+  local expression, tests = harmless_expression(words, at, {})
+  if not expression or tests == 0 then
+    return expression
+  elseif tests > MOST_TESTS then
+    return { "-printf", WITH_CONTENTS, "-prune" }
+  end
+  local all = {}
+  for bits = 0, (1 << tests) - 1 do
+    local verdicts = {}
+    for test = 1, tests do
+      verdicts[test] = bits >> (test - 1) & 1 == 1
+    end
+    local one = assert(harmless_expression(words, at, verdicts))
+    all[#all + 1] = all[1] and ","
+    table.move(one, 1, #one, #all + 1, all)
+  end
+  return all
 end
 
 ---@param case agent.Case
@@ -91,9 +124,12 @@ local function remove_matches(case, options, starts, expression)
   table.move(roots, 1, #roots, #argv + 1, argv)
   table.move(expression, 1, #expression, #argv + 1, argv)
   local listed = roots[1] and case.command:probe(argv, case.folder)
-  local alone, with_contents = {}, listed and {} or roots
+  local alone, with_contents, is_listed = {}, listed and {} or roots, {}
   for record in (listed or ""):gmatch("[^\0]+") do
-    table.insert(record:sub(1, 1) == "r" and with_contents or alone, record:sub(2))
+    if not is_listed[record] then
+      table.insert(record:sub(1, 1) == "r" and with_contents or alone, record:sub(2))
+    end
+    is_listed[record] = true
   end
   remove(case, with_contents, true)
   remove(case, alone, false)
@@ -109,7 +145,7 @@ function find.read(case)
   while words[at] and not words[at]:find("^[-(!]") do
     starts[#starts + 1], at = words[at], at + 1
   end
-  local expression = harmless_expression(words, at)
+  local expression = widest_expression(words, at)
   return expression
     and function()
       if not case.is_vague then

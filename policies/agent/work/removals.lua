@@ -152,6 +152,16 @@ function Removal:may_be_work(original)
     or not state and not is_new and not output.is_certain(self.case, original)
 end
 
+---A clone has the remote's tags, and one of a tag has nothing else. But a tag may also be the
+---user's own, so it does not make a branch count as pushed.
+---@param repo agent.Repository
+---@return boolean also if that cannot be told
+local function has_unpushed(repo)
+  local tags = repo:ask("remote") ~= "" and " --tags" or ""
+  return repo:ask("rev-list -1 --all --not --remotes" .. tags) ~= ""
+    or repo:ask("rev-list -1 --branches --not --remotes") ~= ""
+end
+
 ---The workspace's own repository is more than its commits. Another may be a mere clone.
 ---@param git_folder string
 function Removal:take_history(git_folder)
@@ -162,8 +172,7 @@ function Removal:take_history(git_folder)
   elseif paths.below(case.request.workspace, repo.top) then
     case:lose("the repository in " .. case:name(git_folder))
   elseif not ignored.is_left_to_scripts(repo) then
-    local unpushed = repo:ask("rev-list -1 --all --not --remotes --tags")
-    if unpushed ~= "" then
+    if has_unpushed(repo) then
       case:lose("the unpushed commits in " .. case:name(git_folder))
     end
   end

@@ -13,7 +13,7 @@ local SAVERS = { commit = true, merge = true, push = true, tag = true, ["cherry-
 local LOOKS_AT_STASHES = { list = true, show = true, drop = true, clear = true }
 
 -- Runners of commit hooks, which put changes aside and bring them back.
-local KEEPERS = { "pre[-_]commit", "lint%-staged", "lefthook" }
+local KEEPERS = " pre-commit pre_commit lint-staged lint-staged.js lefthook "
 
 ---@param argv string[]
 ---@return string
@@ -55,18 +55,28 @@ local function repository_of(case, named)
   return found and not found.is_temporary and repo or nil
 end
 
+---@param argv string[]
+---@return string the last name of its program or, for Python and Node, of its script or module
+local function real_program_of(argv)
+  local program, at = program_of(argv), 2
+  if not (program:find("^python[%d.]*$") or program == "node" or program == "nodejs") then
+    return program
+  end
+  while (argv[at] or ""):find("^%-") and not argv[at]:find("^%-m.") do
+    at = at + 1
+  end
+  local script = argv[at] or ""
+  if script:find("hooks/[^/]*$") then -- a hook of the project's own only has the name
+    return program
+  end
+  return script:match("^%-m(.*)") or program_of({ script })
+end
+
 ---@param command luaexec.Command
 ---@return boolean
 local function is_started_by_a_keeper(command)
-  local parent = command.parent or {}
-  local is_script = (parent[1] or ""):find("sh$") -- a hook of the project's own keeps nothing
-  local words = is_script and "" or table.concat(parent, " ", 1, math.min(#parent, 4))
-  for _, keeper in ipairs(KEEPERS) do
-    if words:find(keeper) then
-      return true
-    end
-  end
-  return false
+  local name = real_program_of(command.parent or {})
+  return KEEPERS:find(" " .. name .. " ", 1, true) ~= nil
 end
 
 ---@param repo agent.Repository
