@@ -50,3 +50,8 @@ bool journal_add_plain(int journal, const struct note *notes, size_t count)
 {
     return count == 0 || append(journal, &(struct iovec){(void *)notes, count * sizeof *notes}, 1);
 }
+
+void journal_touch(int journal)
+{
+    (void)futimens(journal, NULL);
+}

@@ -53,4 +53,7 @@ bool journal_add_plain(int journal, const struct note *notes, size_t count);
 
 void journal_spoil(int journal);
 
+/* Its time is the last sign of life of a request that is killed while it has files open. */
+void journal_touch(int journal);
+
 #endif

@@ -15,6 +15,15 @@
 
 enum { LARGE_LOG = 1 << 20, SAMPLE = 512, BLOCK = 4096, DEEPEST_TREE = 256 };
 
+/*
+ * A link takes no new block, but puts off the freeing of some. So links may hold several times the
+ * room, and more for small files, until the request ends and shed.lua chooses what stays.
+ */
+enum { ROOMS_OF_LINKS = 6, SMALL_FILE = 256 << 10 };
+
+/* Large copies leave one part in so many of the room to small ones. */
+enum { RESERVE = 8 };
+
 /* The last version of a file that the request has seen or made. */
 struct file {
     bool is_known;
@@ -105,14 +114,21 @@ static enum keeping keep(struct recorder *self, struct sighting seen, bool may_l
 {
     int64_t blocks = seen.status->st_blocks * S_BLKSIZE;
     int64_t cost = blocks > BLOCK ? blocks : BLOCK;
+    bool is_small = cost <= SMALL_FILE;
+    int64_t room = self->to.room;
 
-    if (seen.status->st_size == 0 || cost > self->to.room)
+    if (seen.status->st_size == 0 || cost > room)
         return KEPT_NOTHING;
-    enum keeping keeping = may_link && keep_by_link(self, seen.path) ? KEPT_LINK
-                           : keep_by_copy(self, seen)                ? KEPT_COPY
-                                                                     : KEPT_NOTHING;
-    self->to.room -= keeping == KEPT_NOTHING ? 0 : cost;
-    return keeping;
+    may_link = may_link && (is_small || (self->bytes_linked + cost) / ROOMS_OF_LINKS <= room);
+    if (may_link && keep_by_link(self, seen.path)) {
+        self->bytes_linked += cost;
+        return KEPT_LINK;
+    }
+    room -= is_small ? 0 : room / RESERVE;
+    if (cost > room - self->bytes_copied || !keep_by_copy(self, seen))
+        return KEPT_NOTHING;
+    self->bytes_copied += cost;
+    return KEPT_COPY;
 }
 
 /* NFS cannot remove a folder while a file that was in it is open. */

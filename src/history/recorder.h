@@ -25,6 +25,8 @@ struct recorder {
     bool has_failed;
     uint64_t serial; /* of the last note */
     uint64_t linked; /* of the last that was kept by a link */
+    int64_t bytes_linked;
+    int64_t bytes_copied;
     struct map files;
     size_t watched_count;
     struct watched {

@@ -209,6 +209,8 @@ static void note_rename(const struct change *change, const char *to)
         summed_exempt(to);
     if (from && swaps)
         summed_exempt(from);
+    else if (from && S_ISDIR(source->status.st_mode))
+        summed_forget(from);
 }
 
 static void note_link(const struct change *change, const char *to)
@@ -313,6 +315,8 @@ int history_tend(void)
         return -1;
     if (now_ns() >= history.next_look) {
         recorder_settle(&history.recorder);
+        if (history.recorder.watched_count > 0)
+            journal_touch(history.recorder.to.journal);
         history.next_look = now_ns() + NEXT_LOOK_MS * MILLISECOND;
     }
     int64_t left = history.next_look - now_ns();

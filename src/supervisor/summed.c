@@ -15,8 +15,16 @@ enum kind {
     EXEMPT, /* with all that is below it */
 };
 
+/* Odd, and above any byte of a name, with which an era must not cancel out. */
+enum { ERA_STEP = 0x10001 };
+
+struct folder {
+    enum kind kind;
+    uint32_t era; /* goes into the hashes of all that is below it, and so can forget them */
+};
+
 /* By the hashes of paths, which begin with a number that no command knows. */
-static struct map folders = {.value_size = sizeof(uint64_t)};
+static struct map folders = {.value_size = sizeof(struct folder)};
 static uint64_t seed;
 
 static uint64_t hash_more(uint64_t hash, const char *text, size_t length)
@@ -28,10 +36,29 @@ static uint64_t hash_more(uint64_t hash, const char *text, size_t length)
 
 static void set_kind(uint64_t hash, enum kind kind)
 {
-    uint64_t *known = map_add(&folders, hash);
+    struct folder *known = map_add(&folders, hash);
 
     if (known)
-        *known = kind;
+        known->kind = kind;
+}
+
+static struct folder recall(uint64_t hash)
+{
+    const struct folder *known = map_find(&folders, hash);
+
+    return known ? *known : (struct folder){UNKNOWN, 0};
+}
+
+/* As summed_holds() comes to it. */
+static uint64_t hash_path(const char *path)
+{
+    uint64_t hash = seed;
+
+    for (const char *slash; (slash = strchr(path + 1, '/')); path = slash) {
+        hash = hash_more(hash, path, (size_t)(slash - path));
+        hash += recall(hash).era;
+    }
+    return hash_more(hash, path, strlen(path));
 }
 
 static bool has_entry(const struct recorder *recorder, const char *folder, const char *name)
@@ -82,8 +109,8 @@ bool summed_holds(struct recorder *recorder, const char *path)
 
     for (const char *done = path, *slash; (slash = strchr(done + 1, '/')); done = slash) {
         hash = hash_more(hash, done, (size_t)(slash - done));
-        const uint64_t *known = map_find(&folders, hash);
-        enum kind kind = known ? (enum kind)known[0] : UNKNOWN;
+        const struct folder known = recall(hash);
+        enum kind kind = known.kind;
         if (kind == UNKNOWN) {
             kind = examine(recorder, (struct span){path, (size_t)(slash - path)}, is_summed);
             set_kind(hash, kind);
@@ -91,21 +118,24 @@ bool summed_holds(struct recorder *recorder, const char *path)
         if (kind == EXEMPT)
             return false;
         is_summed |= kind == SUMMED;
+        hash += known.era;
     }
     return is_summed;
 }
 
 void summed_exempt(const char *path)
 {
-    set_kind(hash_more(seed, path, strlen(path)), EXEMPT);
+    set_kind(hash_path(path), EXEMPT);
 }
 
 void summed_forget(const char *path)
 {
-    uint64_t *known = map_find(&folders, hash_more(seed, path, strlen(path)));
+    struct folder *known = map_find(&folders, hash_path(path));
 
-    if (known && *known == SUMMED)
-        *known = UNKNOWN;
+    if (known) {
+        known->kind = known->kind == SUMMED ? UNKNOWN : known->kind;
+        known->era += ERA_STEP;
+    }
 }
 
 void summed_forget_all(void)

@@ -10,6 +10,7 @@ bool summed_holds(struct recorder *recorder, const char *path);
 /* What has been moved to this path may be anything, so nothing in it is summed up. */
 void summed_exempt(const char *path);
 
+/* The folder has gone from this path, with all that was in it. */
 void summed_forget(const char *path);
 void summed_forget_all(void);
 

@@ -85,6 +85,26 @@ function suite:test_a_command_that_is_killed_with_luaexec_is_kept()
   end
 end
 
+function suite:test_the_users_edit_long_after_a_kill_is_not_the_commands()
+  self:write("a", "old\n")
+  local marker = scene.marker()
+  local running = self:start({ self:policy(POLICY), "-c", ("sleep %s >>a"):format(marker) })
+  scene.await_sleepers(marker, 1)
+  local journal = "~/.local/state/luaexec/*/history/open/*"
+  self:sh("touch -d yesterday " .. journal)
+  scene.eventually("the request shows that it lives", function()
+    return self:sh(("find %s -mmin -60"):format(journal)) ~= ""
+  end)
+  running.process:signal(9)
+  running.wait()
+  scene.await_sleepers(marker, 0)
+  scene.eventually("the supervisor has gone", function()
+    return self:sh(("flock -n %s echo free || true"):format(journal)) ~= ""
+  end)
+  self:sh("echo mine >>a; touch -d yesterday " .. journal)
+  self:refuses_undo("later work")
+end
+
 function suite:during(first, users, last)
   local script = "%s; touch ../outside/ready; until test -e ../outside/go; do sleep 0.01; done; %s"
   local policy = self:policy(history.policy(nil, 'write = { ".", "../outside" }'))
@@ -155,7 +175,7 @@ end
 
 function suite:test_what_tools_make_again_is_summed_up()
   self:project()
-  self:write("node_modules/a/index.js", "1")
+  self:write("node_modules/a/package.json", "1")
   self:write("target/CACHEDIR.TAG", TAG)
   self:write("target/debug/a", "1")
   local result = self:run(POLICY, "rm -r node_modules draft; echo 2 >target/debug/a")
@@ -163,6 +183,8 @@ function suite:test_what_tools_make_again_is_summed_up()
     changes_of(result),
     "deleted draft, deleted node_modules/ (summed), modified target/ (summed)"
   )
+  lu.assertFalse(result.undoable)
+  lu.assertStrContains(result.hints[1], "cannot bring back node_modules:")
   lu.assertStrContains(self:undo(), "this stays as it is: node_modules, target")
   lu.assertEquals({ self:read("draft"), self:exists("node_modules") }, { "draft\n", false })
   result = self:takes_back("mkdir -p node_modules/b; touch node_modules/b/{1..9}")
@@ -208,7 +230,8 @@ end
 
 function suite:test_a_tracked_file_is_never_summed_up()
   self:project()
-  self:write("node_modules/a/index.js", "1")
+  self:write("node_modules/a/package.json", "1")
+  self:write("web/node_modules/own/package.json", "1")
   self:write("web/node_modules/own/index.js", "1")
   self:sh("git add node_modules; git -C web/node_modules/own init -q")
   self:takes_back("rm -r node_modules")
@@ -217,6 +240,36 @@ function suite:test_a_tracked_file_is_never_summed_up()
   self:succeeds(POLICY, "rm -rf web")
   self:try_undo()
   lu.assertEquals(self:read("web/node_modules/own/index.js"), "1")
+end
+
+function suite:test_nor_is_one_that_was_tracked_when_the_request_began()
+  self:write("test/node_modules/a/package.json", "1")
+  self:project()
+  self:write("test/node_modules/a/package.json", "edited")
+  self:takes_back("rm -rf .git test")
+  self:takes_back("mv .git old; rm -rf test")
+  self:takes_back("rm .git/index; rm -rf test")
+  self:takes_back("git rm -qrf --cached test; rm -rf test")
+  self:write("web/node_modules/a/package.json", "1")
+  local result = self:run(POLICY, "git add draft; rm -r web")
+  lu.assertStrContains(changes_of(result), "deleted web/node_modules/ (summed)")
+end
+
+function suite:test_a_folder_that_was_only_named_like_a_cache_is_kept()
+  self:write("notes/deep/a", "mine")
+  self:succeeds(POLICY, "mv notes node_modules")
+  self:takes_back("rm -r node_modules")
+end
+
+function suite:test_a_summed_folder_that_is_moved_leaves_its_name_free_and_is_not_undone_away()
+  for _, moved in ipairs({ "app/target", "app" }) do
+    self:sh("rm -rf app old")
+    self:write("app/target/CACHEDIR.TAG", TAG)
+    local script = "touch app/target/x; mv %s old; mkdir -p app/target; echo x >app/target/f"
+    lu.assertStrContains(changes_of(self:run(POLICY, script:format(moved))), "added app/target/f")
+    self:try_undo()
+    lu.assertEquals(self:sh("find . -name x -o -name f | grep -o '.$'"), "x\n")
+  end
 end
 
 function suite:test_a_command_cannot_pass_work_off_as_a_cache()
@@ -247,9 +300,68 @@ function suite:test_the_oldest_requests_make_way()
     ids[number] = self:run(policy, "rm " .. number).id
     lu.assertTrue(self:history_size() <= 1024 + 64)
   end
-  self:refuses_undo("no longer has", ids[1])
+  self:refuses_undo("none of it can be brought back", ids[1])
   self:undo(ids[6])
   lu.assertEquals(self:sh("ls"), "6\n")
+  for _ = 1, 12 do
+    self:succeeds(history.policy('{ size = "64k" }'), "echo >>log")
+  end
+  self:refuses_undo("no longer has", ids[1])
+end
+
+local FILL = "mkdir -p %s; for i in $(seq %d); do head -c 20k /dev/urandom >%s/$i; done"
+
+function suite:test_output_does_not_crowd_out_the_sources()
+  self:sh(FILL:format("build", 80, "build") .. "; mkdir src; seq 20000 | tee src/a >notes")
+  local result = self:run(history.policy('{ size = "1M" }'), "rm -r build notes src")
+  lu.assertFalse(result.undoable)
+  lu.assertTrue(self:history_size() <= 1024)
+  self:try_undo()
+  self:sh("seq 20000 | cmp - src/a && cmp src/a notes")
+end
+
+function suite:test_a_request_that_fills_its_room_outlasts_the_next_ones()
+  local policy = history.policy('{ size = "1M" }')
+  self:sh(FILL:format("work", 60, "work") .. "; echo mine >work/0")
+  local id = self:run(policy, "rm -r work").id
+  for number = 1, 8 do
+    self:succeeds(policy, "mkdir " .. number)
+  end
+  self:try_undo(id)
+  lu.assertEquals(self:read("work/0"), "mine\n")
+  lu.assertTrue(tonumber(self:sh("ls work | wc -l")) > 30)
+end
+
+function suite:test_large_requests_do_not_evict_older_small_ones()
+  local policy = history.policy('{ size = "8M" }')
+  self:sh("echo 1 >a; echo 2 >b; head -c 4500k /dev/urandom | tee big1 >big2")
+  local ids = {}
+  for index, command in ipairs({ "rm a", "rm big1 b", "rm big2" }) do
+    ids[index] = self:run(policy, command).id
+  end
+  lu.assertTrue(self:history_size() < 5000)
+  lu.assertStrContains(self:luaexec({ "log" }).stdout, "big1 (not kept)")
+  self:try_undo("--since", ids[1])
+  lu.assertEquals(self:sh("ls"), "a\nb\nbig2\n")
+end
+
+function suite:test_an_undo_says_beforehand_that_it_cannot_keep_what_it_removes()
+  self:succeeds(history.policy('{ size = "200k" }'), "head -c 300k /dev/urandom >big")
+  lu.assertStrContains(select(2, self:try_undo("--dry-run")), "more than the history can keep")
+  lu.assertStrContains(self:undo(), "cannot be wholly undone")
+end
+
+function suite:test_what_a_shell_has_lost_is_told_with_the_next_input()
+  self:sh("head -c 300k /dev/urandom >big")
+  local server = start_server(self, history.policy('{ size = "200k" }'))
+  local arguments = { cmd = "rm big; touch done; exec sh", tty = true, yield_time_ms = 250 }
+  local session = server:uses("exec_command", arguments).session_id
+  self:await("done")
+  scene.eventually("an input has the hint", function()
+    local reply =
+      server:uses("write_stdin", { session_id = session, chars = "\n", yield_time_ms = 1 })
+    return table.concat(reply.hints or {}):find("cannot bring back big")
+  end)
 end
 
 function suite:test_old_requests_expire()

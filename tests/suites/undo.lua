@@ -104,7 +104,7 @@ function suite:test_the_users_repositories_come_back_with_their_hooks_after_late
 end
 
 function suite:test_a_cache_that_stays_spoils_no_undo()
-  self:sh("mkdir node_modules; echo 1 >node_modules/a")
+  self:sh("mkdir -p node_modules/@scope; echo 1 >node_modules/a")
   self:succeeds(POLICY, "echo 2 >node_modules/a; echo new >b")
   lu.assertStrContains(self:undo(), "this stays as it is: node_modules")
   local outcome = self:luaexec({ "undo", self:run(POLICY, "rm -r node_modules").id })

@@ -9,7 +9,6 @@ local redact = require "luaexec.request.redact"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 
-local is_remade = lazy "luaexec.workspace.history.remade"
 local new_versions = lazy "luaexec.workspace.history.versions"
 local notes = lazy "luaexec.workspace.writer.notes"
 local text = lazy "luaexec.base.text"
@@ -21,6 +20,7 @@ local CUT_PATIENCE = 2
 
 local LOST =
   "`luaexec undo` cannot bring back %s: too large for history.size or the disk, or unreadable"
+local SUMMED = "`luaexec undo` cannot bring back %s: no copy is kept of what tools make again"
 local UNRECORDED = "this request cannot be undone: "
 
 ---@class RequestHistory: Historian
@@ -30,6 +30,7 @@ local UNRECORDED = "this request cannot be undone: "
 ---@field own Recording
 ---@field current Recording that of the last input, in a shell session
 ---@field parts Task[] each concludes an earlier one, and returns its changes
+---@field untold string[] hints about what those have lost, which no input has had
 ---@field is_handed_over? boolean this is an input, and its session records for it
 ---@field shown? KeptChange[] what the result has been given so far
 ---@field problem? string why not everything is recorded
@@ -83,9 +84,11 @@ function History:lend(send)
 end
 
 ---@param path string relative
+---@param recording Recording? that has been lent, if it is not the current one
 ---@return boolean
-function History:sums_up(path)
-  local is_known, verdict = pcall(is_remade, paths.join(self.workspace, path))
+function History:sums_up(path, recording)
+  recording = recording or self.current
+  local is_known, verdict = pcall(recording.sums_up, recording, path)
   return is_known and verdict == true
 end
 
@@ -99,13 +102,49 @@ function History:hand_over(input)
   self:turn_to(input.own)
 end
 
+---A tool's cache changes at each of its runs, so only the removal of one is worth a hint.
+---@param lists KeptChange[][]
+---@return string[] hints
+---@return boolean is_all_kept
+function History:losses(lists)
+  local lost, removed, is_all_kept = {}, {}, true
+  for _, list in ipairs(lists) do
+    for _, change in ipairs(list) do
+      if change.lost or change.summed and change.old then
+        is_all_kept = false
+        if change.lost or not change.new then
+          table.insert(change.lost and lost or removed, paths.join(self.workspace, change.path))
+        end
+      end
+    end
+  end
+  local hints = { lost[1] and LOST:format(notes.names(lost, self.workspace)) }
+  hints[#hints + 1] = removed[1] and SUMMED:format(notes.names(removed, self.workspace))
+  return hints, is_all_kept
+end
+
+---@param recording Recording
+---@return KeptChange[]
+function History:conclude_part(recording)
+  local changes = recording:conclude({})
+  tables.append(self.untold, (self:losses({ changes })))
+  return changes
+end
+
+---@return string[] hints about what a shell session has lost since the last call
+function History:take_untold()
+  local hints = self.untold
+  self.untold = {}
+  return hints
+end
+
 ---Concludes what has been recorded so far.
 ---@param recording Recording
 function History:turn_to(recording)
   local ending = self.current
   self.current = recording
   ending:pull_tethers()
-  local part = loop.spawn(self.attempt, self, ending.conclude, ending, {})
+  local part = loop.spawn(self.attempt, self, self.conclude_part, self, ending)
   self.parts[#self.parts + 1] = part
   part.done:wait(core.now() + CUT_PATIENCE)
 end
@@ -212,24 +251,27 @@ function History:list_so_far(result)
   end
 end
 
+---@param is_unseen boolean
+---@return string? why changes may be missing, if that is worth saying
+function History:gap(is_unseen)
+  if self.problem then
+    return self.problem
+  elseif self.current.is_partial then
+    return "not all of its changes could be recorded"
+  elseif is_unseen and self.context.eval.request.approved then
+    return "its changes are recorded only under a supervisor"
+  end
+end
+
 ---@param result Result
 ---@param lists KeptChange[][]
 ---@param is_unseen boolean
 function History:explain(result, lists, is_unseen)
-  local lost = {}
-  for _, list in ipairs(lists) do
-    for _, change in ipairs(list) do
-      lost[#lost + 1] = change.lost and paths.join(self.workspace, change.path) or nil
-    end
-  end
-  local problem = self.problem
-    or self.current.is_partial and "not all of its changes could be recorded"
-    or is_unseen
-      and self.context.eval.request.approved
-      and "its changes are recorded only under a supervisor"
-  result.undoable = not (lost[1] or problem or is_unseen)
-  result.hints[#result.hints + 1] = lost[1] and LOST:format(notes.names(lost, self.workspace))
-  result.hints[#result.hints + 1] = problem and text.printable(UNRECORDED .. problem) or nil
+  local hints, is_all_kept = self:losses(lists)
+  local gap = self:gap(is_unseen)
+  result.undoable = is_all_kept and not gap and not is_unseen
+  tables.append(result.hints, hints)
+  result.hints[#result.hints + 1] = gap and text.printable(UNRECORDED .. gap)
 end
 
 ---@param result Result
@@ -249,10 +291,10 @@ function History:conclude(result)
   local is_logged, changes = pcall(self.current.conclude, self.current, fields)
   self.problem = self.problem or not is_logged and self.current.journal and tostring(changes) or nil
   local lists = self:lists(is_logged and changes or nil)
-  local is_listed = self.context.transaction or is_unseen or changes == self.shown
-  result.changes = is_listed and result.changes
-    or not is_unseen and self:public_changes(lists)
-    or nil
+  local is_listed = result.changes and (self.context.transaction or changes == self.shown)
+  if not is_listed and not is_unseen then
+    result.changes = self:public_changes(lists)
+  end
   if has_run then
     self:explain(result, lists, is_unseen)
   end
@@ -262,9 +304,10 @@ end
 ---@return RequestHistory
 return function(context)
   local workspace, setting = context.eval.request.workspace, context.eval.settings.history
-  local limits = tables.overlay(folders.USUAL_LIMITS, setting ~= true and setting or nil)
+  local limits = folders.limits(setting)
   local self =
     { context = context, workspace = workspace, folder = folders.of(workspace), parts = {} }
+  self.untold = {}
   setmetatable(self, History)
   self.own = new_recording(self, limits, context.id, function()
     local request = context.eval.request

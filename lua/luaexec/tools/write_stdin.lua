@@ -50,6 +50,7 @@ function tool.call(arguments, host)
     local history = found:terminal() and found.process.spec.history
     if history and context.history then
       history:hand_over(context.history)
+      tables.append(found.hints, history:take_untold())
     end
     found:send(context.eval.request.chars or "", scope, transcript)
     session = found

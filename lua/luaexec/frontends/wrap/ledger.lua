@@ -97,7 +97,9 @@ end
 ---@param path string
 ---@return boolean
 function Ledger:sums_up(path)
-  return self.history:sums_up(path)
+  local open = self.open
+  local own = open and open.writer.history and open.writer.history.own
+  return self.history:sums_up(path, open and open.burst or own)
 end
 
 ---A command that has ended concludes its own entry.

@@ -118,14 +118,21 @@ function index.staged(data)
 end
 
 ---Whether a path that begins so may be tracked. Only version 4 does not spell each one out.
+---@param path string an index
+---@param start string
+---@return boolean
+function index.file_may_list(path, start)
+  local data = disk.read(path, LARGEST) or ""
+  local names = data:find("^DIRC\0\0\0[\2\3]") and data or index.staged(data)
+  return not names or names:find(start, 1, true) ~= nil
+end
+
 ---@param folder string a git folder
 ---@param start string
 ---@return boolean
 function index.may_list(folder, start)
   for name in pairs(core.files.list(folder) or {}) do
-    local data = index.is_one(name) and (disk.read(folder .. "/" .. name, LARGEST) or "")
-    local names = data and (data:find("^DIRC\0\0\0[\2\3]") and data or index.staged(data))
-    if data and (not names or names:find(start, 1, true)) then
+    if index.is_one(name) and index.file_may_list(folder .. "/" .. name, start) then
       return true
     end
   end

@@ -3,6 +3,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local folders = require "luaexec.workspace.history.folder"
+local journals = require "luaexec.workspace.history.journal"
 local must = require "luaexec.base.must"
 local paths = require "luaexec.base.paths"
 local prune = require "luaexec.workspace.history.prune"
@@ -27,13 +28,13 @@ end
 ---@param setting any the policy's `history`
 ---@param changing string[] real paths of files that may be written, replaced or removed
 function advance.note(folder, workspace, setting, changing)
-  local limits = tables.overlay(folders.USUAL_LIMITS, setting ~= true and setting or nil)
+  local limits = folders.limits(setting)
   local history, names = folders.of(workspace), {}
   folders.make(history, workspace)
   local kept <close> = must(files.open(disk.make_folders(folder .. "/kept"), "folder"))
   local journal <close> = must(files.open(folder .. "/journal", "append"))
   local top <close> = must(files.open(workspace, "folder"))
-  local serial = (math.random(0) >> 33 | 1) << 32
+  local serial = journals.new_serial()
   local recorder <close> = recorders.open(journal, kept, top, prune.room(history, limits), serial)
   for _, path in ipairs(changing) do
     if paths.within(path, workspace) and files.type(path) ~= "directory" then

@@ -2,8 +2,8 @@
 local changes_file = require "luaexec.workspace.history.changes_file"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
+local journals = require "luaexec.workspace.history.journal"
 local loop = require "luaexec.base.loop"
-local read_notes = require "luaexec.workspace.history.journal"
 local replay = require "luaexec.workspace.history.replay"
 local survey_of = require "luaexec.workspace.history.survey"
 local tables = require "luaexec.base.tables"
@@ -90,7 +90,7 @@ end
 function Comparison:change_at(path, node, left)
   local change = { path = path, change = "", type = "", size = 0, new = left and left.version }
   change.summed = node and node.is_summed or left and left.node.is_summed or nil
-  local origin = left and left.version.type == "file" and left.node.origin
+  local origin = left and (left.version.type == "file" or left.node.is_summed) and left.node.origin
   change.from = origin ~= path and origin or nil
   if node then
     local old, is_kept = self:old_of(node)
@@ -152,7 +152,12 @@ local function drop_unmade_move(notes, workspace)
   local is_move = last and (last.kind == "move" or last.kind == "exchange")
   local found = is_move and core.files.stat(workspace .. "/" .. last.path)
   if found and found.inode == last.inode then
-    last.kind, notes[#notes - 1].kind = "glimpse", "glimpse"
+    for index = #notes, 1, -1 do
+      local note = notes[index] -- another recorder's notes may lie between the two
+      if note == last or note.serial == last.serial - 1 and note.kind ~= "settle" then
+        note.kind = "glimpse"
+      end
+    end
   end
 end
 
@@ -160,13 +165,14 @@ end
 ---@param folder string that has the request's kept files
 ---@param workspace string
 ---@param is_cut_short boolean
+---@param died integer? by when the request was dead, if nobody saw it end
 ---@return KeptChange[] sorted by path
 ---@return boolean is_partial there may be more
-return function(journal, folder, workspace, is_cut_short)
+return function(journal, folder, workspace, is_cut_short, died)
   local status = assert(core.files.stat(journal))
   collectgarbage("step", -(math.min(status.size * GROWTH, MOST_CREDIT) // 1024 + 1))
-  local notes = read_notes(assert(disk.read(journal)), folder)
+  local notes = journals.parse(assert(disk.read(journal)), folder)
   drop_unmade_move(notes, workspace)
-  local survey = survey_of(replay(notes), workspace)
+  local survey = survey_of(replay(notes), workspace, died)
   return compare(survey, is_cut_short), survey.is_partial or status.mode & OWNER_WRITES == 0
 end

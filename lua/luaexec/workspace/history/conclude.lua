@@ -7,6 +7,7 @@ local git_files = require "luaexec.workspace.git.files"
 local log = require "luaexec.workspace.history.log"
 local loop = require "luaexec.base.loop"
 local must = require "luaexec.base.must"
+local shed = require "luaexec.workspace.history.shed"
 local version = require "luaexec.workspace.history.version"
 
 local files = core.files
@@ -16,6 +17,9 @@ local conclude = {}
 -- New versions are kept too, so that a diff outlasts the user's next edit: this many, if small.
 local MOST_SHOWN, LARGEST_SHOWN, LARGEST_INDEX = 64, 256 << 10, 64 << 20
 local BLOCK = 4096
+
+-- A request that has files open touches its journal far more often than this.
+local LONGEST_SILENCE = 2 * 1000000000
 
 ---@param changes KeptChange[]
 ---@return table the fields of a HistoryEntry that follow from them
@@ -77,9 +81,7 @@ local function drop_unneeded(changes, kept)
   local function spare(held)
     local name = held and held.kept and held.kept:sub(skipped)
     if name and unneeded[name] then
-      local size = held.size > LARGEST_SHOWN
-        and (files.stat(held.kept) or { blocks = 0 }).blocks * 512
-      unneeded[name], bytes = nil, bytes + (size or held.size + -held.size % BLOCK)
+      unneeded[name], bytes = nil, bytes + shed.cost(held)
     end
   end
   for _, change in ipairs(changes) do
@@ -94,6 +96,34 @@ local function drop_unneeded(changes, kept)
   return bytes
 end
 
+---@param kept string
+---@param changes KeptChange[]
+---@param fields table gets what the log is to say of them
+local function write_list(kept, changes, fields)
+  local size, summary = changes_file.write(kept, changes), conclude.summary(changes)
+  fields.counts, fields.lost = summary.counts, summary.lost
+  fields.bytes = drop_unneeded(changes, kept) + size + 2 * BLOCK
+end
+
+---Has a request that is stored give up contents. Its list stays, and says what is lost.
+---@param folder string the history's
+---@param id string
+---@param room integer for the contents
+---@return integer bytes that it takes now
+function conclude.thin(folder, id, room)
+  local kept, fields = folder .. "/kept/" .. id, { id = id }
+  local changes = assert(changes_file.read(kept))
+  shed.fit(changes, room)
+  for _, change in ipairs(changes) do
+    if change.new then
+      change.new.kept = nil
+    end
+  end
+  write_list(kept, changes, fields)
+  log.add(folder, fields)
+  return fields.bytes
+end
+
 ---If this raises, as on a full disk, the journal stays for a later try.
 ---@param store { folder: string, workspace: string }
 ---@param fields table for the log, with the request's `id`
@@ -103,10 +133,8 @@ function conclude.store(store, fields, changes)
   local kept = store.folder .. "/kept/" .. fields.id
   if changes[1] then
     keep_news(changes, store.workspace, kept)
-    local size = changes_file.write(kept, changes)
-    local summary = conclude.summary(changes)
-    fields.counts, fields.lost, fields.ended = summary.counts, summary.lost, core.wall_clock()
-    fields.bytes = drop_unneeded(changes, kept) + size + 2 * BLOCK
+    write_list(kept, changes, fields)
+    fields.ended = fields.ended or core.wall_clock()
   else
     disk.remove_tree(kept)
   end
@@ -115,24 +143,31 @@ function conclude.store(store, fields, changes)
   return fields.bytes or 0
 end
 
+---@param store { folder: string, workspace: string }
+---@param id string
+---@return integer bytes that the history has gained
+local function conclude_orphan(store, id)
+  local journal, kept = store.folder .. "/open/" .. id, store.folder .. "/kept/" .. id
+  local died = must(files.stat(journal)).modified + LONGEST_SILENCE
+  local changes, is_partial = changes_file.read(kept), false
+  if not changes then
+    changes, is_partial = compare(journal, kept, store.workspace, true, died)
+  end
+  local fields = { id = id, is_unrecorded = is_partial or nil, is_partial = is_partial or nil }
+  fields.ended = changes[1] and math.min(died, core.wall_clock())
+  return conclude.store(store, fields, changes)
+end
+
 ---Concludes the journals that nobody is writing any more, before later work can pass for theirs.
 ---@param store { folder: string, workspace: string }
 ---@return integer bytes that the history has gained
 function conclude.orphans(store)
   local bytes = 0
   for id in pairs(files.list(store.folder .. "/open") or {}) do
-    local path, kept = store.folder .. "/open/" .. id, store.folder .. "/kept/" .. id
+    local path = store.folder .. "/open/" .. id
     local journal <close> = id:find("^%x+$") and files.open(path, "read") or nil
     if journal and journal:lock("exclusive") and files.type(path) then
-      local is_done, gained = pcall(function()
-        local changes, is_partial = changes_file.read(kept), nil
-        if not changes then
-          changes, is_partial = compare(path, kept, store.workspace, true)
-        end
-        local fields =
-          { id = id, is_unrecorded = is_partial or nil, is_partial = is_partial or nil }
-        return conclude.store(store, fields, changes)
-      end)
+      local is_done, gained = pcall(conclude_orphan, store, id)
       bytes = bytes + (is_done and gained or 0)
     end
   end

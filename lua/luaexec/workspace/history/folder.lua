@@ -11,6 +11,7 @@ local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local must = require "luaexec.base.must"
 local state = require "luaexec.workspace.state"
+local tables = require "luaexec.base.tables"
 
 local files = core.files
 
@@ -20,6 +21,12 @@ local FORMAT = "luaexec history 1"
 
 ---@type HistoryLimits
 folder.USUAL_LIMITS = { age = 14 * 24 * 3600, size = 2 << 30 }
+
+---@param setting any a policy's `history`
+---@return HistoryLimits
+function folder.limits(setting)
+  return tables.overlay(folder.USUAL_LIMITS, setting ~= true and setting or nil)
+end
 
 ---@param workspace string
 ---@return string

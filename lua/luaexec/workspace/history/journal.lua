@@ -1,4 +1,5 @@
 -- Reads a request's journal. src/history/journal.h has its layout.
+local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
 
 ---A Version too, if anything was at its path.
@@ -7,6 +8,8 @@ local loop = require "luaexec.base.loop"
 ---@field serial integer
 ---@field path string
 ---@field key integer of its inode, among all file systems
+
+local journal = {}
 
 local HEAD = "<BBI2I4i8I4I4i8i8i8i8"
 local HEAD_SIZE = HEAD:packsize()
@@ -22,6 +25,7 @@ TYPES[12] = "socket"
 local PERMISSIONS = tonumber("7777", 8)
 
 ---What was seen before a change that failed still holds. A link to a file that has stayed does not.
+---So its notes become a "glimpse", which only says what was there, or "void", which says nothing.
 ---@param notes Note[]
 ---@param first integer a serial
 ---@param is_link table<Note, boolean>
@@ -42,7 +46,7 @@ end
 ---@param folder string that has the kept files
 ---@return Note[] as far as they are whole
 ---@return integer length of those
-return function(text, folder)
+function journal.parse(text, folder)
   local notes, is_link, at, name = {}, {}, 1, folder:gsub("%%", "%%%%") .. "/%016x"
   while at + HEAD_SIZE - 1 <= #text do
     local kind, keeping, text_size, path_size, serial, mode, links, device, inode, size, modified =
@@ -78,3 +82,28 @@ return function(text, folder)
   end
   return notes, at - 1
 end
+
+---For a journal that is still growing.
+---@param path string
+---@param offset integer
+---@param folder string that has the kept files
+---@return Note[] those from the offset on
+---@return integer offset of the first that has not been read
+function journal.read_on(path, offset, folder)
+  local file <close> = core.files.open(path, "read")
+  local chunks = {}
+  local chunk = file and file:seek(offset) and core.read(file)
+  while chunk and chunk ~= "" do
+    chunks[#chunks + 1], chunk = chunk, core.read(file --[[@as core.Descriptor]])
+  end
+  local notes, length = journal.parse(table.concat(chunks), folder)
+  return notes, offset + length
+end
+
+---The upper half of a serial names a recorder, and the lower counts its notes. No serial is 0.
+---@return integer a first one, which recorders in other processes are unlikely to have
+function journal.new_serial()
+  return (math.random(0) >> 33 | 1) << 32
+end
+
+return journal

@@ -1,7 +1,7 @@
 -- The files that running requests have plainly made from nothing. A build removes its own files
 -- hundreds of times, so this reads each note once, where a replay would read them all each time.
 local core = require "luaexec.core"
-local read_notes = require "luaexec.workspace.history.journal"
+local journal = require "luaexec.workspace.history.journal"
 
 ---@class Novelties
 ---@field folder string the history's
@@ -37,17 +37,11 @@ end
 ---@param offset integer
 ---@return integer offset of the first note that has not been read
 function Novelties:read(id, offset)
-  local file <close> = core.files.open(("%s/open/%s"):format(self.folder, id), "read")
-  local chunks = {}
-  local chunk = file and file:seek(offset) and core.read(file)
-  while chunk and chunk ~= "" do
-    chunks[#chunks + 1], chunk = chunk, core.read(file --[[@as core.Descriptor]])
-  end
-  local notes, length = read_notes(table.concat(chunks), "")
+  local notes, next = journal.read_on(("%s/open/%s"):format(self.folder, id), offset, "")
   for _, note in ipairs(notes) do
     self:take(note)
   end
-  return offset + length
+  return next
 end
 
 function Novelties:refresh()

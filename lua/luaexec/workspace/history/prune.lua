@@ -1,4 +1,5 @@
--- Keeps a history within its bounds, by removing what is oldest.
+-- Keeps a history within its bounds, by thinning and then removing what is oldest.
+local conclude = require "luaexec.workspace.history.conclude"
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local log = require "luaexec.workspace.history.log"
@@ -19,6 +20,12 @@ local DISK_SHARE = 1 / 4
 
 -- Pruning makes room for more than one request, so that it is rare.
 local PRUNED_TO, LOG_SHARE = 7 / 8, 1 / 8
+
+-- One request may keep so much of the whole. With the reserve, that still fits after a pruning.
+local REQUEST_SHARE = 2 / 3
+
+-- So much is reserved for small requests and for a small part of each large one, which are these.
+local RESERVE, SMALL = 1 / 8, 1 / 256
 
 ---It is a line for each request since the last pruning, so that writers need no lock.
 ---@param folder string the history's
@@ -51,7 +58,7 @@ end
 ---@param limits HistoryLimits
 ---@return integer how many bytes one request may keep, for which older ones then make way
 function prune.room(folder, limits)
-  return bound(folder, limits, (read_used(folder)))
+  return math.floor(bound(folder, limits, (read_used(folder))) * REQUEST_SHARE)
 end
 
 ---@param folder string
@@ -69,21 +76,57 @@ local function prune_log(folder, limits, most)
   end
 end
 
+---@param folder string
+---@param limits HistoryLimits
+---@param stored table<string, any> by id
+---@return HistoryEntry[] those of them that are young enough, the last to end first
+local function young_entries(folder, limits, stored)
+  local entries, oldest = {}, core.wall_clock() - limits.age * 1e9
+  for entry in log.entries(folder) do
+    if stored[entry.id] and entry.bytes and entry.ended >= oldest then
+      entries[#entries + 1] = entry
+    end
+  end
+  table.sort(entries, function(a, b)
+    return a.ended > b.ended
+  end)
+  return entries
+end
+
+---@param entries HistoryEntry[]
+---@param most integer
+---@return integer[] what each may keep, however large the later ones are
+---@return integer sum
+local function reserve(entries, most)
+  local parts, sum = {}, 0
+  for index, entry in ipairs(entries) do
+    local part = math.min(entry.bytes, math.floor(most * SMALL))
+    parts[index] = sum + part <= most * RESERVE and part or 0
+    sum = sum + parts[index]
+  end
+  return parts, sum
+end
+
 ---The newest request stays, however large. What the log does not name goes.
 ---@param folder string
 ---@param limits HistoryLimits
 ---@param most integer
 ---@return integer used
 local function prune_kept(folder, limits, most)
-  local doomed, used, is_full = files.list(folder .. "/kept") or {}, 0, false
-  local oldest = core.wall_clock() - limits.age * 1e9
+  local doomed = files.list(folder .. "/kept") or {}
   for id in pairs(files.list(folder .. "/open") or {}) do
     doomed[id] = nil
   end
-  for entry in log.entries(folder) do
-    local bytes = doomed[entry.id] and entry.bytes
-    is_full = is_full or used > 0 and bytes and used + bytes > most or false
-    if bytes and not is_full and entry.ended >= oldest then
+  local entries = young_entries(folder, limits, doomed)
+  local reserved, used = reserve(entries, most)
+  for index, entry in ipairs(entries) do
+    used = used - reserved[index]
+    local bytes, left = entry.bytes, math.max(math.floor(most * PRUNED_TO) - used, reserved[index])
+    if index > 1 and bytes > left and reserved[index] > 0 then
+      local is_thinned, rest = pcall(conclude.thin, folder, entry.id, left // 2)
+      bytes = is_thinned and rest or bytes
+    end
+    if index == 1 or bytes <= left then
       doomed[entry.id], used = nil, used + bytes
     end
   end
@@ -105,7 +148,7 @@ function prune.now(folder, limits)
     local most = bound(folder, limits, (read_used(folder)))
     files.remove(folder .. "/used")
     prune_log(folder, limits, math.floor(limits.size * LOG_SHARE))
-    add_used(folder, prune_kept(folder, limits, math.floor(most * PRUNED_TO)))
+    add_used(folder, prune_kept(folder, limits, most))
     return true
   end, { keep = lock })
 end

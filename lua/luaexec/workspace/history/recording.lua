@@ -11,8 +11,11 @@ local tables = require "luaexec.base.tables"
 
 local compare = lazy "luaexec.workspace.history.compare"
 local conclude = lazy "luaexec.workspace.history.conclude"
+local journals = lazy "luaexec.workspace.history.journal"
 local prune = lazy "luaexec.workspace.history.prune"
 local recorders = lazy "luaexec.recorder"
+local remade = lazy "luaexec.workspace.history.remade"
+local shed = lazy "luaexec.workspace.history.shed"
 
 local files = core.files
 
@@ -29,7 +32,8 @@ local OWNER_WRITES = tonumber("200", 8)
 ---@field is_new_day? boolean
 ---@field journal? core.Descriptor locked, from the first change on
 ---@field room? integer
----@field serial integer the next recorder's first
+---@field serial? integer the last recorder's first
+---@field former_git? FormerGit
 ---@field tethers core.Descriptor[] each is hung up once a supervisor has stopped recording
 ---@field is_cut_short? boolean a change may have been noted and never made
 ---@field is_partial? boolean more may have changed than is listed
@@ -83,7 +87,7 @@ end
 ---@return integer the first serial of a new recorder
 function Recording:admit()
   self:begin()
-  self.serial = self.serial + (1 << 32)
+  self.serial = self.serial and self.serial + (1 << 32) or journals.new_serial()
   return self.serial
 end
 
@@ -112,6 +116,22 @@ function Recording:with_recorder(serial, work)
   return work(recorder)
 end
 
+---@param path string relative
+---@return boolean whether the folder holds only what tools make again
+function Recording:sums_up(path)
+  local folder = paths.join(self.workspace, path)
+  if not remade.is_folder(folder) then
+    return false
+  end
+  local former = self.former_git or remade.former_git(self.workspace)
+  local notes, offset = journals.read_on(self:path("open"), former.offset, self:path("kept"))
+  for _, note in ipairs(notes) do
+    former:take(note)
+  end
+  self.former_git, former.offset = former, offset
+  return not former:may_have_tracked(folder)
+end
+
 ---@param path string real
 ---@return string? as the journal has it, if changes there are recorded
 function Recording:name(path)
@@ -131,7 +151,9 @@ function Recording:note_batch(recorder, batch)
       recorder:note("write", name)
     elseif name then
       recorder:note_removal(name)
-      local _ = write.make and recorder:note("arrive", name)
+      if write.make then
+        recorder:note("arrive", name)
+      end
     end
   end
   for _, touch in ipairs(batch.touches or {}) do
@@ -176,6 +198,7 @@ function Recording:changes()
   if size > 0 and not (self.listed and self.listed.size == size) then
     local changes, is_partial =
       compare(self:path("open"), self:path("kept"), self.workspace, self.is_cut_short or false)
+    shed.fit(changes, self.room)
     self.listed, self.is_partial = { size = size, changes = changes }, self.is_partial or is_partial
   end
   return self.listed and self.listed.changes or {}
@@ -229,6 +252,6 @@ end
 ---@return Recording
 return function(store, limits, id, describe)
   local self = { folder = store.folder, workspace = store.workspace, limits = limits, id = id }
-  self.describe, self.tethers, self.serial = describe, {}, (math.random(0) >> 33 | 1) << 32
+  self.describe, self.tethers = describe, {}
   return setmetatable(self, Recording)
 end

@@ -157,7 +157,9 @@ end
 local STEPS = {
   void = function() end,
   glimpse = function(self, note)
-    local _ = note.path ~= "" and self:see(note)
+    if note.path ~= "" then
+      self:see(note)
+    end
   end,
   see = function(self, note)
     local node = self:see(note)

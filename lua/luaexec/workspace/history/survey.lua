@@ -16,6 +16,7 @@ local OWNER_LOOKS = tonumber("500", 8)
 ---@field workspace string
 ---@field olds table<string, ReplayNode>
 ---@field news table<string, Left>
+---@field died? integer by when the request was dead, if nobody saw it end
 ---@field is_partial? boolean something could not be looked at
 local Survey = {}
 Survey.__index = Survey
@@ -47,6 +48,24 @@ local function as_left(node, found)
   end
   local is_itself = found and node.now and found.type == node.now.type
   return (not node.now or is_itself and node.is_remoded) and found or node.now
+end
+
+---@param node ReplayNode
+---@param found Version?
+---@return Version? with no time, if it has been written since the request died
+function Survey:as_left(node, found)
+  local left, died = as_left(node, found), self.died
+  local is_written = left
+    and left == found
+    and left.type == "file"
+    and (node.file or not node.origin)
+  if died and is_written then
+    local status = found --[[@as core.Stat]]
+    if status.modified > died and status.changed > died then
+      return tables.overlay(status, { modified = 0 })
+    end
+  end
+  return left
 end
 
 ---A thing that was moved with its folder has not been noted, and is as it was.
@@ -94,7 +113,7 @@ function Survey:visit(node, path)
     if found and node.type == nil then
       self:adopt(node, found)
     end
-    local left = node.type and as_left(node, found)
+    local left = node.type and self:as_left(node, found)
     self.news[path] = left and { version = left, node = node } or nil
   end
   local is_folder = found and found.type == "directory"
@@ -111,30 +130,33 @@ end
 ---A file that was changed in place has changed under all of its names.
 ---@param files table<integer, ReplayedFile>
 function Survey:add_other_names(files)
-  local wanted = {}
+  local wanted, likely = {}, {}
   for _, file in pairs(files) do
     local old, now = file.old, file.now
     local may_differ = old and now and (file.is_open or not version.has_same_id(old, now))
     if old and may_differ and old.links > file.names and old.links > 1 then
-      wanted[old.inode] = file
+      local first = old --[[@as Note]]
+      wanted[old.inode], likely[first.path:match("^.*/") or ""] = file, true
     end
   end
-  for path, status in pairs(find_names(self.workspace, wanted)) do
+  for path, status in pairs(find_names(self.workspace, wanted, likely)) do
     local file = wanted[status.inode]
     if not self.news[path] and not self.olds[path] then
       local node = { origin = path, type = "file", old = file.old, file = file }
       self.olds[path] = node
-      self.news[path] =
-        { version = assert(as_left(node, version.at(self.workspace .. "/" .. path))), node = node }
+      local found = version.at(self.workspace .. "/" .. path)
+      self.news[path] = { version = assert(self:as_left(node, found)), node = node }
     end
   end
 end
 
 ---@param replay Replay
 ---@param workspace string
+---@param died integer?
 ---@return HistorySurvey
-return function(replay, workspace)
-  local self = setmetatable({ workspace = workspace, olds = replay.olds, news = {} }, Survey)
+return function(replay, workspace, died)
+  local self = { workspace = workspace, olds = replay.olds, news = {}, died = died }
+  setmetatable(self, Survey)
   self:visit(replay.root, ".")
   self:add_other_names(replay.files)
   return self

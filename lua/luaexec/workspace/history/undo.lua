@@ -12,7 +12,9 @@ local new_plan = require "luaexec.workspace.history.undo_plan"
 local new_recording = require "luaexec.workspace.history.recording"
 local notes = require "luaexec.workspace.writer.notes"
 local paths = require "luaexec.base.paths"
+local prune = require "luaexec.workspace.history.prune"
 local repository = require "luaexec.workspace.repository"
+local shed = require "luaexec.workspace.history.shed"
 local tables = require "luaexec.base.tables"
 local version = require "luaexec.workspace.history.version"
 local writers = require "luaexec.workspace.writer"
@@ -42,6 +44,7 @@ local UNRECORDED = "the request %s may have changed more than was recorded"
 local NOT_KEPT = "%s cannot be brought back, so nothing that was added has been removed"
 local FINAL =
   "not all that this undo has replaced could be kept, so it cannot be wholly undone in turn"
+local TOO_LARGE = "this undo would replace more than the history can keep, and so be final in part"
 local SUMMED = "the history has no copy of what tools make again, so this stays as it is: %s"
 local UNTRUSTED = "nothing was undone, since git would then obey %s, which nobody has checked for "
   .. "that place; undo the later requests first"
@@ -175,6 +178,26 @@ function Undo:commit(writer, plan)
 end
 
 ---@param plan UndoPlan
+---@return boolean whether the files that it replaces, and does not merely move, exceed its room
+function Undo:is_too_large(plan)
+  local sizes, sum = {}, 0
+  for _, step in pairs(plan.steps) do
+    if step.found and step.found.type == "file" then
+      sizes[version.id(step.found)] = shed.cost(step.found)
+    end
+  end
+  for _, step in pairs(plan.steps) do
+    if step.wanted and step.wanted.source and not step.wanted.ends then
+      sizes[step.wanted.source] = nil
+    end
+  end
+  for _, size in pairs(sizes) do
+    sum = sum + size
+  end
+  return sum > prune.room(self.store.folder, self.recording.limits)
+end
+
+---@param plan UndoPlan
 function Undo:report(plan)
   local outcome, summed = self.outcome, {}
   outcome.changes, outcome.left = changes_of(plan), tables.sorted_keys(plan.left)
@@ -200,6 +223,9 @@ function Undo:report(plan)
     outcome.hints[#outcome.hints + 1] = outcome.lost[1]
       and NOT_KEPT:format(self:names(outcome.lost))
     outcome.hints[#outcome.hints + 1] = summed[1] and SUMMED:format(self:names(summed))
+    if self.options.dry_run and self:is_too_large(plan) then
+      table.insert(outcome.hints, TOO_LARGE)
+    end
   end
 end
 

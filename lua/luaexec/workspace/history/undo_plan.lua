@@ -18,6 +18,7 @@ local USUAL_FOLDER = tonumber("755", 8)
 ---@field found? Version as it is
 ---@field summed? boolean
 ---@field lost? boolean
+---@field is_moved? boolean it is summed up, and was there before under another name
 ---@field is_interrupted? boolean somebody changed it between two of the requests
 
 ---@class UndoPlan
@@ -64,6 +65,7 @@ function Plan:add(changes)
       step.is_interrupted = true
     end
     step.expected, step.summed, self.known[path] = change.new, step.summed or change.summed, step
+    step.is_moved = step.is_moved or change.summed and change.from ~= nil
   end
 end
 
@@ -86,6 +88,7 @@ end
 ---@param step UndoStep
 function Plan:examine_summed(step)
   local is_removable = not is_folder(step.wanted)
+    and not step.is_moved
     and not has_any(self.workspace .. "/" .. step.path, function(_, status)
       return status.changed > self.ended or nil
     end)
