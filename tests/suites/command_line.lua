@@ -96,6 +96,9 @@ function suite:test_a_usage_error_names_its_cause()
   for words, argv in pairs({
     ["usage:"] = {},
     ["no command"] = { "readonly" },
+    ["run `luaexec wrap claude`"] = { "claude" },
+    ["did you mean undo?"] = { "udno" },
+    ["cluade is not an agent"] = { "setup", "cluade" },
     ["check goes before the options"] = { "--approve", "check", "readonly", "true" },
     ["--timeout=5 stands after the policy"] = { "readonly", "--timeout=5", "true" },
     ["did you mean --timeout?"] = { "--timout", "1", "readonly", "true" },
@@ -130,6 +133,7 @@ end
 
 function suite:test_help_and_version()
   lu.assertStrContains(self:luaexec({ "--help" }).stdout, "workspace")
+  lu.assertEquals(self:luaexec({ "help" }).stdout, self:luaexec({ "--help" }).stdout)
   lu.assertStrMatches(self:luaexec({ "--version" }).stdout, "luaexec %d+%.%d+%.%d+\n")
 end
 

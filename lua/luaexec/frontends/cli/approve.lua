@@ -43,6 +43,9 @@ local function list()
   for _, id in ipairs(tables.sorted_keys(questions)) do
     output.answer(describe(id, questions[id]))
   end
+  if not next(questions) then
+    output.say("no question is open")
+  end
 end
 
 ---A model has told the user the ID, and may have lied about what it stands for.

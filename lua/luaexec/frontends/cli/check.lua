@@ -10,6 +10,8 @@ local units = require "luaexec.base.units"
 
 local COMMAND_WIDTH = 48
 
+local TIMES = tables.set("timeout idle_timeout background grace")
+
 ---@param value any
 ---@return string
 local function show(value)
@@ -85,12 +87,7 @@ local function plan_rows(plan)
   row("stdin", plan.stdin and ("%d bytes"):format(#plan.stdin) or plan.stdin)
   for _, field in ipairs(schema.IN_PLAN) do
     local value = plan[field]
-    row(
-      field,
-      (field:find("timeout$") or field == "grace") and value and units.format_duration(value)
-        or value
-        or "none"
-    )
+    row(field, TIMES[field] and value and units.format_duration(value) or value or "none")
   end
   row("sandbox", not plan.sandbox and "none" or nil)
   for _, field in ipairs(tables.sorted_keys(plan.sandbox or {})) do

@@ -5,6 +5,7 @@ local source = require "luaexec.policy.source"
 
 local HELP = [[
 Runs a command under a Lua policy: confined, timed, captured and judged.
+To confine a coding agent, start with `luaexec setup AGENT` or `luaexec wrap AGENT`.
 
 usage:
   luaexec [OPTIONS] POLICY 'COMMAND LINE'   one word: through the policy's shell (also -c)

@@ -185,10 +185,10 @@ function commands.undo(store, words)
   return status <= NOTHING and falls_short(undoing) and IN_PART or status
 end
 
----@param command "log"|"diff"|"undo"
 ---@param given string[]
+---@param command "log"|"diff"|"undo"
 ---@return integer status
-return function(command, given)
+return function(given, command)
   local words = read_words(command, given)
   if words.help then
     return help(words)

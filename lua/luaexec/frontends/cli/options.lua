@@ -157,6 +157,8 @@ function options.request(parsed, policy)
     request.argv = words
   elseif words[1] or may_have_template(policy) then
     request.command = words[1] or io.stdin:read("a")
+  elseif policy.layers[#policy.layers].values.wrap then
+    fail("there is no command; to start that agent, run `luaexec wrap %s`", parsed.operands[1])
   else
     fail("there is no command; usage: luaexec [OPTIONS] POLICY COMMAND...")
   end

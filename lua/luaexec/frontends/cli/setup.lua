@@ -168,9 +168,11 @@ return function(words)
     end
   end
   if mode == "help" then
-    return help({ help = true, request = {}, operands = {} })
-  elseif not setup.AGENTS[operands[1]] or operands[3] then
+    return help({ help = true })
+  elseif not operands[1] or operands[3] then
     fail(USAGE)
+  elseif not setup.AGENTS[operands[1]] then
+    fail("%s is not an agent that luaexec knows; %s", text.printable(operands[1]), USAGE)
   elseif is_confined() then
     fail("setup cannot work inside a sandbox; the user has to run it")
   end
