@@ -1,36 +1,41 @@
 ---@meta _
--- An entry in the table of tools. docs/secrets.md explains each field.
+-- An entry in the table of tools, or in a policy's `sandbox.tools`. A path starts with `/`, `~` or a
+-- variable, which stands for each of that variable's items and for its usual place.
 
 ---@class KnownTool
----@field variables? table<string, string>
----@field programs? string[]
----@field installations? string[]
----@field read? string[]
----@field settings? string[]
----@field settings_variable? string
----@field secrets? string[]
+---@field variables? table<string, string> where each points when it is not set; colons separate several places
+---@field programs? string[] folders to treat as those on PATH
+---@field installations? string[] paths such as `conda-meta`, which mark the folder above a `bin` as one to open whole
+---@field read? string[] what the tool needs
+---@field settings? string[] files that may mix settings and secrets, the one that counts most first; `*` is any name
+---@field settings_variable? string the variable that names that file, or their folder
+---@field secrets? string[] files and folders to close, even inside `read`
 ---@field caches? KnownCache[]
----@field hosts? string[]
----@field registries? KnownRegistries
+---@field hosts? string[] where it usually downloads from, on port 443 unless one is given; an approval opens them
+---@field registries? KnownRegistries how to find other such hosts
 
 ---@class KnownRegistries
----@field programs? string[]
----@field variables? string[]
----@field files? string[]
----@field main? string[]
----@field netrc? boolean
+---@field programs? string[] the programs, or a program and its subcommand, that use them
+---@field variables? string[] globs for the variables that name one; the files in `settings` are searched too
+---@field files? string[] the project's files that may name one, in the working folder or above it
+---@field main? string[] settings, variables and options that replace `hosts`, in lower case and with `-` for `_`
+---@field netrc? boolean whether the tool logs in by ~/.netrc
 
+---A private cache that starts as links to the user's. They are made, or brought up to date, when a command names
+---the tool, or has the network in a project of the tool's.
 ---@class KnownCache
----@field from string
----@field name? string
----@field link? string[]
----@field copy? string[]
----@field skip? string[]
+---@field from string the user's cache
+---@field name? string the private one's folder in `{{cache}}`; by default the tool's name
+---@field link? string[] globs for the entries to link; a last `**` stands for every file below
+---@field copy? string[] globs for those to copy, because the tool rewrites them; `*` matches `/` too
+---@field skip? string[] such globs for those to leave out
+---Variables for the command, where `{{cache}}` is the private folder and `$NAME` one of its values. By default
+---it is the variable in `from`. `env.set` and the request win.
 ---@field set? table<string, string>
----@field commands? string[]
----@field signs? string[]
----@field in_place? boolean
----@field same_path? boolean
----@field hard_links? boolean
----@field holds_settings? boolean
----@field only_for_commands? boolean
+---@field commands? string[] words such as "npm install|ci" that a command must all have for the links to be made
+---@field signs? string[] files in the workspace that mark a project of the tool's
+---@field in_place? boolean the tool can work from a read-only cache, and uses the user's until the links are made
+---@field same_path? boolean the `namespaces` engine shows the private cache at `from`
+---@field hard_links? boolean the tool installs into projects by hard links to it
+---@field holds_settings? boolean the tool's settings files are copied into it
+---@field only_for_commands? boolean no other command gets the variables

@@ -1,5 +1,5 @@
--- What luaexec knows about users' tools. docs/secrets.md explains the fields, and `sandbox.tools` adds
--- to this. A path starts with `/`, `~` or a variable; a variable that is a list names each item.
+-- What luaexec knows about users' tools. lua/types/tools.lua explains the fields, and
+-- `sandbox.tools` adds to this.
 
 ---@type table<string, KnownTool>
 return {
