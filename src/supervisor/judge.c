@@ -25,6 +25,9 @@ static uint32_t hit_room[MOST_HITS];
 /* The host has allowed a change outside the writable trees, and wants to hear when it is made. */
 static bool owes_report;
 
+/* The host will check some git folders when the command ends, and has to know where they go. */
+static bool has_touched_git;
+
 const struct tree *tree_of(const struct terms *terms, const char *path)
 {
     const struct tree *innermost = NULL;
@@ -110,6 +113,7 @@ static int judge(const struct call *call, struct subject subject)
         struct match match = guard_match(guard, path);
         if ((match.matches || (match.leads && subject.target)) && !add_hit(&subject, number))
             return -EACCES;
+        has_touched_git |= match.matches && !guard->is_fixed;
     }
     return subject.hit_count > 0 ? ask(call, &subject, false) : ALLOW;
 }
@@ -156,7 +160,10 @@ static int judge_contents(const struct call *call, const struct place *from, con
             return -EBUSY;
     }
     int verdict = taken.hit_count > 0 ? ask(call, &taken, false) : ALLOW;
-    return verdict == ALLOW && could_bring ? -EXDEV : verdict;
+    if (verdict != ALLOW || could_bring)
+        return verdict == ALLOW ? -EXDEV : verdict;
+    const struct subject moving = {"moving", to, .from = from->path};
+    return is_folder && has_touched_git ? ask(call, &moving, false) : ALLOW;
 }
 
 static const char *link_text(const struct place *place, char text[PATH_MAX])

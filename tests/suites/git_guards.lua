@@ -430,6 +430,46 @@ function suite:test_a_forged_index_plants_nothing()
   end
 end
 
+local FORGE = "mkdir _git; touch _git/x; git add _git; sed -i s,_git/,.git/, .git/index"
+
+function suite:test_a_forged_index_is_found_behind_a_closed_folder_and_after_a_move()
+  for hiding, place in pairs({ ["chmod 0 a/b a"] = "a/b", ["mv a c; mv c/b d"] = "d" }) do
+    local result = self:run("workspace", ("git init -q a/b; (cd a/b; %s); %s"):format(FORGE, hiding))
+    lu.assertStrContains(table.concat(result.hints), "a forged index")
+    lu.assertEquals(self:sh(("chmod -R u+rwx .; git -C %s ls-files; rm -r *"):format(place)), "")
+  end
+end
+
+-- Runs the forgery in a transaction, with `first` done before the index is looked at.
+function suite:forge_in_a_transaction(first)
+  self:needs_namespaces()
+  self:repository()
+  local script = [[
+    local lx = require "luaexec"
+    local index = require "luaexec.workspace.git.index"
+    local disarm = index.disarm
+    function index.disarm(...) %s return disarm(...) end
+    local result = lx.load(%q):run({ command = %q })
+    io.write(result.status, ": ", result.message or result.hints[1])]]
+  local policy = self:policy('{ extends = "workspace", sandbox = { transaction = true } }')
+  local env = { LUA_CPATH = scene.build .. "/?.so", LD_PRELOAD = os.getenv("LD_PRELOAD") }
+  local said = self:sh("lua5.4 -", { stdin = script:format(first, policy, FORGE), env = env })
+  lu.assertNotStrContains(self:sh("git ls-files"), ".git/x")
+  return said
+end
+
+function suite:test_a_transactions_index_is_checked_even_if_its_keeper_has_gone()
+  local is_there = "ps -o stat=,comm= --ppid $PPID | grep -q '^[^Z].* keeper$'"
+  local await_keeper = ("os.execute(%q)"):format(("while %s; do sleep .01; done"):format(is_there))
+  lu.assertStrContains(self:forge_in_a_transaction(await_keeper), "ok: a forged index")
+end
+
+function suite:test_an_index_that_cannot_be_checked_is_an_error_and_does_not_land()
+  local said = self:forge_in_a_transaction('error("out of order", 0)')
+  lu.assertStrMatches(said, "error: .* could not be checked.*out of order")
+  lu.assertFalse(self:exists("_git"))
+end
+
 function suite:test_every_form_of_index_that_git_writes_is_kept()
   for _, format in ipairs({ "sha1", "sha256" }) do
     self:works(([[git init -q --object-format=%s r; cd r; mkdir -p x.git/a.. .github
@@ -530,7 +570,7 @@ function suite:test_a_transaction_is_guarded_too()
     "git init -q --bare y && git -C y config core.pager evil"
   )
   lu.assertEquals(self:sh("git config user.name; git -C x config core.bare"), "Other\ntrue\n")
-  self:run(policy, "mkdir _git; touch _git/x; git add _git; sed -i s,_git/,.git/, .git/index")
+  self:run(policy, FORGE)
   lu.assertNotStrContains(self:sh("git ls-files"), ".git/x")
 end
 

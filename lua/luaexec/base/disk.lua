@@ -63,8 +63,8 @@ end
 function disk.make_folders(path)
   if files.type(path) ~= "directory" then
     disk.make_folders(paths.parent(path))
-    local made, problem = files.make_folder(path)
-    assert(made or files.type(path) == "directory", problem)
+    local made, problem, reason = files.make_folder(path)
+    must(made or files.type(path) == "directory", problem, reason)
   end
   return path
 end

@@ -203,6 +203,7 @@ function Process:outcome(report, failure)
   outcome.sandbox = self.box and self.box:report()
     or { engine = "none", degraded = core.json.list() }
   outcome.error = outcome.error or self.streams.file and self.streams.file.problem
+  outcome.error = outcome.error or self.box and self.box.failure
   outcome.tampered = self.box and self.box.tampering and self.box.tampering.paths
   outcome.ended_at = self.box and self.box.supervisor and self.box.supervisor.ended_at
   if self.extension and not self.heir then

@@ -97,13 +97,6 @@ local function outside_hint(context, box, refusal, more)
   })
 end
 
----@param refusal BlockedCall
----@return boolean whether no guard has refused it, but the system has failed
-local function is_a_failure(refusal)
-  local prefix = refusal.target .. ": "
-  return not refusal.op or refusal.op == "lost" and assert(refusal.reason):sub(1, #prefix) == prefix
-end
-
 ---@param context Context
 ---@param box Sandbox
 ---@param refusal BlockedCall
@@ -116,7 +109,7 @@ return function(context, box, refusal, others)
     or ""
   if refusal.reason then
     local hint = text.printable(refusal.reason) .. more
-    return is_a_failure(refusal) and hint or causes.advise(context, hint, "write:" .. path)
+    return refusal.is_failure and hint or causes.advise(context, hint, "write:" .. path)
   elseif cause == "holds" then
     return text.printable(path) .. " " .. causes.of_pin(assert(refusal.held), refusal.is_hidden)
   elseif cause == "outside" and not paths.holder(path, box.view.hidden) then

@@ -5,6 +5,7 @@
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local loop = require "luaexec.base.loop"
+local must = require "luaexec.base.must"
 local serial = require "luaexec.base.serial"
 local state = require "luaexec.workspace.state"
 
@@ -58,7 +59,7 @@ local function keep_copy(path, status, store)
     end
     files.remove(store .. "/draft")
     disk.copy_file(path, store .. "/draft")
-    assert(files.rename(store .. "/draft", store .. "/" .. name))
+    must(files.rename(store .. "/draft", store .. "/" .. name))
   end
   return name
 end
@@ -97,7 +98,7 @@ end
 local function renew(path, store)
   local used = { baseline = true }
   serial.write(store .. "/baseline", scan(path, store, used))
-  for name in pairs(assert(files.list(store))) do
+  for name in pairs(must(files.list(store))) do
     if not used[name] then
       files.remove(store .. "/" .. name)
     end
@@ -109,7 +110,7 @@ end
 ---@return Baseline
 local function take_shared(box, mask)
   local store = disk.make_folders(("%s/kept/%s"):format(box:hold_state(), state.key(mask.path)))
-  local lock = assert(files.open(store, "folder"))
+  local lock = must(files.open(store, "folder"))
   box:defer(function()
     lock:close()
   end)
@@ -133,7 +134,7 @@ function baseline.take(box, mask, is_log)
     return { path = mask.path, tree = mask.tree, node = files.stat(mask.path) }
   end
   local is_shared, shared = pcall(take_shared, box, mask)
-  if not is_shared and not tostring(shared):find(core.strerror(core.ENOSPC), 1, true) then
+  if not is_shared and not (type(shared) == "table" and shared.errno == core.ENOSPC) then
     error(shared, 0)
   end
   return is_shared and shared

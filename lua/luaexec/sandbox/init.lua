@@ -60,6 +60,7 @@ local stand_ins = lazy "luaexec.sandbox.stand_ins"
 ---@field supervisor? Supervisor once it has asked anything
 ---@field serving? Task
 ---@field hints? string[] about what was done when the command had ended
+---@field failure? string of that, which makes the run an error
 ---@field from_image? string[] trees that are not the host's
 ---@field why? string the reason that a better engine is not used
 local Sandbox = {}
@@ -237,18 +238,15 @@ function Sandbox:supervise(process, channel, root, mounts)
     local _ <close> = root
     channel:close()
     if self.supervisor then
-      local is_done, hints = pcall(self.supervisor.conclude, self.supervisor)
-      self.hints = is_done and hints or { tostring(hints) }
+      self.hints, self.failure = self.supervisor:conclude()
     end
   end)
 end
 
 ---Judges what git has been left, for a command whose processes may go on for long.
 function Sandbox:review_so_far()
-  local git = self.supervisor and self.supervisor.git
-  if git then
-    local is_done, hints = pcall(git.conclude, git)
-    self.hints = is_done and hints or { tostring(hints) }
+  if self.supervisor then
+    self.hints, self.failure = self.supervisor:check_git()
   end
 end
 
@@ -380,7 +378,7 @@ end
 function Sandbox:clone()
   local clone = setmetatable(tables.copy(self), Sandbox)
   clone.baselines, clone.cleanups, clone.opened, clone.holds_state = {}, {}, core.wall_clock(), nil
-  clone.supervisor, clone.serving, clone.hints = nil, nil, nil
+  clone.supervisor, clone.serving, clone.hints, clone.failure = nil, nil, nil, nil
   clone.process, clone.loopback, clone.routes, clone.proxy, clone.said = nil, nil, nil, nil, {}
   if self.holds_state then
     clone:hold_state()

@@ -2,7 +2,7 @@
 --
 -- A call's `op` is write, mkdir, link, remove, attributes, times, move_out or move_in; link_from for
 -- the source of a hard link; move_above for a folder that may hold something guarded; or unnamed for
--- O_TMPFILE. Those in NEWS have happened already.
+-- O_TMPFILE. Those in NEWS need no verdict.
 local core = require "luaexec.core"
 local git_line = require "luaexec.supervisor.git_line"
 local lazy = require "luaexec.base.lazy"
@@ -231,19 +231,19 @@ local NEWS = {
       self.claims:update()
     end
   end,
+  moving = function(self, call)
+    assert(self.git):follow_move(self.root, call.from, call.path)
+  end,
   read_only = function(self, call)
     refuse(self, call, { cause = "outside" })
   end,
   lost = function(self, call)
     local errno = string.unpack("=i4", call.errno)
-    local reason = errno == core.EACCES and self.late_reason
-      or call.path
-        .. ": "
-        .. (
-          errno == core.ESTALE and "it changed while the command had it open"
-          or core.strerror(errno)
-        )
-    refuse(self, call, { reason = reason, is_late = true })
+    local judged = errno == core.EACCES and self.late_reason
+    local cause = errno == core.ESTALE and "it changed while the command had it open"
+      or core.strerror(errno)
+    local reason = judged or ("%s: %s"):format(call.path, cause)
+    refuse(self, call, { reason = reason, is_late = true, is_failure = not judged })
   end,
 }
 

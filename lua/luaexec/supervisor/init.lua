@@ -12,6 +12,7 @@ local pins = lazy "luaexec.workspace.pins"
 local PAUSE = 0.01
 local MOST_REFUSALS = 100 -- of each kind
 local REPLY = "=i4s4"
+local UNCHECKED = "what the command left for git could not be checked, and may not be safe: "
 
 ---@class HeldCall
 ---@field op string
@@ -31,6 +32,7 @@ local REPLY = "=i4s4"
 ---@field op? string
 ---@field aim? Aim of a connection
 ---@field is_late? boolean the command was told that its write had succeeded
+---@field is_failure? boolean no guard has refused it, but the system has failed
 
 ---What a request lends to the supervisor of its own command.
 ---@class Authority
@@ -227,7 +229,8 @@ function Supervisor:reply(channel, call)
     local reason = "a call could not be judged: " .. tostring(verdict)
     local kind = call.op == "exec" and "exec" or call.port and "connect" or "write"
     local target = call.path or call.address or ""
-    self:note({ kind = kind, target = target, program = call.program, reason = reason })
+    local refusal = { kind = kind, target = target, program = call.program, reason = reason }
+    self:note(tables.overlay(refusal, { is_failure = true }) --[[@as BlockedCall]])
     verdict, approved = -core.EIO, nil
   end
   loop.write(channel, REPLY:pack(verdict, approved or ""))
@@ -276,12 +279,29 @@ function Supervisor:serve(channel, first)
   end
 end
 
+---Checks what could not be judged call by call.
+---@return string[] hints
+---@return string? failure the command may have left something that git would obey
+function Supervisor:check_git()
+  local hints = {}
+  if not self.git then
+    return hints
+  end
+  local is_done, problem = pcall(self.git.conclude, self.git, self.root, hints)
+  return hints, not is_done and UNCHECKED .. text.printable(tostring(problem)) or nil
+end
+
 ---After the command has ended.
 ---@return string[] hints
+---@return string? failure
 function Supervisor:conclude()
-  local hints = self.git and self.git:conclude(self.root) or {}
-  hints[#hints + 1] = self.claims and self.claims:release()
-  return hints
+  local hints, failure = self:check_git()
+  if self.claims then
+    local is_released, said = pcall(self.claims.release, self.claims)
+    hints[#hints + 1] = is_released and said or nil
+    failure = failure or not is_released and text.printable(tostring(said)) or nil
+  end
+  return hints, failure
 end
 
 ---@param box Sandbox

@@ -123,13 +123,7 @@ function tool.call(arguments, host)
       result.stdout, data = summarise(edits)
       result.stdout_bytes = #result.stdout
     end
-    for _, edit in ipairs(result.ok and {} or edits) do
-      loop.share()
-      advise(context, result, "write", edit.path, order.paths[edit.source])
-      if edit.move_to then
-        advise(context, result, "write", edit.move_to, order.paths[edit.target])
-      end
-    end
+    advise(context, result, "write", order.paths)
     return result
   end
   local request = tables.overlay(host.request, { kind = "patch", paths = listed })

@@ -37,7 +37,7 @@ function tool.call(arguments, host)
     local order = { work = "image", path = path, shown = arguments.path, limit = limit }
     local result, answer, attached = confine.perform(context, order, limit)
     image, bytes = answer, attached and attached()
-    advise(context, result, "read", arguments.path, path)
+    advise(context, result, "read", { path })
     return result
   end
   local request = { kind = "image", paths = { confine.path(host.request, arguments.path) } }

@@ -128,13 +128,31 @@ function Guard:for_command()
   return setmetatable(tables.overlay(self, { remotes = {}, indexed = {} }), Guard)
 end
 
----After the command has ended.
----@param root string? as in a change, if the command's files are not yet the host's
----@return string[] hints
-function Guard:conclude(root)
-  local hints = next(self.indexed) and judge.indexes(self, root or "") or {}
+---Before a folder is moved, with any repositories in it.
+---@param root string as in a change
+---@param from string
+---@param to string
+function Guard:follow_move(root, from, to)
+  for _, folder in ipairs(tables.sorted_keys(self.indexed)) do
+    if paths.within(folder, from) and select(2, core.files.type(root .. folder)) ~= core.ENOENT then
+      self.indexed[to .. folder:sub(#from + 1)] = true
+    end
+  end
+end
+
+---After the command has ended. Raises if something could not be checked.
+---@param root string as in a change
+---@param hints string[] gets what was done
+function Guard:conclude(root, hints)
+  local said, failure
+  if next(self.indexed) then
+    said, failure = judge.indexes(self, root)
+  end
   local noted = notes.read(self.found.workspace).leads
-  return tables.append(hints, noted[1] and leads.disarm(self, noted))
+  tables.append(tables.append(hints, said), noted[1] and leads.disarm(self, noted))
+  if failure then
+    fail(failure)
+  end
 end
 
 ---An earlier command may have closed the config, so that the next would not know what it names.

@@ -5,12 +5,15 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local git_syntax = require "luaexec.workspace.git_syntax"
 local loop = require "luaexec.base.loop"
+local must = require "luaexec.base.must"
+local paths = require "luaexec.base.paths"
 local text = require "luaexec.base.text"
 
 local index = {}
 
 local LARGEST = 512 << 20
 local STAT_SIZE, EXTENDED, LONG_NAME = 40, 0x4000, 0xfff
+local GONE = { [core.ENOENT] = true, [core.ENOTDIR] = true, [core.ELOOP] = true }
 
 ---@param name string
 ---@return boolean
@@ -170,14 +173,25 @@ function index.is_one(name)
   return name == "index" or name:find("^sharedindex%.") ~= nil
 end
 
----Moves a forged index aside.
+---A command may have closed the folder, or one above it. Its user would open them again.
+---@param root string
+---@param folder string
+local function open_way_to(root, folder)
+  if folder ~= "/" and select(2, core.files.type(root .. folder)) == core.EACCES then
+    open_way_to(root, paths.parent(folder))
+  end
+  disk.open_up(root .. folder)
+end
+
+---Moves a forged index aside. Raises if there may be one still.
 ---@param sight GitSight
 ---@param folder string a git folder, or what was one
 ---@return string? hint
 function index.disarm(sight, folder)
+  open_way_to(sight.root, folder)
+  local entries, problem, reason = core.files.list(sight.root .. folder)
   local hint
-  disk.open_up(sight.root .. folder)
-  for name, type in pairs(core.files.list(sight.root .. folder) or {}) do
+  for name, type in pairs(must(entries or GONE[reason] and {}, problem, reason)) do
     if
       type == "file"
       and index.is_one(name:lower())

@@ -350,15 +350,19 @@ function judge.harmless_part(guard, change, new)
   )
 end
 
+---One that cannot be checked does not keep the others from it.
 ---@param guard GitGuard
 ---@param root string
 ---@return string[] hints
+---@return string? failure
 function judge.indexes(guard, root)
-  local hints = {}
+  local hints, failure = {}, nil
   for _, folder in ipairs(tables.sorted_keys(guard.indexed)) do
-    hints[#hints + 1] = index.disarm(new_sight(root), folder)
+    local is_done, said = pcall(index.disarm, new_sight(root), folder)
+    hints[#hints + 1] = is_done and said or nil
+    failure = failure or not is_done and tostring(said) or nil
   end
-  return hints
+  return hints, failure
 end
 
 return judge
