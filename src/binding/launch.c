@@ -177,6 +177,7 @@ static void read_supervision(lua_State *L, int table, struct records *records)
     options->publishes = get_flag(L, table, "publishes");
     options->has_agent = get_flag(L, table, "has_agent");
     options->can_borrow = get_flag(L, table, "can_borrow");
+    options->vets_sockets = get_flag(L, table, "vets_sockets");
     options->has_neighbours = get_flag(L, table, "has_neighbours");
     options->signals_neighbours = get_flag(L, table, "signals_neighbours");
     options->shows_root = get_flag(L, table, "shows_root");

@@ -102,6 +102,7 @@ struct supervision {
     bool can_borrow;         /* the command's descriptors */
     bool records;            /* changes in the workspace */
     bool has_neighbours;     /* the other commands of its world */
+    bool vets_sockets;       /* those in the file system, which Landlock cannot before ABI 9 */
     bool signals_neighbours; /* for the command, since they have no pid namespace */
     bool shows_root;         /* the host gets it, to see files as the command does */
 };

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/proc.h"
 #include "base/util.h"
+#include "supervisor/host.h"
 #include "supervisor/roster.h"
 #include "supervisor/sockets.h"
 
@@ -57,24 +58,46 @@ static long connect_to_file(const struct call *call, int file)
                                      .room = {.ss_family = AF_UNIX}};
 
     stpcpy((char *)&address.room + offsetof(struct sockaddr_un, sun_path), own_link(file).path);
-    return socket < 0 ? GO_ON : connect_for(call, socket, &address);
+    return socket < 0 ? socket : connect_for(call, socket, &address);
+}
+
+static bool is_listed(const struct place *place)
+{
+    struct question question = {0};
+
+    question_add_text(&question, "op", "socket");
+    question_add_text(&question, "path", place->path);
+    return host_ask(&question, NULL) == ALLOW;
+}
+
+/* A stranger's socket looks like one that was left behind, which programs know how to replace. */
+static long connect_to_place(const struct call *call, const struct place *place)
+{
+    const struct roster_entry entry = socket_entry(place->file, "");
+
+    if (entry.birth && roster_has(entry))
+        return connect_to_file(call, place->file);
+    if (!call->terms->options.vets_sockets)
+        return GO_ON;
+    return !entry.birth || is_listed(place) ? connect_to_file(call, place->file) : -ECONNREFUSED;
 }
 
 long neighbours_connect(const struct call *call, const struct socket_address *address)
 {
     static struct place place;
     const char *path = (const char *)&address->room + offsetof(struct sockaddr_un, sun_path);
-    long outcome = GO_ON;
 
     if (address->size > sizeof(struct sockaddr_un) || *path == '\0')
         return GO_ON;
-    if (place_find(&place, call, AT_FDCWD, path, LOOKUP_FOLLOW) == 0 && place_open(&place) == 0) {
-        const struct roster_entry entry = socket_entry(place.file, "");
-        if (entry.birth && roster_has(entry))
-            outcome = connect_to_file(call, place.file);
-    }
+    long outcome = place_find(&place, call, AT_FDCWD, path, LOOKUP_FOLLOW);
+    if (outcome == 0)
+        outcome = place_open(&place);
+    if (outcome == 0)
+        outcome = connect_to_place(call, &place);
+    else if (!call->terms->options.vets_sockets)
+        outcome = GO_ON;
     place_close(&place);
-    return outcome;
+    return outcome == GO_ON && call->terms->options.vets_sockets ? -ECONNREFUSED : outcome;
 }
 
 /* A supervisor itself is not one. A parent that is younger than its child has only its pid. */

@@ -180,27 +180,42 @@ static long connect_elsewhere(const struct call *call, struct connection *connec
     return endpoint_is_loopback(to) ? -ECONNREFUSED : -ENETUNREACH;
 }
 
-long handle_connect(const struct call *call)
+static long route(const struct call *call, const struct socket_address *address)
 {
-    struct socket_address address = {.size = (socklen_t)call->arguments[2], .room = {0}};
+    const struct supervision *options = &call->terms->options;
 
-    if (address.size > sizeof address.room ||
-        call_read(call, call->arguments[1], &address.room, address.size) < 0)
+    if (address->any.sa_family == AF_UNIX && (options->has_neighbours || options->vets_sockets))
+        return neighbours_connect(call, address);
+    if (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6)
         return GO_ON;
-    if (address.any.sa_family == AF_UNIX && call->terms->options.has_neighbours)
-        return neighbours_connect(call, &address);
-    if (address.any.sa_family != AF_INET && address.any.sa_family != AF_INET6)
-        return GO_ON;
-    const struct endpoint to = endpoint_of(&address);
+    const struct endpoint to = endpoint_of(address);
     bool is_inside = is_served_inside(call, &to);
     if (is_inside && !call->terms->options.lends_loopback)
         return GO_ON;
     SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
-    struct connection connection = {socket, address};
+    struct connection connection = {socket, *address};
     if (socket < 0 && call->terms->options.can_borrow)
         return call->terms->options.lends_loopback ? socket : GO_ON;
-    return is_inside ? connect_for(call, socket, &address)
+    return is_inside ? connect_for(call, socket, address)
                      : connect_elsewhere(call, &connection, &to);
+}
+
+/* Where Landlock does not stand behind it, no call may go on: its address could become a path. */
+long handle_connect(const struct call *call)
+{
+    struct socket_address address = {.size = (socklen_t)call->arguments[2], .room = {0}};
+    bool may_go_on = !call->terms->options.vets_sockets;
+    long outcome = address.size > sizeof address.room
+                       ? -EINVAL
+                       : call_read(call, call->arguments[1], &address.room, address.size);
+
+    if (outcome < 0)
+        return may_go_on ? GO_ON : outcome;
+    outcome = route(call, &address);
+    if (outcome != GO_ON || may_go_on)
+        return outcome;
+    SCOPED int socket = call_borrow(call, (int)call->arguments[0]);
+    return socket < 0 ? socket : connect_for(call, socket, &address);
 }
 
 void handle_note(void)

@@ -25,7 +25,8 @@ int roster_create(void)
 
 int roster_open(int file)
 {
-    void *shared = mmap(NULL, sizeof *roster, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    int flags = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    void *shared = mmap(NULL, sizeof *roster, PROT_READ | PROT_WRITE, flags, file, 0);
 
     roster = shared == MAP_FAILED ? NULL : shared;
     return roster ? 0 : -1;
@@ -33,7 +34,7 @@ int roster_open(int file)
 
 void roster_add(struct roster_entry entry)
 {
-    if (roster)
+    if (roster || roster_open(-1) == 0)
         roster->entries[roster->count++ % MOST_ENTRIES] = entry;
 }
 

@@ -1,6 +1,6 @@
 /*
  * What the commands of a world have made, in memory that their supervisors share. It tells a
- * neighbour's socket or process from one of the host's. Outside a world it stays empty.
+ * neighbour's socket or process from one of the host's. Outside a world it is one command's own.
  */
 #ifndef LUAEXEC_SUPERVISOR_ROSTER_H
 #define LUAEXEC_SUPERVISOR_ROSTER_H

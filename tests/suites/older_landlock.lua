@@ -1,12 +1,28 @@
 -- What stands in for missing Landlock features, in every test bed. This kernel is held to an older
 -- ABI, which it then enforces exactly; tests/vm boots kernels that really are older.
 local core = require "luaexec.core"
+local loop = require "luaexec.base.loop"
 local lu = require "luaunit"
 local lx = require "luaexec"
 local probe = require "support.probe"
 local scene = require "support.scene"
 
 local suite = scene.suite()
+
+local AWAIT_END = 'while not os.path.exists("end"): time.sleep(0.01)'
+
+-- Counts its connections to "s", while another process flips the address between that and none.
+local RACE = [[
+import mmap
+shared = mmap.mmap(-1, 16); shared[:3] = b"\1\0s"
+flipper = os.fork()
+while not flipper: shared[2] = 0; shared[2] = ord("s")
+address, made = ctypes.byref(ctypes.c_char.from_buffer(shared)), 0
+for _ in range(500):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as client:
+        made += libc.connect(client.fileno(), address, 16) == 0
+os.kill(flipper, 9)
+print(made)]]
 
 function suite:under(abi, sandbox, argv, stdin)
   lu.skipIf(abi > probe.landlock_abi, "this kernel's Landlock is older still")
@@ -39,6 +55,30 @@ function suite:test_namespaces_mask_the_hosts_sockets()
   lu.assertEquals({ outcome.ok, outcome.sandbox.degraded }, { false, { "sockets" } })
   lu.assertTrue(self:under(2, { sockets = { path } }, connect).ok)
   lu.assertEquals(self:under(2, {}, "find /run -type s 2>&-; test -d /run").stdout, "")
+end
+
+-- No list of sockets has one that was bound by a relative path, or in another network namespace.
+function suite:test_only_a_world_reaches_the_sockets_that_are_bound_in_it()
+  self:needs_namespaces()
+  local function under(policy, argv)
+    return self:under(2, { write = { "." }, loopback = "shared", policy = policy }, argv)
+  end
+  local serve = [[
+server = socket.socket(socket.AF_UNIX); server.bind("%s"); server.listen()
+open("up", "w")
+]]
+  local connect = probe.connect("AF_UNIX", '"s"')
+  local server = loop.spawn(under, "wide", probe.python(serve:format("s") .. AWAIT_END))
+  self:await("up")
+  lu.assertTrue(under("wide", connect).ok)
+  lu.assertFalse(under("narrow", connect).ok)
+  lu.assertFalse(self:under(2, {}, connect).ok)
+  lu.assertEquals(self:under(2, {}, probe.python(RACE)).stdout, "0\n")
+  lu.assertNotEquals(self:under(2, { sockets = { "s" } }, probe.python(RACE)).stdout, "0\n")
+  self:write("end", "")
+  lu.assertTrue(server:join().ok)
+  local own = serve:format("/tmp/own") .. 'socket.socket(socket.AF_UNIX).connect("/tmp/own")'
+  lu.assertTrue(self:under(2, { write = { "." } }, probe.python(own)).ok)
 end
 
 function suite:test_programs_in_run_still_run_where_that_is_masked()

@@ -101,8 +101,8 @@ function suite:test_policies_and_workspaces_do_not_mix()
   self:fails("Connection refused", "agent", call, { cwd = self.outside })
   self:fails(1, "agent", kill, { cwd = self.outside })
   self:succeeds("agent", kill)
-  if probe.landlock_abi >= 9 then
-    self:fails("Permission denied", other, self:serve("db.sock"))
+  if probe.landlock_abi >= 9 or scene.engine == "namespaces" then
+    self:fails(scene.OFFLINE, other, self:serve("db.sock"))
   end
 end
 

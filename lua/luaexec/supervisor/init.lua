@@ -4,6 +4,7 @@ local changes = require "luaexec.supervisor.changes"
 local core = require "luaexec.core"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
+local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
@@ -191,6 +192,8 @@ function Supervisor:answer(call)
     return self.ALLOW
   elseif call.op == "connect" then
     return self.box:open_routes():judge_connect(call)
+  elseif call.op == "socket" then
+    return paths.holder(call.path, self.box.view.sockets) and self.ALLOW or -core.EACCES
   elseif call.op == "listen" then
     return self.box:open_routes():judge_listen(call)
   end

@@ -143,6 +143,7 @@
 ---@field has_agent? boolean
 ---@field can_borrow? boolean
 ---@field has_neighbours? boolean
+---@field vets_sockets? boolean
 ---@field signals_neighbours? boolean
 ---@field shows_root? boolean
 ---@field workspace? string within which changes are recorded
