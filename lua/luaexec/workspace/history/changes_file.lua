@@ -18,6 +18,7 @@ local changes_file = {}
 local COUNT = "<I4"
 local CHANGE = "<s4s1s4B" -- the path, the change, from, and flags; then the old and the new version
 local VERSION = "<s1I2i8i8i8I4s2s1s1s2"
+local CHECKSUM = "<i8" -- it ends the file, which is not synced
 local SUMMED, LOST, HAS_OLD, HAS_NEW = 1, 2, 4, 8
 
 ---@param change table a KeptChange but for its type and size
@@ -64,12 +65,24 @@ function changes_file.pack(folder, changes)
   return table.concat(rows)
 end
 
+---FNV-1a over words, since bytes would take too long.
+---@param text string
+---@param length integer of the part that counts
+---@return string
+local function checksum(text, length)
+  local sum, whole = length, length - length % 8
+  for at = 1, whole, 8 do
+    sum = (sum ~ CHECKSUM:unpack(text, at)) * 0x100000001b3
+  end
+  return CHECKSUM:pack(sum ~ CHECKSUM:unpack(("c8"):pack(text:sub(whole + 1, length))))
+end
+
 ---@param folder string the request's
 ---@param changes KeptChange[]
 ---@return integer size
 function changes_file.write(folder, changes)
   local text = changes_file.pack(folder, changes)
-  disk.write(folder .. "/changes", text)
+  disk.write(folder .. "/changes", text .. checksum(text, #text))
   return #text
 end
 
@@ -161,8 +174,9 @@ end
 ---@param folder string the request's
 ---@return KeptChange[]? nil if the file is gone, or a power cut has torn it
 function changes_file.read(folder)
-  local is_whole, changes = pcall(parse, disk.read(folder .. "/changes"), folder)
-  return is_whole and changes or nil
+  local text = disk.read(folder .. "/changes") or ""
+  local is_whole = #text > 8 and text:sub(-8) == checksum(text, #text - 8)
+  return is_whole and parse(text, folder) or nil
 end
 
 return changes_file

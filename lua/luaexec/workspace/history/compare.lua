@@ -161,6 +161,14 @@ local function drop_unmade_move(notes, workspace)
   end
 end
 
+---A journal is not synced, so one from before the machine started may have lost its end.
+---@param status core.Stat
+---@return boolean
+local function is_from_earlier_boot(status)
+  local seconds = (disk.read("/proc/stat") or ""):match("\nbtime (%d+)")
+  return status.modified // 1000000000 < (math.tointeger(seconds) or 0)
+end
+
 ---@param journal string its path
 ---@param folder string that has the request's kept files
 ---@param workspace string
@@ -174,5 +182,6 @@ return function(journal, folder, workspace, is_cut_short, died)
   local notes = journals.parse(assert(disk.read(journal)), folder)
   drop_unmade_move(notes, workspace)
   local survey = survey_of(replay(notes), workspace, died)
-  return compare(survey, is_cut_short), survey.is_partial or status.mode & OWNER_WRITES == 0
+  local is_spoilt = status.mode & OWNER_WRITES == 0 or is_cut_short and is_from_earlier_boot(status)
+  return compare(survey, is_cut_short), survey.is_partial or is_spoilt
 end

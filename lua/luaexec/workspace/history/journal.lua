@@ -53,7 +53,9 @@ function journal.parse(text, folder)
       HEAD:unpack(text, at)
     local start = at + HEAD_SIZE
     at = start + path_size + text_size
-    if at - 1 > #text or not KINDS[kind] or serial == 0 then
+    local names_end = TYPES[mode >> 12] == "link" and at or start + path_size
+    local is_wiped = serial == 0 or names_end > start and text:byte(names_end - 1) == 0
+    if at - 1 > #text or not KINDS[kind] or is_wiped then -- a power cut can leave zeros
       return notes, start - HEAD_SIZE - 1
     end
     ---@type Note
