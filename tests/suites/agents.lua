@@ -213,6 +213,10 @@ thorough("codexs_shell_is_as_it_was", function(self)
     { workdir = "sub" }
   )
   lu.assertEquals(self:read("sub/a"), "a\n")
+  local started = agent:shell("read -r a; echo got-$a", { tty = true, yield_time_ms = 250 })
+  local typed = { session_id = tonumber(started:match("session ID (%d+)")), chars = "it\n" }
+  typed.yield_time_ms = 30000
+  lu.assertStrContains(agent:call("write_stdin", typed), "got-it")
   agent:shell("echo >a", { workdir = self.outside })
   lu.assertFalse(self:exists("../outside/a"))
   self:approve(agent:shell("touch asked"):match("luaexec approve (%x+)"))

@@ -255,4 +255,16 @@ function suite:test_a_look_for_a_ports_owner_is_told_of_the_jobs()
   self:luaexec({ "stop" })
 end
 
+function suite:test_a_pkill_that_matches_its_own_line_is_told_so()
+  local outcome = self:luaexec({ "agent", ("pkill -f %s; echo after"):format(self.marker) })
+  lu.assertStrContains(outcome.stderr, "matched this command's own line")
+end
+
+function suite:test_a_tmux_server_is_there_for_the_next_command()
+  lu.skipIf(self:sh("command -v tmux || :") == "", "tmux is not installed")
+  self:succeeds("agent", "tmux new -d -s mine " .. self.sleep)
+  lu.assertStrContains(self:succeeds("agent", "tmux ls"), "mine")
+  self:luaexec({ "stop" })
+end
+
 return suite

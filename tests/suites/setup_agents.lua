@@ -117,6 +117,8 @@ function suite:test_the_rest_of_codexs_settings_stays()
     '[projects."/a b"]\r\ntrust_level = "trusted"\r\n\r\n# end\r\n',
     "model = 'a' # and no newline",
     '[hooks.state."other:stop:0:0"]\ntrusted_hash = "sha256:0"\n',
+    "[features]\nwrite_stdin_approval = true\n",
+    "features = { a = true }\n",
   }) do
     self:write(CONFIG, text)
     setup(self, 0, "codex")
@@ -203,6 +205,17 @@ function suite:test_an_entry_keeps_its_other_fields_unless_they_would_let_calls_
     setup(self, 0, "claude")
     kept.command = scene.program .. " hook claude agent || exit 2"
     lu.assertEquals(lx.json.decode(self:read(CLAUDE)).hooks.PreToolUse[1].hooks, { kept })
+  end
+end
+
+function suite:test_codex_lets_a_model_type_however_its_features_are_written()
+  for _, text in ipairs({ "", "[features] # mine\na = 1\n[b]\n", "features.a = 1\n[b]\n" }) do
+    self:write(CONFIG, text .. "# end\n")
+    setup(self, 0, "codex")
+    local read = require("luaexec.base.toml").decode(self:read(CONFIG))
+    lu.assertEquals(tostring(read.features.write_stdin_approval), "false")
+    setup(self, 0, "--remove", "codex")
+    lu.assertEquals(self:read(CONFIG), text .. "# end\n")
   end
 end
 

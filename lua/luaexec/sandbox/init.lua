@@ -333,6 +333,9 @@ function Sandbox:environment(env)
   local usable = real and self.view:writable(real) and core.files.type(real) == "directory"
   changes.TMPDIR = not usable and (wanted or self.tmp ~= "/tmp") and (self.tmp_name or self.tmp)
     or nil
+  if self.engine == "landlock" and self.view.tmp == "workspace" then
+    changes.TMUX_TMPDIR = self.tmp_name -- tmux ignores TMPDIR
+  end
   if self.view.home and not self.from_image then
     stand_ins.add_variables(self, env, changes)
   end

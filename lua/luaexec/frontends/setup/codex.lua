@@ -4,6 +4,7 @@ local agent = require "luaexec.frontends.hooks.agents.codex"
 local core = require "luaexec.core"
 local entries = require "luaexec.frontends.setup.entries"
 local fail = require "luaexec.base.fail"
+local input = require "luaexec.frontends.setup.codex_input"
 local line = require "luaexec.frontends.hooks.line"
 local paths = require "luaexec.base.paths"
 local run_program = require "luaexec.frontends.run_program"
@@ -141,6 +142,7 @@ local function edit_config(contents, _, earlier)
   for index, place in ipairs(old_others) do
     edited = rename(edited, key_of(place), key_of(others[index]))
   end
+  edited = (ours[1] and input.allow or input.restore)(edited)
   for _, place in ipairs(ours) do
     edited = trust(edited, key_of(place), hashes[key_of(place)])
   end
