@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "keeper/exec.h"
+#include "supervisor/children.h"
 #include "supervisor/main.h"
 #include "supervisor/traps.h"
 
@@ -320,7 +321,8 @@ static pid_t start_below_supervisor(struct child *child, struct supervisor_ends 
     char nothing;
 
     prctl(PR_SET_NAME, "supervisor");
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    int on_orphaning = child->box->namespaces ? SIGKILL : KEEPER_IS_GONE;
+    if (prctl(PR_SET_PDEATHSIG, on_orphaning) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return fail(child->err, "become the supervisor of a process tree");
     if (is_supervisors_session(child) && lead_session(child) < 0)
         return -1;
@@ -348,7 +350,10 @@ static _Noreturn void become_supervisor(struct child *child, struct supervisor_e
     child->err = &start.error;
     start.first = start_below_supervisor(child, &ends);
     start.launch = child->command->launch;
-    if (send_message(ends.keeper, &start, sizeof start, NULL) < 0 || start.first < 0)
+    bool is_heard = send_message(ends.keeper, &start, sizeof start, NULL) == 0;
+    if (!is_heard && !child->box->namespaces)
+        children_end(ends.proc);
+    if (!is_heard || start.first < 0)
         _exit(1);
     supervisor_main(ends, child->box->layout, start.first);
 }

@@ -1,13 +1,18 @@
 #include "supervisor/children.h"
 
 #include "base/fd.h"
+#include "keeper/descendants.h"
 #include "supervisor/call.h"
 #include "supervisor/main.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { KILL_ROUND_MS = 5 };
 
 static struct {
     pid_t first;
@@ -23,16 +28,31 @@ int children_watch(pid_t first)
     children.first = first;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, KEEPER_IS_GONE);
     return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+_Noreturn void children_end(int proc)
+{
+    descendants_use(proc);
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (pid == 0) {
+            descendants_signal(SIGKILL);
+            poll(NULL, 0, KILL_ROUND_MS);
+        }
+    }
+    _exit(1);
 }
 
 bool children_reap(void)
 {
-    struct signalfd_siginfo received;
+    struct signalfd_siginfo received = {0};
     int status;
     pid_t pid;
 
     (void)!read(CHILDREN_FD, &received, sizeof received);
+    if (received.ssi_signo == KEEPER_IS_GONE)
+        children_end(open(".", O_PATH | O_CLOEXEC));
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (WIFSTOPPED(status)) {
             /* There is no shell above the command that could take it up again after a Ctrl-Z. */

@@ -2,6 +2,7 @@
 #ifndef LUAEXEC_SUPERVISOR_CHILDREN_H
 #define LUAEXEC_SUPERVISOR_CHILDREN_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -13,5 +14,11 @@ bool children_reap(void);
 
 /* Sends the keeper that process's wait status. Exits if no process is left. */
 void children_report(void);
+
+/* Without a pid namespace, nobody else would end a command whose keeper has been killed. */
+enum { KEEPER_IS_GONE = SIGPWR };
+
+/* Kills every process below the supervisor, which it finds in that /proc, and exits. */
+_Noreturn void children_end(int proc);
 
 #endif

@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static uint64_t question_count;
 
@@ -81,6 +82,12 @@ static int await_ending(void)
     return -EACCES;
 }
 
+/* What is left of an answer would pass for the next, and changes would go unrecorded. */
+static _Noreturn void lose_host(void)
+{
+    _exit(1); /* upon which the keeper ends the command */
+}
+
 int host_ask_for_fds(const struct question *question, struct span *text, struct fd_list *fds)
 {
     static char room[LONGEST_ANSWER];
@@ -91,11 +98,11 @@ int host_ask_for_fds(const struct question *question, struct span *text, struct 
 
     question_count++;
     if (send_question(question) < 0)
-        return -EIO;
+        lose_host();
     await_answer(question->is_news);
     if (receive_message(HOST_FD, &head, sizeof head, fds) < 0 || head.size > sizeof room ||
         receive_message(HOST_FD, room, head.size, NULL) < 0)
-        return -EIO;
+        lose_host();
     if (head.verdict == DISMISS)
         return commands_dismiss((struct span){room, head.size});
     if (text)
