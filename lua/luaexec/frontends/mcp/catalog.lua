@@ -18,8 +18,7 @@ local MAX_RULES, MAX_PATHS = 800, 200
 local PURPOSES = {
   exec_command = "Runs a shell command in the workspace and returns its output, stderr merged. "
     .. "If it is still running after yield_time_ms, it goes on and you get a session ID for "
-    .. "write_stdin. Background processes end with the command, so give a server a call of its "
-    .. "own.",
+    .. "write_stdin. A hint says whether what it leaves in the background goes on or was ended.",
   write_stdin = "Returns the new output of a running exec_command session, after typing `chars` "
     .. "into it if you give any. Typing needs a session that was started with tty=true.",
   apply_patch = [[
