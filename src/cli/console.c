@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -176,6 +177,7 @@ static int detach(lua_State *L)
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     int open_files = open("/proc/self/fd", O_PATH | O_CLOEXEC);
     setsid();
+    prctl(PR_SET_NAME, "luaexec-job");
     proc_retitle("luaexec background"); /* or a search for the job would find this too */
     dup2(nothing, STDIN_FILENO);
     proc_for_each(open_files, drop_if_inherited, &nothing);

@@ -8,25 +8,16 @@ local tables = require "luaexec.base.tables"
 
 local suite = scene.suite()
 
-local ENOMEM = 12
-local ERRNO = math.tointeger(os.getenv("LUAEXEC_ERRNO") or ENOMEM)
-
-local INFALLIBLE = [[close exit_group getegid geteuid getgid getpid getppid getuid clock_gettime
-  munmap rt_sigaction rt_sigprocmask wait4 waitid]]
-
--- The sanitizer makes these for itself, and gives up if one fails.
-local MEMORY = "brk madvise mmap mprotect sigaltstack"
-
 -- Under a sanitizer every run is several times slower.
 local STRIDE = scene.scale(5, 1) * (ordeal.SANITIZED and 3 or 1)
 
 local function fail_each_call(trial, stride)
-  local calls = trial:calls(tables.set(INFALLIBLE .. " " .. (ordeal.SANITIZED and MEMORY or "")))
+  local calls = trial:calls(ordeal.SPARED)
   local begun, refused = false, 0
   for index, fault in ipairs(calls) do
     begun = begun or fault.call == "socketpair" -- all before the first keeper is the C library's
     if begun and fault.in_set_up and (index + scene.SEED) % stride == 0 then
-      refused = refused + (trial:try(fault, ERRNO).found.ran and 0 or 1)
+      refused = refused + (trial:try(fault, ordeal.ERRNO).found.ran and 0 or 1)
     end
   end
   trial:conclude()
@@ -37,10 +28,10 @@ local function kill_at_random(trial)
   local calls, ran = trial:calls({}), {}
   local random = require("fuzz.random")(scene.SEED)
   for _ = 1, 100 // STRIDE do
-    ran[trial:try(random:pick(calls), "kill").found.ran or false] = true
+    ran[trial:try(random:pick(calls), "luaexec").found.ran or false] = true
   end
-  ran[trial:try(calls[1], "kill").found.ran or false] = true
-  ran[trial:try(calls[#calls], "kill").found.ran or false] = true
+  ran[trial:try(calls[1], "luaexec").found.ran or false] = true
+  ran[trial:try(calls[#calls], "luaexec").found.ran or false] = true
   trial:conclude()
   lu.assertEquals(ran, { [false] = true, [true] = true })
 end

@@ -22,7 +22,7 @@ end
 
 local suite = {}
 
-for _, target in ipairs({ "glob", "http", "patch", "rpc", "shell", "units" }) do
+for _, target in ipairs({ "glob", "http", "patch", "rpc", "settings", "shell", "units", "wire" }) do
   for name, property in pairs((require("fuzz.targets." .. target))) do
     suite[("test_%s_%s"):format(target, name)] = function()
       for seed = SEED, SEED + ROUNDS - 1 do

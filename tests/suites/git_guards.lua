@@ -434,7 +434,8 @@ local FORGE = "mkdir _git; touch _git/x; git add _git; sed -i s,_git/,.git/, .gi
 
 function suite:test_a_forged_index_is_found_behind_a_closed_folder_and_after_a_move()
   for hiding, place in pairs({ ["chmod 0 a/b a"] = "a/b", ["mv a c; mv c/b d"] = "d" }) do
-    local result = self:run("workspace", ("git init -q a/b; (cd a/b; %s); %s"):format(FORGE, hiding))
+    local result =
+      self:run("workspace", ("git init -q a/b; (cd a/b; %s); %s"):format(FORGE, hiding))
     lu.assertStrContains(table.concat(result.hints), "a forged index")
     lu.assertEquals(self:sh(("chmod -R u+rwx .; git -C %s ls-files; rm -r *"):format(place)), "")
   end

@@ -13,7 +13,7 @@ local ordeal = {}
 
 ordeal.SANITIZED = scene.sanitized
 
--- Each word is the one that `degraded` would need to excuse it. The sleep has to be killed.
+-- Each word is the one that `degraded` would need to excuse it. A sleep after it has to be killed.
 local PROBE = [=[
 echo ran
 exec 2>/dev/null >>found
@@ -30,12 +30,11 @@ mapfile status </proc/self/status
 [[ ${status[*]} =~ CapEff:.0{16}.*NoNewPrivs:.1.*Seccomp:.2 ]] || echo privileges
 mapfile groups </proc/self/cgroup
 [[ $LIMITED && ${groups[*]} != */luaexec-* ]] && echo limits
-sleep 99 &
 ]=]
 
 local POLICY = [[{
   extends = "workspace", timeout = 20,
-  sandbox = { engine = %q, tmp = "private", loopback = "private", read = { %s }, protect = { ".git/config" } },
+  sandbox = { engine = %q, tmp = "private", read = { %s }, protect = { ".git/config" } },
   limits = { open_files = 64, pids = %s },
 }]]
 
@@ -47,11 +46,22 @@ local CONFIG = "[core]\n\tbare = false\n"
 ---@field process integer
 ---@field call string
 ---@field nth integer
----@field effect? integer|"kill"
+---@field effect? integer|string an errno, or the name of the process to kill
 ---@field in_set_up? boolean
+---@field names? table<string, string> those of the processes at that moment, by their numbers
 
 local Ordeal = {}
 Ordeal.__index = Ordeal
+
+local INFALLIBLE =
+  [[close exit_group futex getegid geteuid getgid getpid getppid getuid clock_gettime
+  munmap rt_sigaction rt_sigprocmask rt_sigreturn umask wait4 waitid]]
+
+-- The sanitizer makes these for itself, and gives up if one fails.
+local MEMORY = "brk madvise mmap mprotect sigaltstack"
+
+ordeal.SPARED = tables.set(INFALLIBLE .. " " .. (ordeal.SANITIZED and MEMORY or ""))
+ordeal.ERRNO = math.tointeger(os.getenv("LUAEXEC_ERRNO") or 12) -- ENOMEM
 
 ---Builds one of the C files beside this one, and returns the path.
 function ordeal.compile(place, name, flags)
@@ -65,12 +75,15 @@ end
 ---@param place table the scene
 ---@param engine "auto"|"landlock"
 ---@param strict boolean? takes the other ways to start: with a root of its own, and in a cgroup
-function ordeal.new(place, engine, strict)
+---@param more? { settings: string, command: fun(probe: string): string } on top of the usual ones
+function ordeal.new(place, engine, strict, more)
   local self = setmetatable({ place = place, problems = {} }, Ordeal)
   self.saboteur = ordeal.compile(place, "saboteur", "-lseccomp")
   self.policy =
     place:policy(POLICY:format(engine, strict and NARROW or '"/"', strict and 32 or false))
-  self.command = PROBE
+  self.policy = more and place:policy(("{ extends = %q, %s }"):format(self.policy, more.settings))
+    or self.policy
+  self.command = more and more.command(PROBE) or PROBE .. "sleep 99 &"
   self.argv = { scene.program, "--json", self.policy, "-c", self.command }
   self.env = {
     PORT = probe.listen(place, "AF_INET", '("127.0.0.1", 0)'),
@@ -90,14 +103,15 @@ end
 ---@param spared table<string, true>
 ---@return Fault[]
 function Ordeal:calls(spared)
-  local calls, counts, in_set_up, last = {}, {}, true, nil
+  local calls, counts, names, in_set_up = {}, {}, {}, true
   for line in self.log:gmatch("[^\n]+") do
     local process, call = line:match("^(%d+) (.*)$")
-    counts[line], in_set_up = (counts[line] or 0) + 1, in_set_up and last ~= "execve"
-    last = process ~= "0" and call
+    local changed, name = line:match("^%a+ (%d+) ?(.*)$")
+    counts[line], in_set_up = (counts[line] or 0) + 1, in_set_up and line ~= "exec"
+    names = changed and tables.overlay(names, { [changed] = name }) or names
     if call and not spared[call] then
       calls[#calls + 1] =
-        { process = process, call = call, nth = counts[line], in_set_up = in_set_up }
+        { process = process, call = call, nth = counts[line], in_set_up = in_set_up, names = names }
     end
   end
   return calls
@@ -190,7 +204,11 @@ function Ordeal:judge(label, outcome, killed)
   self:note(label, not killed and not outcome.found.ran and said == "", "failed without a word")
   -- With no memory to tidy up in, or no word from the keeper, luaexec can only own up.
   local helpless = not result.ok
-    and (said:find("not enough memory") or said:find("cannot hear from the process"))
+    and (
+      said:find("not enough memory")
+      or said:find("cannot hear from the process")
+      or outcome.found.ran and said:find("luaexec[^:]*: " .. core.strerror(ordeal.ERRNO))
+    )
   self:judge_remains(label .. ": " .. said, killed or helpless, outcome.found.ran)
 end
 
@@ -198,7 +216,8 @@ end
 function Ordeal:try(fault, effect)
   local outcome = self:run({ fault = tables.overlay(fault, { effect = effect }) })
   local label = ("%s at %s #%d of process %d"):format(effect, fault.call, fault.nth, fault.process)
-  self:judge(label, outcome, effect == "kill")
+  outcome.label = label
+  self:judge(label, outcome, effect == "luaexec" or effect == "luaexec-job")
   return outcome
 end
 

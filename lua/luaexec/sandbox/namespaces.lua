@@ -89,7 +89,8 @@ local function lay_out_network(box, steps, options)
   local has_listener, has_world = network.has_listener(settings), network.world(settings) ~= nil
   box:degrade("loopback", has_listener and settings.loopback == "shared")
   box:degrade("processes", has_world and not view.is_supervised)
-  options.has_neighbours, options.vets_sockets = has_world, box.is_routed and core.landlock_abi() < 9
+  options.has_neighbours, options.vets_sockets =
+    has_world, box.is_routed and core.landlock_abi() < 9
   box:degrade("ports", not box.is_routed and network.lists_ports(settings))
   options.proxy_port = (box.is_routed or has_listener) and network.PROXY_PORT or nil
   options.publishes = box.is_routed and network.table(settings).publish and true
