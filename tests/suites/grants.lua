@@ -113,6 +113,7 @@ function suite:test_what_was_made_for_a_grant_stays_only_if_it_is_used()
 end
 
 function suite:test_it_stays_while_another_request_has_it()
+  self:spare_orphans() -- the first one's world has to outlast it
   local function begin(name, last)
     local line = ("touch %s.up; until test -e %s.go; do sleep 0.01; done; "):format(name, name)
     local running = self:start({ "--approve", "--grant", "write:~/x", "workspace", line .. last })
