@@ -321,8 +321,7 @@ static pid_t start_below_supervisor(struct child *child, struct supervisor_ends 
     char nothing;
 
     prctl(PR_SET_NAME, "supervisor");
-    int on_orphaning = child->box->namespaces ? SIGKILL : KEEPER_IS_GONE;
-    if (prctl(PR_SET_PDEATHSIG, on_orphaning) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if (children_adopt(child->box->namespaces) < 0)
         return fail(child->err, "become the supervisor of a process tree");
     if (is_supervisors_session(child) && lead_session(child) < 0)
         return -1;

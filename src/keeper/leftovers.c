@@ -1,7 +1,7 @@
 #include "keeper/leftovers.h"
 
+#include "base/descendants.h"
 #include "base/fd.h"
-#include "keeper/descendants.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
 #include "keeper/main.h"
 
+#include "base/descendants.h"
 #include "base/fd.h"
 #include "base/proc.h"
 #include "base/util.h"
 #include "keeper/clone.h"
 #include "keeper/command.h"
-#include "keeper/descendants.h"
 #include "keeper/monitor.h"
 #include "keeper/oom.h"
 #include "keeper/world.h"

@@ -1,9 +1,9 @@
 #include "keeper/monitor.h"
 
+#include "base/descendants.h"
 #include "base/fd.h"
 #include "base/util.h"
 #include "keeper/clone.h"
-#include "keeper/descendants.h"
 #include "keeper/leftovers.h"
 #include "supervisor/main.h"
 

@@ -1,7 +1,7 @@
 #include "keeper/polled_limits.h"
 
+#include "base/descendants.h"
 #include "base/util.h"
-#include "keeper/descendants.h"
 #include "keeper/tree_usage.h"
 
 #include <sched.h>

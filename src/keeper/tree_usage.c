@@ -1,8 +1,8 @@
 #include "keeper/tree_usage.h"
 
+#include "base/descendants.h"
 #include "base/fd.h"
 #include "base/util.h"
-#include "keeper/descendants.h"
 
 #include <linux/kcmp.h>
 #include <stdlib.h>

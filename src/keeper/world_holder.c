@@ -1,10 +1,10 @@
 /* The process that holds a world. Like a keeper, it makes only system calls. */
 #include "keeper/world.h"
 
+#include "base/descendants.h"
 #include "base/proc.h"
 #include "base/util.h"
 #include "keeper/clone.h"
-#include "keeper/descendants.h"
 #include "sandbox/tree.h"
 #include "supervisor/roster.h"
 

@@ -1,13 +1,14 @@
 #include "supervisor/children.h"
 
+#include "base/descendants.h"
 #include "base/fd.h"
-#include "keeper/descendants.h"
 #include "supervisor/call.h"
 #include "supervisor/main.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,11 +16,20 @@
 enum { KILL_ROUND_MS = 5 };
 
 static struct {
+    pid_t keeper;
     pid_t first;
     int wait_status;
     bool has_news;
     bool are_gone;
 } children;
+
+int children_adopt(bool has_namespaces)
+{
+    children.keeper = getppid();
+    if (prctl(PR_SET_PDEATHSIG, has_namespaces ? SIGKILL : SIGCHLD) < 0)
+        return -1;
+    return prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
 
 int children_watch(pid_t first)
 {
@@ -28,7 +38,6 @@ int children_watch(pid_t first)
     children.first = first;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
-    sigaddset(&wanted, KEEPER_IS_GONE);
     return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
@@ -46,12 +55,12 @@ _Noreturn void children_end(int proc)
 
 bool children_reap(void)
 {
-    struct signalfd_siginfo received = {0};
+    struct signalfd_siginfo received;
     int status;
     pid_t pid;
 
     (void)!read(CHILDREN_FD, &received, sizeof received);
-    if (received.ssi_signo == KEEPER_IS_GONE)
+    if (getppid() != children.keeper)
         children_end(open(".", O_PATH | O_CLOEXEC));
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (WIFSTOPPED(status)) {

@@ -2,7 +2,6 @@
 #ifndef LUAEXEC_SUPERVISOR_CHILDREN_H
 #define LUAEXEC_SUPERVISOR_CHILDREN_H
 
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -15,8 +14,11 @@ bool children_reap(void);
 /* Sends the keeper that process's wait status. Exits if no process is left. */
 void children_report(void);
 
-/* Without a pid namespace, nobody else would end a command whose keeper has been killed. */
-enum { KEEPER_IS_GONE = SIGPWR };
+/*
+ * Before the command starts. Without a pid namespace, nobody else would end a command whose keeper
+ * has been killed, so there the supervisor outlives the keeper for that.
+ */
+int children_adopt(bool has_namespaces);
 
 /* Kills every process below the supervisor, which it finds in that /proc, and exits. */
 _Noreturn void children_end(int proc);

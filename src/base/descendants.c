@@ -1,4 +1,4 @@
-#include "keeper/descendants.h"
+#include "base/descendants.h"
 
 #include "base/fd.h"
 

@@ -1,6 +1,6 @@
 /* Finds the processes below the caller, through /proc. */
-#ifndef LUAEXEC_KEEPER_DESCENDANTS_H
-#define LUAEXEC_KEEPER_DESCENDANTS_H
+#ifndef LUAEXEC_BASE_DESCENDANTS_H
+#define LUAEXEC_BASE_DESCENDANTS_H
 
 #include "base/proc.h"
 
