@@ -17,7 +17,7 @@ local PROXY = "http://me%40corp:" .. SECRET .. "@127.0.0.1:3128"
 local POLICY =
   [[{ timeout = "1m", capture = { redact = false }, audit = "../log", env = { secrets = "keep" },
   credentials = { { env = "TOKEN", hosts = { "api.example.test" } } },
-  sandbox = { network = { allow = { "*.example.test", %s } } } }]]
+  sandbox = { network = { allow = { "*.example.test", %s }, publish = { 3128 } } } }]]
 
 local SQUID = [[
 http_port 127.0.0.1:3128
@@ -117,6 +117,14 @@ function suite:test_names_resolve_whatever_nsswitch_conf_says()
     self.binds = nil
     lu.assertEquals(stdout, "200 ")
   end
+end
+
+function suite:test_a_commands_server_cannot_pass_for_the_hosts_proxy()
+  local command = [[log=$(mktemp); /usr/bin/python3 -u -m http.server -b 127.0.0.1 3128 >$log 2>&1 &
+    until test -s $log; do sleep 0.01; done; curl -sS http://far.example.test/; kill $!; cat $log]]
+  local stdout = self:on_island("", "http_proxy=" .. PROXY, command)
+  lu.assertStrContains(stdout, "since a command's server has its port")
+  lu.assertNotStrContains(stdout, "GET")
 end
 
 function suite:test_squid_carries_tunnels_requests_and_credentials_and_its_password_is_nowhere()

@@ -4,9 +4,11 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local host_servers = require "luaexec.routes.host_servers"
 local inlet = require "luaexec.inlet"
+local is_web = require "luaexec.routes.is_web"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local names_of = require "luaexec.routes.names"
+local new_questions = require "luaexec.routes.questions"
 local pattern = require "luaexec.net.pattern"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
@@ -23,8 +25,7 @@ local GO_ON, LAY_WIRE, HAND_OVER = 0, 3, 4
 local DNS_PORT = 53
 local MOST_HELD, MOST_CLAIMS = 256, 128
 
--- In seconds. Telemetry and update checks give up, or their command ends, before a question is due.
-local GRACE = 2
+-- In seconds.
 local WEB_PATIENCE = 1 -- for a dial, after which a web client that does not block goes on
 local SERVERS_LIFE = 0.5 -- of what is known of the host's, for a command that keeps trying a port
 
@@ -46,8 +47,7 @@ local SERVERS_LIFE = 0.5 -- of what is known of the host's, for a command that k
 ---@field claims table<integer|string, table> on the ports of the host's where the command listens
 ---@field claimed integer how many
 ---@field servers table<integer, { v4: boolean?, v6: boolean?, expires: number }> the host's, by port
----@field due table<string, number> when the question about a target may be put
----@field asking table<string, Task> by target
+---@field questions ConnectQuestions
 ---@field reached table<string, true> the targets that have been dialled with success
 local Routes = {}
 Routes.__index = Routes
@@ -58,13 +58,6 @@ local function name_of(aim)
   return target.format(aim.host, aim.port)
 end
 
----A client of the web speaks first and waits, so it loses nothing by going on before the dial.
----@param aim Aim|Plea
----@return boolean
-local function is_web(aim)
-  return (aim.port == 80 or aim.port == 443) and not address.is_loopback(aim.host)
-end
-
 ---What the policy and the request's grants say.
 ---@param host string
 ---@param port integer
@@ -72,70 +65,6 @@ end
 function Routes:allows(host, port)
   return address.is_loopback(host) and tables.contains(self.settings.host_ports or {}, port)
     or self.listed(host, port)
-end
-
----Only a request's own command has one, and only while it runs.
----@return Authority?
-function Routes:authority()
-  return not self.tasks.closed and self.box.process and self.box.process.spec.authority or nil
-end
-
----@param plea Plea|Aim
----@return Question|boolean or the answer, if no question is needed or possible
-function Routes:question_for(plea)
-  local authority = self:authority()
-  return authority and authority.judge_connection(plea) or false
-end
-
----The answer to an earlier question may have settled this one.
----@param plea Plea|Aim
-function Routes:ask(plea)
-  local process = assert(self.box.process)
-  local _ <close> = process:take_turn()
-  local question = self:question_for(plea)
-  if type(question) == "table" then
-    process:ask(question)
-  end
-end
-
----Asks the user, if that can be done. A question stays open when its connection has given up, for
----the sake of the next try.
----@param plea Plea|HeldConnection
----@return boolean
-function Routes:is_granted(plea)
-  local name, question = name_of(plea), self:question_for(plea)
-  if type(question) == "boolean" then
-    return question
-  elseif is_web(plea) and not plea.name then
-    self.due[name] = self.due[name] or core.now() + GRACE
-    loop.wait({ deadline = self.due[name] })
-    if plea.socket and not inlet.is_established(plea.socket) then
-      return self:question_for(plea) == true
-    end
-  end
-  self.asking[name] = self.asking[name] or self.tasks:spawn(self.ask, self, plea)
-  self.asking[name]:join()
-  return self:question_for(plea) == true
-end
-
----@param plea Plea
----@return boolean whether its name may lead to that address, by `network.internal`
-function Routes:expects(plea)
-  local class = plea.name and address.class(assert(address.parse(plea.host)).bytes)
-  return (class == "private" or class == "loopback")
-    and pattern.any(self.settings.internal or {})(plea.name, plea.port)
-end
-
----@param plea Plea
----@return boolean|string
-function Routes:appeal(plea)
-  local authority = self:authority()
-  if self:expects(plea) then
-    return true
-  elseif not authority then
-    return plea.reason
-  end
-  return self:is_granted(plea) or authority.explain_refusal(plea) or false
 end
 
 ---@param aim Aim
@@ -180,7 +109,7 @@ function Routes:lead_out(held)
   local name, socket = name_of(held), assert(held.socket)
   local needs_answer = not self:may_be_allowed(held)
   self:release_after(held, (needs_answer or self.reached[name]) and 0 or WEB_PATIENCE)
-  if needs_answer and not self:is_granted(held) then
+  if needs_answer and not self.questions:is_granted(held) then
     self:note_refusal(held)
     inlet.reset(socket)
     return self:release(held, false)
@@ -288,7 +217,7 @@ function Routes:way_for(held, call)
   elseif is_routed and not call.is_datagram then
     if self:is_hosts_proxy(held) then
       return self.lead_to_proxy
-    elseif self:may_be_allowed(held) or self:question_for(held) then
+    elseif self:may_be_allowed(held) or self.questions:question_for(held) then
       return self.lead_out
     end
   end
@@ -369,6 +298,7 @@ return function(box, settings)
   local allow = settings.allow or {}
   local self = { box = box, settings = settings, tasks = task_group(), held = 0, claimed = 0 }
   self.listed = type(allow) == "table" and pattern.any(allow) or allow
-  self.servers, self.due, self.asking, self.reached, self.claims = {}, {}, {}, {}, {}
+  self.servers, self.reached, self.claims = {}, {}, {}
+  self.questions = new_questions(box, settings.internal, self.tasks)
   return setmetatable(self, Routes)
 end

@@ -178,7 +178,7 @@ function Sandbox:open_proxy(listener)
     return routes:allows(host, port)
   end
   local function appeal(plea)
-    return routes:appeal(plea)
+    return routes.questions:appeal(plea)
   end
   local options = { appeal = appeal, untrusted = self.view:untrusted() }
   self.proxy =
