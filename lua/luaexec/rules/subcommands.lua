@@ -1,5 +1,6 @@
 -- How common programs spell their options and subcommands. The tables need not be complete: the
 -- word after an option that is not listed is read both as its value and as the subcommand.
+local git_options = require "luaexec.base.git_options"
 local subcommands = {}
 
 -- Before the subcommand:
@@ -24,7 +25,7 @@ local PROGRAMS = {
   },
   docker = CONTAINERS,
   git = {
-    valued = "-c --git-dir --work-tree --namespace --config-env --attr-source",
+    valued = git_options,
     flag = "-p --paginate --bare --no-replace-objects",
     folder = "-C",
     harmless = "-P --no-pager --no-optional-locks --literal-pathspecs --no-advice",

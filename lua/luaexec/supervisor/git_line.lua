@@ -1,12 +1,12 @@
 -- Reads the argv of a git that may change a working tree. A command can make an argv up, so this
 -- decides only whether the user is asked.
+local git_options = require "luaexec.base.git_options"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 
 local git_line = {}
 
-local TAKES_A_VALUE =
-  tables.set "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
+local TAKES_A_VALUE = tables.set("-C " .. git_options)
 
 -- With the helpers that those verbs start.
 local CHANGES_FILES = tables.set [[

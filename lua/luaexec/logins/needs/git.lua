@@ -1,4 +1,5 @@
 -- The remotes that a git command will talk to.
+local git_options = require "luaexec.base.git_options"
 local git_syntax = require "luaexec.workspace.git_syntax"
 local paths = require "luaexec.base.paths"
 local read_words = require "luaexec.logins.needs.words"
@@ -10,7 +11,7 @@ local url = require "luaexec.logins.url"
 
 local git = {}
 
-local BEFORE_SUBCOMMAND = "-c -C --git-dir --work-tree --namespace --config-env"
+local BEFORE_SUBCOMMAND = "-C " .. git_options
 local VALUED = [[
   -b -c -j -o -X --branch --config --deepen --depth --exec --filter --jobs --name --negotiation-tip
   --origin --push-option --receive-pack --reference --reference-if-able --refmap --repo
