@@ -3,6 +3,7 @@ local history = require "support.history"
 local lu = require "luaunit"
 local scene = require "support.scene"
 local start_server = require "support.server"
+local tables = require "luaexec.base.tables"
 
 local suite = history.extend(scene.suite())
 
@@ -165,6 +166,27 @@ function suite:test_a_large_log_is_kept_once_more_happens_to_it()
     'f = open("log", "a"); fcntl.fcntl(f, fcntl.F_SETFL, 0); f.seek(0); f.write("xyz")'
   local result = self:run(POLICY, ("/usr/bin/python3 -c 'import fcntl; %s'"):format(rewrite))
   lu.assertEquals({ changes_of(result), result.undoable }, { "modified log (lost)", false })
+end
+
+function suite:test_the_search_for_a_files_other_names_goes_no_further_than_it_must()
+  self:write("node_modules/p/package.json", "{}")
+  self:sh("mkdir -p d far/deep; echo 1 | tee d/a >d/shared; ln d/a d/b; ln d/shared ../outside")
+  local files, listed = require("luaexec.core").files, {}
+  local list, find_names = files.list, require "luaexec.workspace.history.names"
+  local function search(name)
+    local inodes = { [files.stat(self.workspace .. name).inode] = true }
+    listed = {}
+    files.list = function(folder, ...)
+      listed[folder:sub(#self.workspace + 2)] = true
+      return list(folder, ...)
+    end
+    local _, found = pcall(find_names, self.workspace, inodes, { ["d/"] = true })
+    files.list = list
+    return table.concat(tables.sorted_keys(found), " ")
+  end
+  lu.assertEquals({ search("/d/a"), listed }, { "d/a d/b", { ["d/"] = true } })
+  lu.assertEquals(search("/d/shared"), "d/shared")
+  lu.assertEquals({ listed["far/deep/"], listed["node_modules/p/"] }, { true })
 end
 
 function suite:test_a_sparse_file_stays_sparse()
@@ -348,6 +370,7 @@ end
 function suite:test_an_undo_says_beforehand_that_it_cannot_keep_what_it_removes()
   self:succeeds(history.policy('{ size = "200k" }'), "head -c 300k /dev/urandom >big")
   lu.assertStrContains(select(2, self:try_undo("--dry-run")), "more than the history can keep")
+  lu.assertStrContains(start_server(self, POLICY):call("undo", {}).message, "too large to undo")
   lu.assertStrContains(self:undo(), "cannot be wholly undone")
 end
 

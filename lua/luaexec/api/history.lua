@@ -160,7 +160,8 @@ local function reason_to_ask(undoing)
     or ("`%s`"):format(text.excerpt(undone[1].command))
   local count, more =
     text.count(#undoing.changes, "path"), #undoing.changes > #names and ", ..." or ""
-  return ("undoing %s would change %s: %s%s"):format(what, count, table.concat(names, ", "), more)
+  local reason = ("undoing %s would change %s: %s"):format(what, count, table.concat(names, ", "))
+  return reason .. more .. (undoing.is_too_large and "; that is too large to undo in turn" or "")
 end
 
 ---An undo, worked out before anybody is asked.

@@ -85,7 +85,9 @@ function Ledger:lend(send)
     self:cut()
     self.open =
       { writer = writer, burst = not writer.history and self:new_recording(writer) or nil }
-    local _ = self.open.burst and loop.spawn(self.cut_when_quiet, self, self.open.burst)
+    if self.open.burst then
+      loop.spawn(self.cut_when_quiet, self, self.open.burst)
+    end
   end
   local recording = self.open.burst or assert(writer.history).own
   return self.history:attempt(function()

@@ -13,6 +13,7 @@ local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 local is_equal = lazy "luaexec.workspace.history.equal"
+local prune = lazy "luaexec.workspace.history.prune"
 
 local files = core.files
 
@@ -148,7 +149,10 @@ function history.find(folder)
     folder = paths.parent(folder)
   end
   local self = setmetatable({ workspace = folder, folder = folders.of(folder), loaded = {} }, Store)
-  conclude.orphans(self)
+  local gained = conclude.orphans(self)
+  if gained > 0 then
+    pcall(prune.add_used, self.folder, gained) -- the next request prunes, which knows the limits
+  end
   return self
 end
 

@@ -24,7 +24,7 @@ local PRUNED_TO, LOG_SHARE = 7 / 8, 1 / 8
 -- One request may keep so much of the whole. With the reserve, that still fits after a pruning.
 local REQUEST_SHARE = 2 / 3
 
--- So much is reserved for small requests and for a small part of each large one, which are these.
+-- Each request, the newest first, is sure of a SMALL part of the whole while the RESERVE lasts.
 local RESERVE, SMALL = 1 / 8, 1 / 256
 
 ---It is a line for each request since the last pruning, so that writers need no lock.
@@ -41,7 +41,7 @@ end
 
 ---@param folder string
 ---@param bytes integer
-local function add_used(folder, bytes)
+function prune.add_used(folder, bytes)
   local file <close> = assert(files.open(folder .. "/used", "append"))
   disk.write_all(file, bytes .. "\n")
 end
@@ -148,7 +148,7 @@ function prune.now(folder, limits)
     local most = bound(folder, limits, (read_used(folder)))
     files.remove(folder .. "/used")
     prune_log(folder, limits, math.floor(limits.size * LOG_SHARE))
-    add_used(folder, prune_kept(folder, limits, most))
+    prune.add_used(folder, prune_kept(folder, limits, most))
     return true
   end, { keep = lock })
 end
@@ -157,7 +157,7 @@ end
 ---@param limits HistoryLimits
 ---@param bytes integer that a request has added
 function prune.after(folder, limits, bytes)
-  add_used(folder, bytes)
+  prune.add_used(folder, bytes)
   local used, count = read_used(folder)
   if used > bound(folder, limits, used) or count > 1000 then
     prune.now(folder, limits)

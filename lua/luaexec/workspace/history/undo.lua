@@ -35,6 +35,7 @@ local writers = require "luaexec.workspace.writer"
 ---@field left string[] what it cannot bring back
 ---@field lost string[] those of them that no tool makes again
 ---@field is_untrusted? boolean the conflicts are files that git would run or obey
+---@field is_too_large? boolean of a dry run: not all that it would replace can be kept
 ---@field message? string
 ---@field hints string[]
 
@@ -224,6 +225,7 @@ function Undo:report(plan)
       and NOT_KEPT:format(self:names(outcome.lost))
     outcome.hints[#outcome.hints + 1] = summed[1] and SUMMED:format(self:names(summed))
     if self.options.dry_run and self:is_too_large(plan) then
+      outcome.is_too_large = true
       table.insert(outcome.hints, TOO_LARGE)
     end
   end

@@ -107,20 +107,39 @@ function Plan:can_restore(step)
   return not step.lost and not lacks_contents
 end
 
+---A folder that is to go may have got another mode, and one that stays keeps the user's.
+---@param step UndoStep
+---@return boolean is_as_left by the requests
+---@return boolean is_back as it was before them
+function Plan:standing(step)
+  local is_as_left = is_equal(self.versions, step.path, step.found, step.expected)
+  local is_back = is_equal(self.versions, step.path, step.found, step.wanted)
+  if not is_folder(step.found) then
+    return is_as_left, is_back
+  elseif is_folder(step.wanted) then
+    return is_as_left, is_back or not is_as_left
+  end
+  return is_as_left or is_folder(step.expected), is_back
+end
+
 ---@param step UndoStep
 function Plan:examine(step)
   local path, found = step.path, self:look(step.path)
-  local is_as_left = is_equal(self.versions, path, found, step.expected)
-    or is_folder(found) and is_folder(step.expected) and not is_folder(step.wanted)
-  local is_back = is_equal(self.versions, path, found, step.wanted)
-    or is_folder(found) and is_folder(step.wanted) and not is_as_left
   step.found = found
   if step.summed then
-    self:examine_summed(step)
-  elseif is_back and not (is_as_left and found and found.type == "file" and step.wanted.kept) then
-    return
-  elseif not is_as_left or step.is_interrupted then
-    self.conflicts[path] = not is_back or nil
+    return self:examine_summed(step)
+  end
+  local is_as_left, is_back = self:standing(step)
+  local is_disturbed = not is_as_left or step.is_interrupted
+  if is_back then
+    -- Where both states look alike and the old one was kept, the request did change the file.
+    local is_file = found and found.type == "file"
+    if is_disturbed or not (is_file and step.wanted.kept) then
+      return
+    end
+  end
+  if is_disturbed then
+    self.conflicts[path] = true
   elseif self:can_restore(step) then
     self.steps[path] = step
   else
