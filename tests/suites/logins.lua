@@ -262,6 +262,19 @@ function suite:test_one_grant_lets_a_build_download_from_the_private_registry()
   )
   running.expect("ended 1")
 
+  self:write("put.sh", "curl -so /dev/null -w 'put %{http_code}' -X PUT " .. address .. "/npm/old")
+  local build = "npx -y -p old true; sh put.sh" .. SEARCH
+  line = text.command_line(self:launched({ scene.program, by_name, build }))
+  for _, answer in ipairs({ "n", "y" }) do
+    running = self:on_terminal("export npm_config_fetch_retries=0; " .. line .. '; echo "ended $?"')
+    running.expect("and download from it with your login")
+    running.expect("[y/N]")
+    running.type(answer .. "\n")
+    running.expect(answer == "y" and "put 403found 0" or "put 000found 0")
+    running.expect("ended")
+    lu.assertEquals(self:served("GET /npm/old"), answer == "y")
+  end
+
   local asked = self:run("agent", "npm pack new", { flags = { "--grant", grant } })
   lu.assertStrContains(asked.message, "with your login")
   local granted = { flags = { "--approve", "--grant", grant } }

@@ -12,6 +12,7 @@ local tables = require "luaexec.base.tables"
 local commands = lazy "luaexec.request.commands"
 local consent = lazy "luaexec.request.consent"
 local hosts = lazy "luaexec.request.hosts"
+local is_build = lazy "luaexec.request.builds"
 
 ---@class Verdict
 ---@field decision Decision
@@ -129,6 +130,17 @@ local function grants_a_host(context)
   return false
 end
 
+---@param context Context
+---@param verdict Verdict
+---@return any whether the user may be asked about a registry while the line runs
+local function may_ask_for_a_registry(context, verdict)
+  local request = context.eval.request
+  local has_listener = context:way_to_ask()
+    and request.kind ~= "seed"
+    and not context.caller.dry_run
+  return has_listener and verdict.commands[1] and is_build(context.eval)
+end
+
 ---Grants come after `decide`, which therefore cannot spare one its approval.
 ---@param context Context
 ---@return Verdict
@@ -152,8 +164,9 @@ function authorize.verdict(context)
   if is_open and involves_consent(eval, verdict) then
     consent.review(context, verdict)
   end
-  if verdict.decision ~= "deny" and grants_a_host(context) then
-    hosts.review_grants(context, verdict)
+  local may_ask = is_open and may_ask_for_a_registry(context, verdict)
+  if may_ask or verdict.decision ~= "deny" and grants_a_host(context) then
+    hosts.review_grants(context, verdict, may_ask)
   end
   return verdict
 end

@@ -100,6 +100,18 @@ local function has_login(context, place)
   return false
 end
 
+---@param context Context
+---@param to Plea|Aim|Target
+---@return boolean whether the command holds a login that a yes would let it use
+local function is_login_ready(context, to)
+  for _, host in ipairs(host_grants.spellings(to.host)) do
+    if (context.ready_logins or {})[target.format(host, to.port)] then
+      return true
+    end
+  end
+  return false
+end
+
 ---The user's own registry is expected to lie in a private network, so its grant is enough.
 ---@param context Context
 ---@param plea Plea|Aim
@@ -123,7 +135,9 @@ local function reason_for(context, plea, subjects)
   elseif address.is_loopback(plea.host) then
     reason = reason .. ", a server on this machine"
   end
-  if has_login(context, name) then
+  if is_login_ready(context, plea) then
+    reason = reason .. ", and download from it with your login"
+  elseif has_login(context, name) then
     reason = reason .. ', where "always" lets later commands download with your login'
   end
   local others = table.concat(subjects, ", ", 2):gsub("connect:", "")
@@ -174,7 +188,8 @@ function connections.explain_missed_logins(context)
   local hints, survey = {}, context.tools_survey
   for _, place in ipairs(survey and context.consent and survey.needs.allow or {}) do
     local subject = "connect:" .. place
-    if context.consent.known[subject] == "yes" and has_login(context, place) then
+    local is_missed = has_login(context, place) and not (context.ready_logins or {})[place]
+    if context.consent.known[subject] == "yes" and is_missed then
       hints[#hints + 1] = causes.advise(context, NO_LOGIN:format(place), subject)
     end
   end

@@ -61,6 +61,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field grants? AnyGrant[]
 ---@field needs? Needs the hosts that an approval opens
 ---@field tools_survey? Survey|false the registries of the line's tools, once a grant makes them matter
+---@field ready_logins? table<string, true> the registries whose logins go with their grants
 ---@field consent? Consent
 ---@field shell? string[] the argv of the process that runs its line, if luaexec has not started that
 ---@field has_job? boolean a command has left processes that go on

@@ -1,15 +1,19 @@
 -- The hosts that an approval opens: named in its question, and given to the policy's settings as
 -- `request.state.hosts`.
+local address = require "luaexec.net.address"
 local answers = require "luaexec.workspace.answers"
 local consent = require "luaexec.request.consent"
 local core = require "luaexec.core"
 local find_needs = require "luaexec.logins.needs"
 local meter = require "luaexec.base.meter"
+local network = require "luaexec.sandbox.network"
 local new_needs = require "luaexec.logins.needs.list"
 local new_survey = require "luaexec.logins.survey"
+local pattern = require "luaexec.net.pattern"
 local requests = require "luaexec.request.fields"
 local resolve = require "luaexec.policy.resolve"
 local tables = require "luaexec.base.tables"
+local target = require "luaexec.net.target"
 local text = require "luaexec.base.text"
 local tokens = require "luaexec.logins.tokens"
 
@@ -64,8 +68,8 @@ local function find(context, survey)
     needs.anywhere = needs.anywhere or not online.hosts or nil
     is_wanted[online.command] = is_wanted[online.command] or online.hosts == "auto" or nil
     local named = online.hosts
-    for _, pattern in ipairs(type(named) == "table" and named or {}) do
-      needs:open(pattern, true)
+    for _, place in ipairs(type(named) == "table" and named or {}) do
+      needs:open(place, true)
     end
   end
   return needs, find_needs.of_commands(survey, context.eval.online[1].line, is_wanted)
@@ -116,10 +120,10 @@ end
 ---@param needs Needs
 ---@return table
 local function settings_for(eval, survey, needs)
-  local network = { allow = needs.allow, internal = needs.internal, host_ports = needs.host_ports }
-  network.on_unavailable = "warn" -- on an old kernel, an install still has to work
+  local opened = { allow = needs.allow, internal = needs.internal, host_ports = needs.host_ports }
+  opened.on_unavailable = "warn" -- on an old kernel, an install still has to work
   local keys = { fetch = needs.fetch, push = needs.push }
-  local given = tables.deep_copy({ network = needs.anywhere or network, keys = keys })
+  local given = tables.deep_copy({ network = needs.anywhere or opened, keys = keys })
   given.credentials = credentials_for(eval, survey, needs.logins)
   return given
 end
@@ -178,18 +182,41 @@ function hosts.of_tools(context)
   return context.tools_survey or nil
 end
 
+---@param settings SandboxSettings
+---@param place string
+---@return boolean whether nothing but a yes in mid-run can open it
+local function awaits_a_yes(settings, place)
+  local given, to = network.table(settings), assert(target.parse(place))
+  if not network.can_be_routed(settings) or type(given.allow) == "function" then
+    return false
+  elseif address.is_loopback(to.host) and (given.allow or {})[1] then
+    return false -- it has many spellings
+  end
+  return not pattern.any(given.allow or {})(to.host, to.port)
+    and not tables.contains(given.host_ports or {}, to.port)
+end
+
+---A program reads its roots and its stand-ins when it starts, so a login has to be ready by then.
 ---@param context Context
 ---@param survey Survey
----@return Login[] for the registries that are granted, and that no rule has found already
-local function granted_logins(context, survey)
+---@param may_ask any
+---@return Login[] for the registries that are granted or may be, and that no rule has found already
+local function granted_logins(context, survey, may_ask)
   local logins, granted = {}, {}
-  for _, grant in ipairs(context.grants) do
+  for _, grant in ipairs(context.grants or {}) do
     granted[grant.subject] = true
   end
+  context.ready_logins = {}
   for _, login in ipairs(survey.needs.logins) do
-    local is_granted = login.kind == "registry" and granted["connect:" .. login.place]
-    if is_granted and not (context.needs and context.needs:find(login)) then
+    local is_wanted = login.kind == "registry"
+      and not (context.needs and context.needs:find(login))
+      and (
+        granted["connect:" .. login.place]
+        or may_ask and awaits_a_yes(survey.view.settings, login.place)
+      )
+    if is_wanted then
       logins[#logins + 1] = tables.overlay(login, { may_write = false })
+      context.ready_logins[login.place] = true
     end
   end
   return logins
@@ -198,9 +225,10 @@ end
 ---Gives the policy the logins for granted registries, as `request.state.granted`.
 ---@param context Context
 ---@param verdict Verdict
-function hosts.review_grants(context, verdict)
+---@param may_ask any the user may grant one in mid-run
+function hosts.review_grants(context, verdict, may_ask)
   local survey, eval = hosts.of_tools(context), context.eval
-  local logins = survey and granted_logins(context, survey) or {}
+  local logins = survey and granted_logins(context, survey, may_ask) or {}
   if not survey or not logins[1] then
     return
   end
