@@ -32,6 +32,7 @@ void bind_paths(lua_State *L);
 void bind_relay(lua_State *L);
 void bind_system(lua_State *L);
 void bind_tables(lua_State *L);
+void bind_bytes(lua_State *L);
 void bind_worker(lua_State *L);
 
 /* Each opens a module of its own, "luaexec.NAME", which most commands never need. */

@@ -39,6 +39,7 @@ static int open_core(lua_State *L)
     bind_relay(L);
     bind_system(L);
     bind_tables(L);
+    bind_bytes(L);
     bind_worker(L);
     lua_newtable(L);
     bind_json_reader(L);

@@ -1,5 +1,6 @@
 -- Replaces texts with others of the same length, so that no length that a message states changes.
 local base64 = require "luaexec.base.base64"
+local core = require "luaexec.core"
 local percent = require "luaexec.base.percent"
 
 ---Takes bytes, and at last nil. It returns whether they could be passed on.
@@ -62,7 +63,7 @@ end
 ---@param to string
 ---@return string
 local function replace(text, from, to)
-  local first = text:find(from, 1, true)
+  local first = core.contains(text, from) and text:find(from, 1, true)
   if not first then
     return text
   end

@@ -245,6 +245,7 @@
 ---@field wall_clock fun(): integer nanoseconds since 1970
 ---@field signal_name fun(signal: integer): string?
 ---@field strerror fun(errno: integer): string
+---@field contains fun(bytes: string, part: string): boolean
 ---@field landlock_abi fun(): integer
 ---@field read fun(fd: core.Readable, size?: integer, at?: integer): string|false|nil, string? false: not yet
 ---@field write fun(fd: core.Readable, text: string, skip?: integer): integer|false|nil, string?, integer?
