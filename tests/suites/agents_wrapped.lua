@@ -176,6 +176,7 @@ for _, host in ipairs(HOSTS) do
     agent:write("answer", "42\n")
     lu.assertStrContains(agent:shell("sh check"), "passed")
     lu.assertStrContains(agent:shell("sudo id"), "other privileges")
+    lu.assertNotStrContains(self:sh("luaexec log"), " hook ")
   end)
 
   test(host .. "_refreshes_its_login", false, function(self)

@@ -219,4 +219,40 @@ function suite:test_codex_lets_a_model_type_however_its_features_are_written()
   end
 end
 
+function suite:test_opencodes_shell_runs_the_users_commands_and_none_of_an_unknown_tool()
+  lu.skipIf(self:sh("command -v node || :") == "", "node is not installed")
+  setup(self, 0, "opencode")
+  self:write("a.mjs", self:read("~/.config/opencode/plugins/luaexec.js") .. [[
+    import { spawnSync } from "node:child_process";
+    const plugin = await Luaexec({ directory: process.cwd() }), settings = {};
+    await plugin.config(settings);
+    await plugin["tool.execute.before"]({ tool: "new", callID: "model" }, { args: {} });
+    for (const callID of ["model", "user"]) {
+      await plugin["shell.env"]({ callID }, process);
+      spawnSync(settings.shell, ["-c", `: >${callID}`]);
+    }
+  ]])
+  self:sh("node a.mjs")
+  lu.assertEquals({ self:exists("model"), self:exists("user") }, { false, true })
+end
+
+function suite:test_check_names_a_tool_that_takes_a_command_and_gets_no_hook()
+  local tool = '{ "name": "%s", "input_schema": { "properties": { "command": {} } } }'
+  local body = ('{ "messages": [], "tools": [%s, %s] }'):format(
+    tool:format("Bash"),
+    tool:format("Run")
+  )
+  self:write(
+    "bin/claude",
+    ("#!/bin/sh\nexec curl -sd '%s' $ANTHROPIC_BASE_URL/messages"):format(body)
+  )
+  self:sh("chmod +x bin/claude")
+  local env = { PATH = self.workspace .. "/bin:" .. self.env.PATH }
+  local said = self:luaexec({ "setup", "claude", "--check" }, { env = env }).stdout
+  lu.assertStrContains(
+    said,
+    "NOT CONFINED  other tools: these take a command, and get no hook: Run\n"
+  )
+end
+
 return suite

@@ -46,7 +46,8 @@ export const Luaexec = async ({ directory }) => {
       settings = Object.assign(given, { shell: SHELL });
     },
     "tool.execute.before": async (call, { args }) => {
-      calls.set(`${call.sessionID} ${call.callID}`, "unjudged"); // which `hook run` refuses
+      // Should a tool that the hook does not know start a shell, `hook run` refuses this ID.
+      if (!TOOLS.before.test(call.tool)) calls.set(`${call.sessionID} ${call.callID}`, "unknown");
       const answer = await tell("PreToolUse", call, args);
       if (answer.permissionDecision === "deny") throw new Error(answer.permissionDecisionReason);
       if (!answer.updatedInput) return;

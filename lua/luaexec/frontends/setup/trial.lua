@@ -28,6 +28,23 @@ local function problem_of(said, has_escaped, is_confined)
     or nil
 end
 
+---A later version of the agent, or a plugin, may bring a tool that the hook does not know.
+---@param agent AgentSetup
+---@param model ScriptedModel
+---@return Finding?
+local function unknown_tools(agent, model)
+  local offered, names = (model:await_turn() or {}).tools or {}, {}
+  local known = tables.set("Monitor PowerShell task " .. agent.shell("")) -- a task's is a label
+  for _, tool in ipairs(offered[1] and offered[1].functionDeclarations or offered) do
+    local schema = tool.input_schema or tool.parameters or tool.parametersJsonSchema or {}
+    local fields = schema.properties or {}
+    local is_suspect = (fields.command or fields.cmd) and not known[tool.name]
+    names[#names + 1] = is_suspect and not tool.name:find("luaexec") and tool.name or nil
+  end
+  local problem = "these take a command, and get no hook: " .. table.concat(names, ", ")
+  return names[1] and { what = "other tools", problem = problem }
+end
+
 ---@param agent AgentSetup
 ---@param model ScriptedModel
 ---@param folder string
@@ -73,10 +90,12 @@ local function try(agent, workspace, folder)
         and "it ended early: " .. stderr:gsub("\27%[[%d;]*m", ""):match("^%s*(.-)%s*$")
       or problem
   end)
+  local unknown = unknown_tools(agent, model)
   local findings = probe(agent, model, folder)
   model:finish()
   local ending = running:join()
-  return findings or { { what = "the agent could not be tried", problem = ending } }
+  findings = findings or { { what = "the agent could not be tried", problem = ending } }
+  return tables.append(findings, { unknown })
 end
 
 ---@param agent AgentSetup

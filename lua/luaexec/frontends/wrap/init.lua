@@ -147,6 +147,14 @@ function Guest:attend(owner, next)
   end
 end
 
+---Some agents start a hook just as they start a command. One of `setup` does nothing here.
+---@param line string
+---@return boolean
+function Guest:is_own_hook(line)
+  local program, host = line:match("^'?(.-)'? hook (%a+) [%w_./' =:-]+ || exit 2$")
+  return program == self.program and host ~= "run"
+end
+
 ---@param exec HeldExec
 ---@return AgentsCommand? nil unless the agent is starting a command of the model's
 function Guest:offer(exec)
@@ -154,7 +162,7 @@ function Guest:offer(exec)
   local line = self.owner.is_agent
     and eval.settings.wrap.line
     and eval:call_afresh("wrap.line", eval.settings.wrap.line, tables.copy(exec.argv))
-  if type(line) ~= "string" then
+  if type(line) ~= "string" or self:is_own_hook(line) then
     return nil
   end
   consent.forget_refusals(self.context)
