@@ -164,7 +164,8 @@ function suite:test_the_loopback_of_the_sandbox_stays_direct()
     curl -fsS localhost:$port/page 127.0.0.1:$port/page]]
   local script = self:write("server.py", self:read(scene.source .. "/tests/support/web_server.py"))
   local stdout, result = self:succeeds(policy(UNLISTED), command:format(script))
-  lu.assertEquals({ stdout, result.hints }, { "insideinside", {} })
+  lu.assertEquals({ stdout, #result.hints }, { "insideinside", 1 })
+  lu.assertStrContains(result.hints[1], "ended with the command")
 end
 
 function suite:test_inherited_proxy_variables_are_overridden()
