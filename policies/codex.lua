@@ -61,11 +61,12 @@ local function add_servers(layers, needs)
   end
 end
 
----Its own sandbox cannot start inside this one.
+---Its own sandbox cannot start inside this one. The scripts for its snapshots of the shell could not
+---be told from a model's imitation of them.
 ---@param words string[]
 ---@return string[]
-local function without_its_sandbox(words)
-  local kept = { "-c", 'sandbox_mode="danger-full-access"' }
+local function arguments(words)
+  local kept = { "-c", 'sandbox_mode="danger-full-access"', "-c", "features.shell_snapshot=false" }
   for index, word in ipairs(words) do
     local is_mode = words[index - 1] == "-s" or words[index - 1] == "--sandbox"
     local option = word:match("^%-%-sandbox=") or word:match("^sandbox_mode=")
@@ -115,13 +116,8 @@ return {
     table.insert(needs.keys, { file = auth, field = "OPENAI_API_KEY", hosts = needs.api })
     return {
       program = "codex",
-      arguments = without_its_sandbox,
-      line = function(argv) -- its other scripts prepare the shell for that one
-        local script = helpers.script(argv)
-        local is_own = script
-          and (script:find("shell_snapshots/", 1, true) or script:find("# Snapshot file", 1, true))
-        return not is_own and script or nil
-      end,
+      arguments = arguments,
+      line = helpers.script,
       hosts = needs.hosts,
       quiet = {
         "chatgpt.com",

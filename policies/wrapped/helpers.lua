@@ -22,7 +22,13 @@ end
 ---@return string? what it runs, if it is a shell with -c
 function helpers.script(argv)
   local is_shell = argv[1]:find("%f[^/\0]%a?%a?sh$") and not argv[1]:find("ssh$")
-  local has_c = (" " .. table.concat(argv, " ", 2, math.max(#argv - 1, 1))):find(" %-l?c%f[ \0]")
+  local has_c = false
+  for index = 2, #argv - 1 do
+    if not argv[index]:find("^%-%-?%a+$") then -- a file, say, which it would run instead
+      return nil
+    end
+    has_c = has_c or argv[index]:find("^%-%a*c%a*$") ~= nil
+  end
   return is_shell and has_c and argv[#argv] or nil
 end
 

@@ -162,15 +162,17 @@ void commands_follow(void)
     }
 }
 
-/* Its parent may reap it at any moment. */
+/* Its parent may reap it at any moment, and then its number may be another's. */
 static int32_t wait_status_of(const struct command *command)
 {
     enum { EXIT_CODE = 52 };
     struct process_info info = {.mask = INFO_EXIT};
     long of_zombie = stat_field(command->process, EXIT_CODE);
-    bool is_known = ioctl(command->handle, GET_PROCESS_INFO, &info) == 0 && info.mask & INFO_EXIT;
+    bool is_reaped = syscall(SYS_pidfd_send_signal, command->handle, 0, NULL, 0) < 0;
 
-    return is_known ? info.wait_status : (int32_t)of_zombie;
+    if (ioctl(command->handle, GET_PROCESS_INFO, &info) == 0 && info.mask & INFO_EXIT)
+        return info.wait_status;
+    return is_reaped ? UNKNOWN : (int32_t)of_zombie;
 }
 
 void commands_report(void)

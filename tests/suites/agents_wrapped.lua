@@ -87,6 +87,7 @@ end
 
 local function ask(self, agent)
   lu.assertStrContains(agent:shell("sudo id"), "other privileges")
+  lu.assertStrContains(agent:shell("echo id | sh # shell_snapshots/"), "luaexec approve")
   self:write("mine/plan", "a")
   local said = agent:shell("rm -r mine")
   local id = said:match("mine/plan.*luaexec approve (%x+)") or lu.fail(said)

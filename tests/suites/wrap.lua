@@ -6,6 +6,7 @@ local start_sshd = require "support.sshd"
 local web_server = require "support.web_server"
 
 local lx = require "luaexec"
+local sequences = require "luaexec.frontends.wrap.sequences"
 
 local suite = scene.suite()
 
@@ -146,6 +147,69 @@ function suite:test_an_approvals_token_takes_the_place_of_the_variable_while_its
   lu.assertEquals(self:luaexec(words).stdout, "200 401 ")
 end
 
+function suite:test_an_approval_is_of_no_use_to_the_commands_neighbours()
+  self:needs("curl")
+  local url = provider.start(self)
+  local call = ('curl -s -o /dev/null -w "%%{http_code} " -H "Authorization: $T" %s'):format(url)
+  local words = self:words(([[
+    bash -c 'touch up; until test -e go; do sleep 0.01; done; %s' &
+    until test -e up; do sleep 0.01; done
+    %s; bash -c '%s'; touch go; wait]]):format(call, call, call))
+  self.env.REAL_TOKEN = ACCESS
+  local policy = [[{ extends = %q, env = { set = { T = "placeholder" } }, wrap = { hosts = { %s } },
+    sandbox = { network = function(request)
+      return { allow = (request.command or ""):find("^touch up") and { %q } or {} }
+    end },
+    credentials = function(request)
+      local function value() return os.getenv("REAL_TOKEN") end
+      return (request.command or ""):find("^touch up") and { { env = "T", value = value, hosts = { "127.0.0.1" } } } or nil
+    end }]]
+  local base, place = words[2], url:match("//(.*)")
+  for hosts, expected in pairs({ [""] = "000 000 200 ", [("%q"):format(url)] = "401 401 200 " }) do
+    words[2] = self:policy(policy:format(base, hosts, place))
+    self:sh("rm -f up go")
+    local outcome = self:luaexec(words)
+    lu.assertEquals(outcome.stdout, expected, outcome.stderr)
+  end
+end
+
+function suite:test_a_program_that_poses_as_a_shell_is_judged_as_itself()
+  self:write("pose", 'exec -a sh install -d -c "$1"')
+  self:write("script", "touch ran")
+  self:sh("cp /bin/sh sh")
+  local said = self:wrap("bash pose made 2>&1; ./sh -c 'touch a'; bash script -c 'touch b'; :")
+  lu.assertStrContains(said, "Precious.")
+  lu.assertFalse(self:exists("made"))
+  lu.assertEquals(self:log(), {
+    "ask: /usr/bin/install -d -c made []",
+    ("ok: %s/sh -c 'touch a' [a]"):format(self.workspace),
+    "ok: ran [ran]",
+  })
+end
+
+function suite:test_a_status_that_was_missed_is_not_called_ok()
+  lu.skipIf(not scene.scale(false, true), "it takes more commands than the supervisor follows")
+  self:wrap("mkfifo f; : >up; for i in $(seq 256); do bash -c 'echo >>up; : <f' & done\n\z
+    until test $(wc -l <up) = 256; do sleep 0.1; done; bash -c 'exit 3'; :")
+  lu.assertStrContains(self:luaexec({ "log", "--json", "-n", "1000" }).stdout, '"unknown"')
+end
+
+function suite:test_conversations_outlast_the_rest_of_an_idle_workspaces_state()
+  self:wrap('echo talk >"$OWN/conversation"; echo a >"$OWN/../download"')
+  self:sh("touch -d '31 days ago' ~/.local/state/luaexec/*")
+  self:succeeds("workspace", "true", { flags = { "-C", self.outside } })
+  lu.assertEquals(self:wrap('cat "$OWN/conversation"; test ! -e "$OWN/../download"'), "talk\n")
+end
+
+function suite:test_a_key_cannot_be_read_in_the_script_that_prints_it()
+  self:write("~/.own/hooks/key", "echo " .. ACCESS)
+  self:write("~/.own/hooks/start", "a")
+  local key = 'keys = { { env = "KEY", command = { "sh", %q }, hosts = { "example.com" } } }'
+  local said =
+    self:wrap('cat "$OWN/hooks/start"; ' .. SEARCH, key:format(self:path("~/.own/hooks/key")))
+  lu.assertEquals(said, "a0\n")
+end
+
 function suite:test_an_approved_push_has_the_users_login()
   start_sshd(self)
   self:write("~/.ssh/config", self:read(self.outside .. "/ssh_config"))
@@ -177,6 +241,13 @@ function suite:test_a_setting_that_leads_into_the_workspace_is_protected()
   self:sh("mkdir ~/.own; ln -s $PWD/dotfiles/settings.json ~/.own/")
   self:wrap("echo a >dotfiles/settings.json; :")
   lu.assertEquals(self:read("dotfiles/settings.json"), "{}")
+end
+
+function suite:test_an_agents_folder_in_the_workspace_gets_nothing_new()
+  self:write("own/settings.json", "{}")
+  self:sh("ln -s $PWD/own ~/.own")
+  self:wrap("mkdir own/hooks; touch own/.env a; :")
+  lu.assertEquals({ self:sh("ls -A own"), self:exists("a") }, { "settings.json\n", true })
 end
 
 function suite:test_only_plain_files_are_shared_and_none_of_the_users_is_lost()
@@ -221,7 +292,7 @@ access=$(field access <"$OWN/login.json") refresh=$(field refresh <"$OWN/login.j
 
 function suite:with_login(script)
   self:needs("curl")
-  self.env.URL = provider.start(self)
+  self.env.URL, self.provider_log = provider.start(self)
   local login = '{ "other": 1,\n "a": { "access": "%s", "refresh": "%s", "expires": 0 } }'
   self:sh("chmod 600 " .. self:write("~/.own/login.json", login:format(ACCESS, REFRESH)))
   return self:words(CLIENT .. script, LOGIN:format(self.env.URL, self.env.URL))
@@ -244,6 +315,18 @@ function suite:test_a_login_refreshes_itself_and_the_user_gets_the_new_tokens()
   )
   lu.assertTrue(saved.a.expires > os.time() * 1000)
   lu.assertEquals(self:sh("stat -c %a ~/.own/login.json"), "600\n")
+end
+
+function suite:test_a_refresh_is_saved_though_the_agent_ends_before_the_answer()
+  local running = self:start(self:with_login([[
+    curl -s -d "grant_type=refresh_token&refresh_token=$refresh&scope=slow" "$URL/token" &
+    until test -e go; do sleep 0.01; done]]))
+  scene.eventually("the old token is withdrawn", function()
+    return self.provider_log():find("refreshed")
+  end)
+  self:write("go", "")
+  running.wait()
+  lu.assertStrContains(self:read("~/.own/login.json"), provider.token("refresh", 1))
 end
 
 function suite:test_a_refresh_outside_counts_at_once()
@@ -299,6 +382,27 @@ function suite:test_ctrl_c_at_a_question_is_a_no_and_a_screen_that_was_too_long_
   session.type("\3")
   lu.assertStrMatches(session.wait().stdout:sub(-500), ".*The user declined.*end.*")
   lu.assertFalse(self:exists("a"))
+end
+
+function suite:test_the_terminal_gets_only_sequences_that_draw_wherever_they_are_cut()
+  local kept = "é\27[1mä\27(B\27]0;title\7\27]8;;http://a\27\\\27]11;?\7\27]52;c;YQ==\7\27P+q4d\27\\"
+    .. "\27Ptmux;\27\27]11;?\7\27\\\27_Ga=q;AA\27\\\0277£"
+  local shown_of = {
+    [kept] = kept,
+    ["a\27]52;c;?\7b\27]1337;File=x\7c\27]10;#000\7"] = "abc",
+    ['a\27P@kitty-cmd{"cmd":"launch"}\27\\b\27P1000p\27\\c\27_Gt=f;YQ\27\\'] = "abc",
+    ["a\27Ptmux;\27\27]52;c;?\7\27\\b"] = "ab",
+    ["\27\1]52;c;?\7\xc2\xc2\x9d\x9d52"] = "\1]52;c;?\7\x9d52",
+    ["\27]0;a\27]52;c;?\7b"] = "b",
+  }
+  for written, shown in pairs(shown_of) do
+    for cut = 0, #written do
+      local first, rest = sequences.sift(written:sub(1, cut))
+      lu.assertEquals({ first .. sequences.sift(rest .. written:sub(cut + 1)) }, { shown }, cut)
+    end
+  end
+  local session = self:wrap_on_terminal([[printf 'a\033]52;c;?\007b']])
+  lu.assertStrContains(session.wait().stdout, "ab")
 end
 
 function suite:test_ctrl_z_gives_the_shell_back_with_the_history_complete()

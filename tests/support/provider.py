@@ -62,6 +62,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if given.get("refresh_token") != token("refresh"):
             return self.reply(400, {"error": "invalid_grant", "given": given})
         generation += 1
+        if given.get("scope") == "slow":
+            print("refreshed", flush=True)
+            time.sleep(1)
         access = jwt(token("access")) if "openai" in self.headers["Host"] else token("access")
         tokens = {"access_token": access, "refresh_token": token("refresh"), "expires_in": 86400}
         tokens["scope"] = "user:inference user:profile"

@@ -18,6 +18,7 @@ local upstreams = require "luaexec.net.upstream"
 ---@field client core.Descriptor until the relay has it alone
 ---@field is_aimed boolean the client has sent no request, and expects no answer
 ---@field program? string
+---@field owner? Author
 ---@field wanted? Target
 ---@field scheme "http"|"https" which of the host's proxies it is for
 ---@field channel? Channel to the relay
@@ -113,7 +114,10 @@ end
 function Connection:route()
   local proxy, wanted = self.proxy, assert(self.wanted)
   local upstream, problem = upstreams.find(proxy.getenv, self.scheme, wanted)
-  local addresses, refusal = gate(proxy.allow, proxy.resolver, wanted, function(plea)
+  local function allow(host, port)
+    return proxy.allow(host, port, self.owner)
+  end
+  local addresses, refusal = gate(allow, proxy.resolver, wanted, function(plea)
     plea.program, plea.socket = self.program, self.client
     return not proxy.appeal and plea.reason or proxy.appeal(plea)
   end, upstream and PATIENCE)
@@ -146,6 +150,16 @@ function Connection:connect()
   end
   self.address = reached --[[@as Address]]
   return fd
+end
+
+---@param alias string?
+---@return Lender
+function Connection:new_lender(alias)
+  local own = {}
+  for _, each in ipairs(self.proxy.credentials) do
+    own[#own + 1] = (not each.owner or not self.owner or each.owner == self.owner) and each or nil
+  end
+  return new_lender(own, assert(self.wanted), alias, self.proxy.journal)
 end
 
 ---@param lender Lender
@@ -209,10 +223,12 @@ function Connection:attend(lender)
       proxy.journal:hint(tamed(hint))
     elseif report and report.wants_loans then
       proxy.credentials.update()
-      lender = new_lender(proxy.credentials, lender.wanted, lender.alias, proxy.journal)
+      lender = self:new_lender(lender.alias)
       self.channel:send({ loans = core.json.list(lender:loans()) })
     elseif report and report.renewal then
-      self.channel:send(lender:renew(report.renewal, self.address, not self.upstream))
+      local answer = lender:renew(report.renewal, self.address, not self.upstream)
+      proxy.renewing[self] = answer.may_go or nil
+      self.channel:send(answer)
     elseif report and report.question then
       self.channel:send(lender:judge(report.question, self.address, not self.upstream))
     elseif report and report.is_abandoned then
@@ -244,7 +260,7 @@ function Connection:serve()
   end
   local wanted = assert(self.wanted)
   local alias = self.is_aimed and ALIASES[wanted.host] or nil
-  local lender = new_lender(self.proxy.credentials, wanted, alias, self.proxy.journal)
+  local lender = self:new_lender(alias)
   refusal = self:open(lender)
   if not refusal then
     self.is_open = true
@@ -295,6 +311,7 @@ end
 
 ---Also runs when the task is stopped, so a connection that is still open is recorded too.
 function Connection:__close()
+  self.proxy.renewing[self] = nil
   self.client:close()
   self:tell(false)
   local channel <close> = self.channel
@@ -313,10 +330,11 @@ end
 ---@param fd core.Descriptor
 ---@param refusal Refusal? what to answer without reading the request
 ---@param aim Aim?
-return function(proxy, fd, refusal, aim)
+---@param owner Author?
+return function(proxy, fd, refusal, aim, owner)
   local self <close> =
     setmetatable({ proxy = proxy, client = fd, sent = 0, received = 0 }, Connection)
-  self.is_aimed = aim ~= nil
+  self.is_aimed, self.owner = aim ~= nil, owner
   if aim then
     self.on_dialled = aim.on_dialled
     self.wanted = assert(target.parse(target.format(aim.host, aim.port)), "not a host and port")

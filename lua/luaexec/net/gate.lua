@@ -3,7 +3,7 @@ local address = require "luaexec.net.address"
 local target = require "luaexec.net.target"
 local text = require "luaexec.base.text"
 
----@alias Allow fun(host: string, port: integer): any
+---@alias Allow fun(host: string, port: integer, owner: Author?): any
 
 ---A connection that is about to be refused.
 ---@class Plea

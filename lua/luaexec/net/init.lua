@@ -51,7 +51,8 @@ local serve_connection = lazy "luaexec.net.connection"
 ---@field getenv Variables luaexec's own, which may name a proxy
 ---@field clients TaskGroup
 ---@field unclaimed table<Connection, number> answers whose client has finished or left, and since when
----@field queue { fd: core.Descriptor, aim: Aim?, deadline: number }[] clients that wait for room
+---@field renewing table<Connection, true> those on which a refresh token has gone out
+---@field queue { fd: core.Descriptor, aim: Aim?, owner: Author?, deadline: number }[] clients that wait for room
 ---@field staff TaskGroup the tasks that accept and that serve the queue, and those that turn clients away
 local Proxy = {}
 Proxy.__index = Proxy
@@ -66,13 +67,15 @@ local LIMITS =
   { connections = 128, queue_seconds = 30, head_seconds = 10, half_closed_seconds = 60 }
 local MAX_STAFF, MOST_QUEUED = 32, 256
 local LOOK_UP_PATIENCE = 2 -- seconds, for a name that may be known only beyond a jump host
+local RENEWAL_PATIENCE = 20 -- seconds
 local PAUSE = 0.01 -- seconds, while no client can be taken
 
 ---@param fd core.Descriptor
 ---@param refusal Refusal?
 ---@param aim Aim?
-function Proxy:attach(fd, refusal, aim)
-  local served, problem = pcall(serve_connection, self, fd, refusal, aim)
+---@param owner Author?
+function Proxy:attach(fd, refusal, aim, owner)
+  local served, problem = pcall(serve_connection, self, fd, refusal, aim, owner)
   if not served then
     self.journal:hint("the proxy dropped a connection: " .. tostring(problem))
   end
@@ -128,7 +131,14 @@ function Proxy:serve_queue()
   while self.queue[1] do
     local first = self.queue[1]
     if self:make_room() then
-      self.clients:spawn(self.attach, self, table.remove(self.queue, 1).fd, nil, first.aim)
+      self.clients:spawn(
+        self.attach,
+        self,
+        table.remove(self.queue, 1).fd,
+        nil,
+        first.aim,
+        first.owner
+      )
     elseif core.now() > first.deadline then
       self:turn_away(table.remove(self.queue, 1).fd, first.aim)
     else
@@ -140,10 +150,11 @@ end
 ---The command's `connect` returns meanwhile: its thread may be the one that has to end another.
 ---@param fd core.Descriptor
 ---@param aim Aim?
-function Proxy:enqueue(fd, aim)
+---@param owner Author?
+function Proxy:enqueue(fd, aim, owner)
   table.insert(
     self.queue,
-    { fd = fd, aim = aim, deadline = core.now() + self.limits.queue_seconds }
+    { fd = fd, aim = aim, owner = owner, deadline = core.now() + self.limits.queue_seconds }
   )
   if aim and aim.on_dialled then
     aim.on_dialled(true)
@@ -157,11 +168,12 @@ end
 ---Takes over a connection from the command. A refusal of one with an aim resets it.
 ---@param fd core.Descriptor that does not block
 ---@param aim Aim? without one, the command speaks to an HTTP proxy
-function Proxy:admit(fd, aim)
+---@param owner Author? which of a wrapped agent's commands it is from
+function Proxy:admit(fd, aim, owner)
   if not self.queue[1] and self:make_room() then
-    self.clients:spawn(self.attach, self, fd, nil, aim)
+    self.clients:spawn(self.attach, self, fd, nil, aim, owner)
   elseif #self.queue < MOST_QUEUED then
-    self:enqueue(fd, aim)
+    self:enqueue(fd, aim, owner)
   else
     self:turn_away(fd, aim)
   end
@@ -180,9 +192,18 @@ function Proxy:accept_all(listener)
   end
 end
 
----Ends every connection, without waiting. The listener stays the caller's.
+---A server that has been asked for new tokens withdraws the old ones, so its answer must not be lost.
+function Proxy:await_renewals()
+  local deadline = core.now() + RENEWAL_PATIENCE
+  while next(self.renewing) and core.now() < deadline do
+    loop.sleep(PAUSE)
+  end
+end
+
+---Ends every connection, and waits only for a login's new tokens. The listener stays the caller's.
 function Proxy:close()
   self.staff:close()
+  self:await_renewals()
   for _, waiting in ipairs(self.queue) do
     waiting.fd:close()
   end
@@ -228,6 +249,7 @@ function proxy.serve(listener, allow, options)
     getenv = getenv,
     clients = task_group(),
     unclaimed = {},
+    renewing = {},
     programs = {},
     queue = {},
     staff = task_group(),

@@ -15,6 +15,7 @@ local text = require "luaexec.base.text"
 ---@field in_body? boolean
 ---@field allow? fun(method: string, path: string): any
 ---@field is_bare? fun(host: string, port: integer): boolean the user has chosen plain HTTP for that
+---@field owner? Author the one command of a wrapped agent's that has it
 ---@field renews_at? string it is a refresh token, and goes only to this path
 ---@field renew? fun(tokens: Tokens): Tokens keeps the new ones, and returns their stand-ins
 

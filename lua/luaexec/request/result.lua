@@ -7,7 +7,8 @@ local tables = require "luaexec.base.tables"
 
 local text = lazy "luaexec.base.text"
 
----@alias Status "ok"|"failed"|"timeout"|"denied"|"ask"|"skipped"|"cancelled"|"error"
+---"unknown" is only in the records of a wrapped agent's command, which is not luaexec's child.
+---@alias Status "ok"|"failed"|"timeout"|"denied"|"ask"|"skipped"|"cancelled"|"error"|"unknown"
 
 ---@class Blocked
 ---@field kind "write"|"exec"|"connect"

@@ -33,6 +33,7 @@ local SERVERS_LIFE = 0.5 -- of what is known of the host's, for a command that k
 ---@class HeldConnection: Aim
 ---@field id integer
 ---@field is_blocking boolean
+---@field owner? Author whose it is, under `wrap`
 ---@field socket? core.Descriptor the other end of the command's
 ---@field outcome? integer what the call returns if all goes well; nil once it has returned
 
@@ -61,10 +62,11 @@ end
 ---What the policy and the request's grants say.
 ---@param host string
 ---@param port integer
+---@param owner Author?
 ---@return any
-function Routes:allows(host, port)
+function Routes:allows(host, port, owner)
   return address.is_loopback(host) and tables.contains(self.settings.host_ports or {}, port)
-    or self.listed(host, port)
+    or self.listed(host, port, owner)
 end
 
 ---@param aim Aim
@@ -132,7 +134,7 @@ function Routes:admit(held, aim)
   if not aim then
     proxy:expect(held.program)
   end
-  proxy:admit(socket, aim)
+  proxy:admit(socket, aim, held.owner)
 end
 
 ---@param held HeldConnection
@@ -225,11 +227,12 @@ function Routes:way_for(held, call)
 end
 
 ---@param call HeldCall
+---@param owner Author?
 ---@return integer verdict
-function Routes:judge_connect(call)
+function Routes:judge_connect(call, owner)
   local held = { id = string.unpack("=i8", call.id), port = string.unpack(">I2", call.port) }
   held.host = names_of(self.box.loopback):behind(call.address) or call.address
-  held.program, held.is_blocking = call.program, call.is_blocking ~= nil
+  held.program, held.is_blocking, held.owner = call.program, call.is_blocking ~= nil, owner
   local lead = held.port > 0 and self:way_for(held, call)
   if not lead then
     return GO_ON

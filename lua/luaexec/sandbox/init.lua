@@ -174,8 +174,8 @@ end
 ---@return Proxy
 function Sandbox:open_proxy(listener)
   local routes = self:open_routes()
-  local function allow(host, port)
-    return routes:allows(host, port)
+  local function allow(host, port, owner)
+    return routes:allows(host, port, owner)
   end
   local function appeal(plea)
     return routes.questions:appeal(plea)

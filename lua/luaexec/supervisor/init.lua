@@ -136,10 +136,12 @@ function Supervisor:judge_exec(call)
   local exec = { argv = argv, file = call.path, cwd = call.cwd }
   exec.parent, exec.is_cut, exec.root = call.caller, call.is_cut ~= nil, self.root
   local guest = self.box.process.spec.guest
-  local command = guest and guest:offer(exec)
+  local command, is_script
+  if guest then
+    command, is_script = guest:offer(exec)
+  end
   if command then
-    local ends_in_line = not exec.is_cut and (argv[#argv - 1] or ""):find("^%-%a*[cl]$")
-    local refusal = ends_in_line and self.DEFUSE or -core.EACCES
+    local refusal = is_script and self.DEFUSE or -core.EACCES
     return command.refusal and refusal or self.FOLLOW, command.refusal
   end
   local decision, reason = authority.judge_exec(exec)
@@ -191,7 +193,7 @@ function Supervisor:answer(call)
     loop.sleep(PAUSE)
     return self.ALLOW
   elseif call.op == "connect" then
-    return self.box:open_routes():judge_connect(call)
+    return self.box:open_routes():judge_connect(call, guest and guest.owner)
   elseif call.op == "socket" then
     return paths.holder(call.path, self.box.view.sockets) and self.ALLOW or -core.EACCES
   elseif call.op == "listen" then

@@ -1,7 +1,7 @@
 -- The state folder: what lasts from one command to the next, private to each workspace.
 --
 --     ROOT/KEY/tmp  cache/NAME  kept/  displaced/  held/  answers/  journal     KEY is one workspace
---              history/  worlds/  running/  pins/
+--              lasting  history/  worlds/  running/  pins/
 --     ROOT/once-ID                                               a command's tmp, its way to the keys, or a port of its
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
@@ -82,6 +82,45 @@ local function take_turn_to_sweep(root)
   return true
 end
 
+---@param path string
+---@param lasting table<string, true> paths that stay, with all that is in them
+local function remove_all_but(path, lasting)
+  local leads_on = false
+  for kept in pairs(lasting) do
+    leads_on = leads_on or paths.within(kept, path)
+  end
+  if not leads_on then
+    disk.remove_tree(path)
+  elseif not lasting[path] then
+    for name in pairs(files.list(path) or {}) do
+      remove_all_but(path .. "/" .. name, lasting)
+    end
+  end
+end
+
+---@param folder string a workspace's
+---@return table<string, true>
+local function lasting_in(folder)
+  local lasting = {}
+  for name in (disk.read(folder .. "/lasting") or ""):gmatch("[^\n]+") do
+    lasting[folder .. "/" .. name] = true
+  end
+  return lasting
+end
+
+---Keeps what cannot be made again, such as a conversation, from expiring with the rest.
+---@param folder string a workspace's
+---@param path string in it
+function state.make_lasting(folder, path)
+  local known = lasting_in(folder)
+  for _, each in ipairs({ folder .. "/lasting", path }) do
+    if not known[each] then
+      local list <close> = assert(files.open(folder .. "/lasting", "append"))
+      disk.write_all(list, paths.relative(each, folder) .. "\n")
+    end
+  end
+end
+
 ---Removes what has been idle for too long. A folder in use is locked.
 ---@param root string
 local function sweep(root)
@@ -92,7 +131,7 @@ local function sweep(root)
     if idle > (name:find("^once%-") and HOUR or EXPIRY) then
       local folder <close> = files.open(path, "folder")
       if folder and folder:lock("exclusive") and not files.type(path .. "/journal") then
-        disk.remove_tree(path)
+        remove_all_but(path, lasting_in(path))
       end
     end
   end

@@ -11,6 +11,8 @@ local INDENT = "    "
 
 local AGES = { { "day", 86400 }, { "hour", 3600 }, { "minute", 60 }, { "second", 1 } }
 
+local STATUS_STYLES = { ok = "good", running = "note", unknown = "note" }
+
 ---@param id string
 ---@return string
 function entries.short(id)
@@ -67,7 +69,7 @@ end
 ---@param show fun(...: string)
 ---@param undone_by string?
 function entries.show_head(entry, show, undone_by)
-  local style = entry.status == "ok" and "good" or entry.status == "running" and "note" or "bad"
+  local style = STATUS_STYLES[entry.status] or "bad"
   local code = (entry.exit_code or 0) ~= 0 and (" (exit %d)"):format(entry.exit_code) or ""
   local place = entry.cwd and entry.cwd ~= "." and "  in " .. text.printable(entry.cwd) or ""
   local undone = undone_by and "  undone by " .. entries.short(undone_by) or ""

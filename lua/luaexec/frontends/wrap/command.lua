@@ -27,7 +27,7 @@ local function result_of(status)
   if not status then
     return results.new("cancelled", "the agent ended first")
   elseif status < 0 then
-    return results.new("ok")
+    return results.new("unknown", "the kernel did not say how the command ended")
   end
   local result, signal = results.new("ok"), status & 0x7f
   result.signal, result.exit_code = signal > 0 and signal or nil, signal == 0 and status >> 8 or nil
@@ -39,7 +39,7 @@ end
 function Command:attend(context)
   local guest, began = self.guest, core.now()
   context.plan, context.shell = plans.make(context), self.exec.argv
-  local _ <close> = guest.openings:add(context, guest.variables)
+  local _ <close> = guest.openings:add(self, context, guest.variables)
   self.authority, self.history = refusals.authority(context), context.history
   self.decided:set()
   self.ended:wait()

@@ -15,6 +15,8 @@ local tables = require "luaexec.base.tables"
 
 local files = core.files
 
+local LONGEST_SCRIPT = 64 << 10
+
 ---@class AgentsFolders
 ---@field context Context
 ---@field keys AgentsKeys
@@ -123,6 +125,10 @@ function Folders:fill(name, folder)
   local all, private = self.context.eval.settings.wrap.folders, self.cache .. "/" .. name
   local from = paths.absolute(folder.from or fail("wrap.folders.%s needs `from`", name))
   self:make(private)
+  local real, workspace = paths.resolve(from), self.context.eval.request.workspace
+  if folder.copy and real ~= workspace and paths.within(real, workspace) then
+    table.insert(self.protect, real) -- a hook that is not there yet would be obeyed too
+  end
   local sources = sources_of(from, folder.copy)
   for _, entry in ipairs(tables.sorted_keys(sources)) do
     local source, edit = sources[entry], (folder.edit or {})[entry]
@@ -144,6 +150,20 @@ function Folders:fill(name, folder)
     self:make(path)
     local own = paths.resolve(from .. "/" .. entry)
     table.insert(self.shared, { own = own, private = path, stamp = self:stamp_of(path) })
+  end
+end
+
+---The script that prints a key often lies among the hooks, with the key in it.
+---@param path string one that the agent may read
+function Folders:hide_keys_in(path)
+  local real = paths.resolve(path)
+  local candidates = { real }
+  for name in pairs(files.list(real) or {}) do
+    candidates[#candidates + 1] = paths.resolve(real .. "/" .. name)
+  end
+  for _, file in ipairs(candidates) do
+    local contents = files.type(file) == "file" and disk.read(file, LONGEST_SCRIPT)
+    self.hide[#self.hide + 1] = contents and self.keys:has_key_in(contents) and file or nil
   end
 end
 
@@ -176,6 +196,11 @@ return function(context, keys, cache)
   local folders = context.eval.settings.wrap.folders
   for _, name in ipairs(tables.sorted_keys(folders)) do
     self:fill(name, folders[name])
+    state.make_lasting(state.folder(root, workspace), self.cache .. "/" .. name)
+  end
+  state.make_lasting(state.folder(root, workspace), self.stamps)
+  for _, path in ipairs(self.read) do
+    self:hide_keys_in(path)
   end
   return self
 end

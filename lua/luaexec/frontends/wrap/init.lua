@@ -4,6 +4,7 @@ local capture = require "luaexec.process.capture"
 local consent = require "luaexec.request.consent"
 local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
+local line_of = require "luaexec.frontends.wrap.line"
 local new_folders = require "luaexec.frontends.wrap.folders"
 local new_keys = require "luaexec.frontends.wrap.keys"
 local new_ledger = require "luaexec.frontends.wrap.ledger"
@@ -157,18 +158,19 @@ end
 
 ---@param exec HeldExec
 ---@return AgentsCommand? nil unless the agent is starting a command of the model's
+---@return boolean? is_script a shell runs the last argument
 function Guest:offer(exec)
-  local eval = self.context.eval
-  local line = self.owner.is_agent
-    and eval.settings.wrap.line
-    and eval:call_afresh("wrap.line", eval.settings.wrap.line, tables.copy(exec.argv))
-  if type(line) ~= "string" or self:is_own_hook(line) then
+  if not self.owner.is_agent then
+    return nil
+  end
+  local line, is_script = line_of(exec, self.context.eval, self.box.view)
+  if not line or self:is_own_hook(line) then
     return nil
   end
   consent.forget_refusals(self.context)
   local command = start_command(self, exec, line)
   self.owners[self.next] = not command.refusal and command or nil
-  return command
+  return command, is_script
 end
 
 ---@param number integer

@@ -37,6 +37,7 @@ local Keys = {}
 Keys.__index = Keys
 
 local MOST_STAND_INS = 8
+local SHORTEST_SOUGHT = 16 -- a local model's key may be a word, as "lm-studio" is
 local PATIENCE = 120 -- seconds for a program that gives a key, which may ask its user
 
 local WITHHELD =
@@ -212,6 +213,17 @@ function Keys:mask(contents, name)
     end
   end
   return masks.apply(contents, name, self.stand_ins)
+end
+
+---@param contents string
+---@return boolean whether the real value of a key that is lent stands in it
+function Keys:has_key_in(contents)
+  for _, credential in ipairs(self.credentials) do
+    if #credential.value >= SHORTEST_SOUGHT and contents:find(credential.value, 1, true) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param context Context

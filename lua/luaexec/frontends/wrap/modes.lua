@@ -1,5 +1,6 @@
 -- Follows what a wrapped agent does to the terminal, so that a question can take that over and
 -- hand it back as it was.
+local sequences = require "luaexec.frontends.wrap.sequences"
 local tables = require "luaexec.base.tables"
 
 ---@class TerminalModes
@@ -18,27 +19,11 @@ local ALTERNATE = tables.set("47 1047 1049")
 -- Each of these would send the question bytes that nobody has typed: mouse, focus, paste, notices.
 local REPORTS = tables.set("1000 1002 1003 1004 2004 2031 2048")
 
-local LONGEST_HELD, LONGEST_PAINTED = 4096, 1 << 20
-
-local UNFINISHED = { "^\27$", "^\27%[[0-?]*[ -/]*$", "^\27[%]P_][^\7]*$", "^\27[()]$" }
+local LONGEST_PAINTED = 1 << 20
 
 -- Cancels any sequence and any batch of output, and shows the cursor.
 local RESET = "\24\27\\\27[?2026l\27[?25h"
 local CLEAR = "\27[r\27[0m\27[H\27[2J"
-
----@param text string
----@return integer length without a sequence or a character that has only begun
-local function finished_length(text)
-  local tail = text:sub(-LONGEST_HELD)
-  local last = tail:match("^.*(\27.*)$") or ""
-  for _, pattern in ipairs(UNFINISHED) do
-    if last:find(pattern) then
-      return #text - #last
-    end
-  end
-  local character = tail:sub(-3):match("[\xc2-\xf4][\x80-\xbf]*$") or ""
-  return #text - (utf8.len(character) and 0 or #character)
-end
 
 ---@param text string
 function Modes:paint(text)
@@ -69,9 +54,7 @@ end
 ---@param text string the agent's output
 ---@return string what can be shown of it now
 function Modes:pass(text)
-  text = self.held .. text
-  local length = finished_length(text)
-  self.held, text = text:sub(length + 1), text:sub(1, length)
+  text, self.held = sequences.sift(self.held .. text)
   self:read(text)
   return text
 end
@@ -79,11 +62,11 @@ end
 ---@param letter "h"|"l"
 ---@return string
 function Modes:switch_reports(letter)
-  local sequences = {}
+  local switches = {}
   for _, number in ipairs(tables.sorted_keys(REPORTS)) do
-    sequences[#sequences + 1] = self.set[number] and "\27[?" .. number .. letter or nil
+    switches[#switches + 1] = self.set[number] and "\27[?" .. number .. letter or nil
   end
-  return table.concat(sequences)
+  return table.concat(switches)
 end
 
 ---@return string which gives an empty screen and a plain keyboard

@@ -1,5 +1,7 @@
 -- What a wrapped agent's sandbox can reach: its own hosts, and for as long as an approved command
--- runs, the hosts, keys and logins that the command would have had in a sandbox of its own.
+-- runs, the hosts, keys and logins that the command would have had in a sandbox of its own. They are
+-- that command's alone wherever a connection's owner is known, which is not so for git over ssh.
+local address = require "luaexec.net.address"
 local credentials = require "luaexec.request.credentials"
 local network = require "luaexec.sandbox.network"
 local pattern = require "luaexec.net.pattern"
@@ -7,6 +9,7 @@ local servers = require "luaexec.frontends.wrap.servers"
 local tables = require "luaexec.base.tables"
 
 ---@class Opening
+---@field owner? Author
 ---@field allow Allow
 ---@field network NetworkSettings
 ---@field keys table
@@ -21,7 +24,7 @@ local tables = require "luaexec.base.tables"
 local Openings = {}
 Openings.__index = Openings
 
-local LISTS = { network = { "internal", "host_ports" }, keys = { "fetch", "push" } }
+local LISTS = { network = { "internal" }, keys = { "fetch", "push" } }
 
 ---@param sandbox SandboxSettings
 ---@return Opening
@@ -51,6 +54,15 @@ function Openings:gather()
   end
 end
 
+---@param opening Opening
+---@param host string
+---@param port integer
+---@return boolean
+local function reaches(opening, host, port)
+  return address.is_loopback(host) and tables.contains(opening.network.host_ports or {}, port)
+    or opening.allow(host, port) == true
+end
+
 ---@param list any[]
 ---@param unwanted any
 local function remove(list, unwanted)
@@ -60,18 +72,21 @@ local function remove(list, unwanted)
 end
 
 ---A running sandbox gets no new variable, so a token can only take the place of one that it has.
----@param context Context an approved command's
+---@param owner Author an approved command
+---@param context Context its request
 ---@param variables table<string, string> the agent's
 ---@return table which closes them again
-function Openings:add(context, variables)
+function Openings:add(owner, context, variables)
   local plan = assert(context.plan)
   local opening = opening_of(plan.sandbox --[[@as SandboxSettings]])
+  opening.owner = owner
   local entries = context.eval.settings.credentials
   if entries[1] and not tables.equal(entries, self.standing) then
     opening.credentials = credentials.lend(context, plan) or {}
   end
   for _, each in ipairs(opening.credentials) do
     each.stand_in = each.env and not each.in_body and variables[each.env] or each.stand_in
+    each.owner = owner
   end
   tables.append(self.credentials, opening.credentials)
   table.insert(self.open, opening)
@@ -97,9 +112,11 @@ return function(sandbox, keys)
   self.credentials, self.network = keys.credentials, tables.copy(network.table(sandbox))
   self.keys = tables.overlay(sandbox.keys or {}, { may_grow = true })
   self.network.publish = self.network.publish or sandbox.network == true
-  function self.network.allow(host, port)
+  function self.network.allow(host, port, owner)
     for index = #self.open, 2, -1 do
-      if self.open[index].allow(host, port) == true then
+      local opening = self.open[index]
+      local is_own = not opening.owner or not owner or opening.owner == owner
+      if is_own and reaches(opening, host, port) then
         return true
       end
     end
