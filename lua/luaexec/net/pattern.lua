@@ -28,7 +28,7 @@ end
 ---@param host string as a Target has it
 ---@param port integer
 ---@return boolean
-function pattern.matches(entry, host, port)
+local function matches(entry, host, port)
   if entry.port and entry.port ~= port then
     return false
   elseif entry.below then
@@ -47,7 +47,7 @@ function pattern.any(texts)
   end
   return function(host, port)
     for _, entry in ipairs(entries) do
-      if pattern.matches(entry, host, port) then
+      if matches(entry, host, port) then
         return true
       end
     end

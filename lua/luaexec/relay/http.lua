@@ -52,7 +52,7 @@ end
 ---@param name string
 ---@param value string
 ---@return HttpField
-function http.field(name, value)
+local function new_field(name, value)
   return { key = name:lower(), name = name, value = value }
 end
 
@@ -85,7 +85,7 @@ end
 ---@param value string? nil only removes it
 function http.set(message, name, value)
   message.fields = http.without(message.fields, { [name:lower()] = true })
-  message.fields[#message.fields + 1] = value and http.field(name, value)
+  message.fields[#message.fields + 1] = value and new_field(name, value)
 end
 
 ---@param line string
@@ -93,7 +93,7 @@ end
 local function parse_field(line)
   local name, rest = line:match("^(" .. TOKEN .. "):(.*)$")
   if name and not rest:find(CONTROL) then
-    return http.field(name, rest:match("^.*[^ \t]", rest:find("[^ \t]") or #rest + 1) or "")
+    return new_field(name, rest:match("^.*[^ \t]", rest:find("[^ \t]") or #rest + 1) or "")
   end
 end
 

@@ -79,7 +79,7 @@ end
 ---Whether an expansion may turn out to be an option.
 ---@param shape shell.Shape|false|nil
 ---@return boolean
-function usage.may_be_option(shape)
+local function may_be_option(shape)
   return shape and shape.prefix == "" and not shape.path or false
 end
 
@@ -98,7 +98,7 @@ function usage.read(known, command, i, found)
     if text == "--" then
       return i + 1, unsure
     elseif not head:find("^%-") then
-      return i, unsure or usage.may_be_option(shape)
+      return i, unsure or may_be_option(shape)
     end
     local option, attached = read_word(known, head, found)
     if option and attached and (attached <= #text or text:find("^%-%-")) then

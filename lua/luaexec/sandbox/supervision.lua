@@ -79,7 +79,7 @@ end
 
 ---@param view View
 ---@return Guard[]
-function supervision.guards(view)
+local function guards_of(view)
   local guards = {}
   add_masks(view, guards)
   tables.append(guards, view.patterns)
@@ -122,7 +122,7 @@ function supervision.describe(box, free, options)
   add_trees(trees, "guarded", view.write)
   add_trees(trees, "guarded", view.unmade)
   add_trees(trees, "free", free)
-  options.trees, options.guards, options.programs = trees, supervision.guards(view), box.programs
+  options.trees, options.guards, options.programs = trees, guards_of(view), box.programs
   if options.guards[1] and view.write[1] then -- a checkout is asked about before it begins
     options.programs = tables.append({ "git" }, box.programs)
   end

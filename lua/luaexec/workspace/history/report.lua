@@ -86,7 +86,7 @@ end
 
 ---@param changes KeptChange[]
 ---@return Change[] as a result has them
-function report.plain_changes(changes)
+local function plain_changes(changes)
   local plain = core.json.list()
   for index, kept in ipairs(changes) do
     plain[index] = { path = kept.path, change = kept.change, type = kept.type, size = kept.size }
@@ -109,7 +109,7 @@ function report.plain(logged)
     status = entry.status,
     exit_code = entry.exit_code,
     counts = entry.counts,
-    changes = report.plain_changes(logged.changes),
+    changes = plain_changes(logged.changes),
     lost = entry.lost,
     undoes = entry.undoes,
     undone_by = logged.undone_by,
@@ -152,7 +152,7 @@ function report.plain_undoing(undoing)
     ok = undoing.status == "done",
     message = undoing.message,
     undone = report.ids(undoing),
-    changes = report.plain_changes(undoing.status == "done" and undoing.changes or {}),
+    changes = plain_changes(undoing.status == "done" and undoing.changes or {}),
     conflicts = first(undoing.conflicts),
     left = first(undoing.left),
     hints = first(undoing.hints),
