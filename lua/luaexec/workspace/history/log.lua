@@ -27,6 +27,9 @@ local tables = require "luaexec.base.tables"
 
 local log = {}
 
+local NUMBERS = { "time", "ended", "bytes", "lost" }
+local NO_COUNTS = { added = 0, modified = 0, deleted = 0 }
+
 ---@param time integer
 ---@return string
 function log.day(time)
@@ -59,7 +62,22 @@ local function lines_of(folder)
   end
 end
 
----A line that a full disk or a power cut has torn is skipped.
+---@param fields any
+---@return boolean whether it has what readers count and sort by
+local function is_sound(fields)
+  if type(fields) ~= "table" or type(fields.id) ~= "string" then
+    return false
+  end
+  local counts = fields.counts or NO_COUNTS
+  for _, name in ipairs(NUMBERS) do
+    if fields[name] and not math.tointeger(fields[name]) then
+      return false
+    end
+  end
+  return type(counts) == "table" and (counts.added and counts.modified and counts.deleted) ~= nil
+end
+
+---A line that is damaged, as by a full disk or a power cut, is skipped.
 ---@param folder string the history's
 ---@return fun(): HistoryEntry? as they were written, newest first
 function log.entries(folder)
@@ -68,10 +86,11 @@ function log.entries(folder)
     for line in next_line do
       loop.share()
       local is_whole, fields = pcall(core.json.decode, line)
-      if is_whole and type(fields) == "table" and type(fields.id) == "string" then
+      if is_whole and is_sound(fields) then
         local entry = tables.overlay(fields, later[fields.id])
         later[fields.id] = not fields.time and entry or nil
         if fields.time then
+          entry.kind, entry.command = entry.kind or "exec", entry.command or ""
           return entry
         end
       end
