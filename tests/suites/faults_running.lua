@@ -139,16 +139,19 @@ local function fail_calls(trial, try)
   lu.assertTrue(failed > 0, "no call has failed")
 end
 
--- The rest of that answer once stood in for later ones, and let a protected file change.
-function suite:test_a_supervisor_that_misses_an_answer_ends_its_command()
+-- The rest of an answer that the supervisor had missed once passed for the next, and let a protected
+-- file change. A first line of the log that was not written hid its request.
+function suite:test_a_missed_answer_or_line_loses_nothing()
   local trial, try = self:with_job("auto")
-  local answers = {}
-  for _, fault in ipairs(trial:calls({})) do
-    local is_answer = fault.call == "recvmsg" and fault.names[fault.process] == "supervisor"
-    answers[#answers + 1] = is_answer and not fault.in_set_up and fault or nil
-  end
-  for index = 1, scene.scale(1, #answers // 2) do
-    lu.assertStrContains(try(answers[index], ordeal.ERRNO).log, "\nfault\n")
+  for name, call in pairs({ supervisor = "recvmsg", luaexec = "write" }) do
+    local left = scene.scale(1, 20)
+    for _, fault in ipairs(trial:calls({})) do
+      local fits = fault.call == call and fault.names[fault.process] == name
+      if fits and not fault.in_set_up and left > 0 then
+        left = left - (try(fault, ordeal.ERRNO).log:find("\nfault\n") and 1 or 0)
+      end
+    end
+    lu.assertTrue(left < scene.scale(1, 20), "no " .. call .. " has failed")
   end
   trial:conclude()
 end

@@ -46,13 +46,14 @@ Recording.__index = Recording
 ---@return table
 function Recording:line(fields)
   local line = tables.overlay(not self.is_logged and self.describe() or {}, fields)
-  line.id, self.is_logged = self.id, true
+  line.id = self.id
   return line
 end
 
 ---@param fields table
 function Recording:log(fields)
   self.is_new_day = log.add(self.folder, self:line(fields)) or self.is_new_day
+  self.is_logged = true -- not before, or a failed write would hide the request for good
 end
 
 ---@param kind "open"|"kept"
