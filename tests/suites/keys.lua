@@ -233,6 +233,7 @@ function suite:test_ssh_follows_a_name_to_an_internal_address_only_if_that_is_al
   local remote = with_remote(self)
   self:needs_namespaces()
   self:sh("sed -i 's/^HostName.*/HostName forge.test/' ~/.ssh/config")
+  self:sh("echo User $(id -un) >> ~/.ssh/config") -- luaexec is root in the namespace below
   local names = self:write(self.outside .. "/hosts", "127.0.0.1 localhost forge.test\n")
   local script = 'mount --bind "$0" /etc/hosts && exec "$@"'
   self.launcher = { "unshare", "-Urm", "sh", "-c", script, names }

@@ -187,12 +187,13 @@ end
 ---@return boolean whether nothing but a yes in mid-run can open it
 local function awaits_a_yes(settings, place)
   local given, to = network.table(settings), assert(target.parse(place))
-  if not network.can_be_routed(settings) or type(given.allow) == "function" then
+  local allow = given.allow or {}
+  if type(allow) ~= "table" or not network.can_be_routed(settings) then
     return false
-  elseif address.is_loopback(to.host) and (given.allow or {})[1] then
+  elseif address.is_loopback(to.host) and allow[1] then
     return false -- it has many spellings
   end
-  return not pattern.any(given.allow or {})(to.host, to.port)
+  return not pattern.any(allow)(to.host, to.port)
     and not tables.contains(given.host_ports or {}, to.port)
 end
 
