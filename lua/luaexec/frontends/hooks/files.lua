@@ -135,9 +135,10 @@ end
 ---@return string? path a file below it with secrets that the call could show
 local function secrets_below(call, context, folder)
   local files = call.tool.may_show
-    and context.eval.settings.capture.redact
-    and context:project().files
-  for _, path in ipairs(tables.sorted_keys(files or {})) do
+      and context.eval.settings.capture.redact
+      and context:project().files
+    or {}
+  for _, path in ipairs(tables.sorted_keys(files)) do
     if within(path, folder) and call.tool.may_show(call.input, path, files[path]) then
       return path
     end
