@@ -84,7 +84,7 @@ as_ssh() {
   exec 6<&-
   read -r answer <&3
   kill "$sender" 2>/dev/null
-  wait $!
+  wait 2>/dev/null
   exit "$answer"
 }
 
