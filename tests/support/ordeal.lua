@@ -170,14 +170,14 @@ end
 
 ---A killed luaexec cannot put back or tidy up, and the keeper learns of a cgroup only with the
 ---launch. A later luaexec sweeps both, as the suites for the state folder and for limits show.
-function Ordeal:judge_remains(label, killed, launched)
+function Ordeal:judge_remains(label, killed, outcome)
   local files, cgroups = self:leftovers()
   for _, path in ipairs(files) do
-    self:note(label, not killed, "left " .. path)
+    self:note(label, not killed and not outcome.fails_late, "left " .. path)
     require("luaexec.base.disk").remove_tree(path)
   end
   for _, path in ipairs(cgroups) do
-    self:note(label, launched, "left " .. path)
+    self:note(label, outcome.found.ran and not outcome.fails_late, "left " .. path)
     core.files.remove(path)
   end
   local config = self.place:read(".git/config") or CONFIG
@@ -204,12 +204,8 @@ function Ordeal:judge(label, outcome, killed)
   self:note(label, not killed and not outcome.found.ran and said == "", "failed without a word")
   -- With no memory to tidy up in, or no word from the keeper, luaexec can only own up.
   local helpless = not result.ok
-    and (
-      said:find("not enough memory")
-      or said:find("cannot hear from the process")
-      or outcome.found.ran and said:find("luaexec[^:]*: " .. core.strerror(ordeal.ERRNO))
-    )
-  self:judge_remains(label .. ": " .. said, killed or helpless, outcome.found.ran)
+    and (said:find("not enough memory") or said:find("cannot hear from the process"))
+  self:judge_remains(label .. ": " .. said, killed or helpless, outcome)
 end
 
 ---@param fault Fault
@@ -217,6 +213,7 @@ function Ordeal:try(fault, effect)
   local outcome = self:run({ fault = tables.overlay(fault, { effect = effect }) })
   local label = ("%s at %s #%d of process %d"):format(effect, fault.call, fault.nth, fault.process)
   outcome.label = label
+  outcome.fails_late = math.type(effect) and not fault.in_set_up -- perhaps in the tidying up
   self:judge(label, outcome, effect == "luaexec" or effect == "luaexec-job")
   return outcome
 end
