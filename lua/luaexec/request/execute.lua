@@ -183,9 +183,6 @@ function Execution:result()
         and capture.redact(event.text, self.secrets)
       or nil
   end
-  if ended.process.leftovers then
-    leftovers.explain(self.context, self.plan, ended.process, result)
-  end
   local line = requests.line(self.context.eval.request)
   local may_point_home = line:find("[~ ][./]") or line:find("HOME", 1, true)
   local may_miss = may_point_home or line:find("lsof ", 1, true) or line:find("fuser ", 1, true)
@@ -199,6 +196,9 @@ function Execution:result()
     and table.concat({ line, result.stderr, result.stdout }, " ")
   for _, name in ipairs(said and env.missed(self.plan.env, said, self.credentials) or {}) do
     table.insert(result.hints, DROPPED:format(text.printable(name)))
+  end
+  if ended.process.leftovers then
+    leftovers.explain(self.context, self.plan, ended.process, result)
   end
   return result
 end
