@@ -134,7 +134,8 @@ function baseline.take(box, mask, is_log)
     return { path = mask.path, tree = mask.tree, node = files.stat(mask.path) }
   end
   local is_shared, shared = pcall(take_shared, box, mask)
-  if not is_shared and not (type(shared) == "table" and shared.errno == core.ENOSPC) then
+  local failure = shared --[[@as { errno: integer? }|string]]
+  if not is_shared and not (type(failure) == "table" and failure.errno == core.ENOSPC) then
     error(shared, 0)
   end
   return is_shared and shared
