@@ -2,6 +2,7 @@
 -- Nothing secret may be sent there. A claim is a locked folder in the state.
 local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
+local on_close = require "luaexec.base.on_close"
 local state = require "luaexec.workspace.state"
 
 local served = {}
@@ -20,12 +21,10 @@ end
 function served.claim(what)
   local folder = ("%s/once-port-%s-%x"):format(state.roots()[1], what, math.random(0))
   local lock = state.hold(folder)
-  return setmetatable({}, {
-    __close = function()
-      disk.remove_tree(folder)
-      lock:close()
-    end,
-  })
+  return on_close(function()
+    disk.remove_tree(folder)
+    lock:close()
+  end)
 end
 
 ---@param port integer

@@ -5,6 +5,7 @@ local fail = require "luaexec.base.fail"
 local launch = require "luaexec.process.launch"
 local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
+local on_close = require "luaexec.base.on_close"
 local streams = require "luaexec.process.streams"
 local tables = require "luaexec.base.tables"
 
@@ -116,12 +117,10 @@ end
 function Process:hold()
   self.is_held = true
   self:order("stop_clock")
-  return setmetatable({}, {
-    __close = function()
-      self.is_held, self.streams.heard = nil, core.now()
-      self:order("start_clock")
-    end,
-  })
+  return on_close(function()
+    self.is_held, self.streams.heard = nil, core.now()
+    self:order("start_clock")
+  end)
 end
 
 ---A user gets one question at a time.

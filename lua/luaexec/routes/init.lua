@@ -9,6 +9,7 @@ local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local names_of = require "luaexec.routes.names"
 local new_questions = require "luaexec.routes.questions"
+local on_close = require "luaexec.base.on_close"
 local pattern = require "luaexec.net.pattern"
 local tables = require "luaexec.base.tables"
 local target = require "luaexec.net.target"
@@ -155,13 +156,11 @@ end
 function Routes:take_over(held, lead)
   self.held = self.held + 1
   local outcome, socket = assert(self.wire):await(held.id)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self.held = self.held - 1
-      self:release(held, false)
-      local _ <close> = held.socket
-    end,
-  })
+  local _ <close> = on_close(function()
+    self.held = self.held - 1
+    self:release(held, false)
+    local _ <close> = held.socket
+  end)
   held.outcome, held.socket = outcome, socket
   local is_done, problem = pcall(socket and lead or self.release, self, held)
   if not is_done then

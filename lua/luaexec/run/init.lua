@@ -2,6 +2,7 @@
 local keepers = require "luaexec.process.keepers"
 local launch = require "luaexec.process.launch"
 local lazy = require "luaexec.base.lazy"
+local on_close = require "luaexec.base.on_close"
 local process = require "luaexec.process"
 local sandbox = require "luaexec.sandbox"
 
@@ -50,17 +51,20 @@ local function limits_tree(limits)
 end
 
 function Prepared:__close()
-  if not self.taken then
-    self.taken = true
-    if self.extension then
-      self.extension:abandon(self.failure)
-    end
+  if self.taken then
+    return
+  end
+  self.taken = true
+  local _ <close> = on_close(function()
     if self.keeper then
       self.keeper:dismiss()
     end
     if self.box then
       self.box:close()
     end
+  end)
+  if self.extension then
+    self.extension:abandon(self.failure)
   end
 end
 

@@ -6,6 +6,7 @@ local lazy = require "luaexec.base.lazy"
 local loop = require "luaexec.base.loop"
 local namespaces = require "luaexec.sandbox.namespaces"
 local network = require "luaexec.sandbox.network"
+local on_close = require "luaexec.base.on_close"
 local paths = require "luaexec.base.paths"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
@@ -353,9 +354,14 @@ function Sandbox:report()
   return { engine = self.engine, degraded = core.json.list(tables.sorted_keys(self.degraded)) }
 end
 
+---A clean-up that fails does not keep the others from running.
 function Sandbox:close()
-  while #self.cleanups > 0 do
-    table.remove(self.cleanups)()
+  local last = table.remove(self.cleanups)
+  if last then
+    local _ <close> = on_close(function()
+      self:close()
+    end)
+    last()
   end
 end
 

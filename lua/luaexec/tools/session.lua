@@ -5,6 +5,7 @@ local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local new_unread = require "luaexec.tools.unread"
+local on_close = require "luaexec.base.on_close"
 local pipeline = require "luaexec.request"
 local tables = require "luaexec.base.tables"
 local unless = require "luaexec.base.unless"
@@ -87,11 +88,9 @@ end
 ---@return UserAnswer?
 function Session:hold(question)
   local held = { question = question, over = loop.latch() }
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self:release(held)
-    end,
-  })
+  local _ <close> = on_close(function()
+    self:release(held)
+  end)
   self.held = held
   self.asking:set()
   held.over:wait()

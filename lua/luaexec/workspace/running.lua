@@ -4,6 +4,7 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local loop = require "luaexec.base.loop"
 local must = require "luaexec.base.must"
+local on_close = require "luaexec.base.on_close"
 local socket = require "luaexec.socket"
 local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
@@ -57,11 +58,9 @@ function running.offer(workspace, command, stop)
   local callers <close> = task_group()
   local listener <close> = must(socket.listen_at(folder, command.id .. ".new"))
   must(files.rename(("%s/%s.new"):format(path, command.id), path .. "/" .. command.id))
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      files.remove(path .. "/" .. command.id)
-    end,
-  })
+  local _ <close> = on_close(function()
+    files.remove(path .. "/" .. command.id)
+  end)
   while loop.wait({ fd = listener }) do
     local line = socket.accept(listener)
     if line then

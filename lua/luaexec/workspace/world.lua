@@ -5,6 +5,7 @@ local disk = require "luaexec.base.disk"
 local fail = require "luaexec.base.fail"
 local loop = require "luaexec.base.loop"
 local must = require "luaexec.base.must"
+local on_close = require "luaexec.base.on_close"
 local socket = require "luaexec.socket"
 local state = require "luaexec.workspace.state"
 
@@ -101,12 +102,10 @@ function world.claim_port(path, port)
   local claim = files.open(path .. "." .. port, "append")
   return claim
       and claim:lock("shared")
-      and setmetatable({}, {
-        __close = function()
-          files.remove(path .. "." .. port)
-          claim:close()
-        end,
-      })
+      and on_close(function()
+        files.remove(path .. "." .. port)
+        claim:close()
+      end)
     or nil
 end
 

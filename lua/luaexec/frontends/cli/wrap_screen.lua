@@ -5,6 +5,7 @@ local job = require "luaexec.frontends.wrap.job"
 local loop = require "luaexec.base.loop"
 local new_modes = require "luaexec.frontends.wrap.modes"
 local new_turns = require "luaexec.base.turns"
+local on_close = require "luaexec.base.on_close"
 local output = require "luaexec.frontends.cli.output"
 local prompt = require "luaexec.frontends.cli.prompt"
 local unless = require "luaexec.base.unless"
@@ -64,14 +65,12 @@ end
 function Screen:clear()
   local _ <close> = self.writing:take()
   output.write("stdout", self.modes:leave())
-  return setmetatable({}, {
-    __close = function() -- which cannot wait, if the question is being ended
-      io.stdout:write(self.modes:restore()):flush()
-      if self.modes.is_partial then
-        loop.spawn(self.have_repainted, self, self.process.streams.terminal)
-      end
-    end,
-  })
+  return on_close(function() -- which cannot wait, if the question is being ended
+    io.stdout:write(self.modes:restore()):flush()
+    if self.modes.is_partial then
+      loop.spawn(self.have_repainted, self, self.process.streams.terminal)
+    end
+  end)
 end
 
 ---@param question Question
@@ -83,11 +82,9 @@ function Screen:ask(question)
     return self:clear()
   end
   heard.decline = self.process and declined
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      heard.decline = nil
-    end,
-  })
+  local _ <close> = on_close(function()
+    heard.decline = nil
+  end)
   local answer = unless({ declined }, prompt, question, heard, self.process and clear)
   return declined.is_set and "no" or answer
 end

@@ -7,6 +7,7 @@ local new_outbox = require "luaexec.frontends.rpc.outbox"
 local new_queue = require "luaexec.base.queue"
 local new_scope = require "luaexec.process.scope"
 local new_tidier = require "luaexec.frontends.rpc.idle"
+local on_close = require "luaexec.base.on_close"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
@@ -84,14 +85,12 @@ end
 function Peer:ask(method, params, withdrawal)
   self.asked = self.asked + 1
   local id, answered, response = self.asked, loop.latch(), nil
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self.questions[id] = nil
-      if not response then
-        self.outbox:post(message.encode(withdrawal(id)))
-      end
-    end,
-  })
+  local _ <close> = on_close(function()
+    self.questions[id] = nil
+    if not response then
+      self.outbox:post(message.encode(withdrawal(id)))
+    end
+  end)
   self.questions[id] = function(received)
     response = response or received
     answered:set()

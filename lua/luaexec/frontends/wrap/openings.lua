@@ -4,6 +4,7 @@
 local address = require "luaexec.net.address"
 local credentials = require "luaexec.request.credentials"
 local network = require "luaexec.sandbox.network"
+local on_close = require "luaexec.base.on_close"
 local pattern = require "luaexec.net.pattern"
 local servers = require "luaexec.frontends.wrap.servers"
 local tables = require "luaexec.base.tables"
@@ -91,15 +92,13 @@ function Openings:add(owner, context, variables)
   tables.append(self.credentials, opening.credentials)
   table.insert(self.open, opening)
   self:gather()
-  return setmetatable({}, {
-    __close = function()
-      for _, each in ipairs(opening.credentials) do
-        remove(self.credentials, each)
-      end
-      remove(self.open, opening)
-      self:gather()
-    end,
-  })
+  return on_close(function()
+    for _, each in ipairs(opening.credentials) do
+      remove(self.credentials, each)
+    end
+    remove(self.open, opening)
+    self:gather()
+  end)
 end
 
 ---@param sandbox SandboxSettings as the policy has it

@@ -80,7 +80,8 @@ end
 
 function Cgroup:remove()
   cgroupfs.persist(function()
-    return cgroupfs.remove(self.path)
+    local has_looked, is_gone = pcall(cgroupfs.remove, self.path) -- a look needs a descriptor
+    return has_looked and is_gone
   end)
   self.parent:close()
   if self.lock then
