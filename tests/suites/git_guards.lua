@@ -460,7 +460,7 @@ function suite:forge_in_a_transaction(first)
 end
 
 function suite:test_a_transactions_index_is_checked_even_if_its_keeper_has_gone()
-  local is_there = "ps -o stat=,comm= --ppid $PPID | grep -q '^[^Z].* keeper$'"
+  local is_there = "LD_PRELOAD= ps -o stat=,comm= --ppid $PPID | grep -q '^[^Z].* keeper$'"
   local await_keeper = ("os.execute(%q)"):format(("while %s; do sleep .01; done"):format(is_there))
   lu.assertStrContains(self:forge_in_a_transaction(await_keeper), "ok: a forged index")
 end

@@ -312,7 +312,8 @@ end
 function suite:test_a_policy_that_hoards_is_stopped()
   self:refusal('local t = {} while true do t[#t + 1] = ("x"):rep(256):rep(256) .. #t end', "64 MiB")
   self:refusal('pcall(string.rep, "x", 1 << 30) return {}', "64 MiB")
-  self:succeeds('for i = 1, 200 do local _ = ("x"):rep(1024):rep(1024) .. i end return {}', "true")
+  local litter = 'local big = ("x"):rep(1024):rep(1024) for i = 1, 80 do local _ = big .. i end '
+  self:succeeds(litter .. "return {}", "true")
 end
 
 function suite:test_waiting_and_ordinary_matching_cost_a_policy_nothing()

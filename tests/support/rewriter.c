@@ -11,10 +11,15 @@
 static struct sockaddr_in address = {.sin_family = AF_INET};
 static in_port_t ports[2];
 
+static void set_port(unsigned turn)
+{
+    __atomic_store_n(&address.sin_port, ports[turn % 2], __ATOMIC_RELAXED);
+}
+
 static void *rewrite(void *nothing)
 {
     for (unsigned i = 0;; i++)
-        __atomic_store_n(&address.sin_port, ports[i % 2], __ATOMIC_RELAXED);
+        set_port(i);
     return nothing;
 }
 
@@ -30,7 +35,8 @@ int main(int count, char **words)
     for (int i = 0; i < 2; i++)
         ports[i] = htons((in_port_t)strtol(words[i + 1], NULL, 10));
     pthread_create(&thread, NULL, rewrite, NULL);
-    for (int i = 0; i < 200; i++) {
+    for (unsigned i = 0; i < 200; i++) {
+        set_port(i); /* on a busy machine, the other thread may hardly run */
         int fd = socket(AF_INET, SOCK_STREAM, 0);
         if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
             send(fd, request, sizeof request - 1, MSG_NOSIGNAL) > 0)
