@@ -8,15 +8,19 @@ local POLICY = '{ extends = "agent", sandbox = { engine = %q } }'
 
 local function one_among_many(self)
   local commands = {}
-  for index, folders in ipairs({ 2000, 2 }) do
+  for index, folders in ipairs({ 2000, 200, 2 }) do
     local make = "mkdir ../w%d; cd ../w%d; for d in {1..%d}; do mkdir $d; touch $d/{1..100}; done"
     self:sh(make:format(index, index, folders) .. "; sync -f .")
     commands[index] = { scene.program, "-C", "../w" .. index, "agent", "echo $RANDOM >>1/1" }
   end
-  self.ratio(
-    "changing one file among 200,000, to one among 200",
-    self:race(200, table.unpack(commands))
-  )
+  local unrecorded = self:policy('{ extends = "agent", history = false }')
+  for _, index in ipairs({ 1, 3 }) do
+    table.insert(commands, { scene.program, "-C", "../w" .. index, unrecorded, commands[1][5] })
+  end
+  local large, medium, small, bare_large, bare_small = self:race(200, table.unpack(commands))
+  self.ratio("changing one file among 200,000, to one among 20,000", large, medium)
+  self.ratio("the same, to one among 200", large, small)
+  self.ratio("that, with no history", bare_large, bare_small)
 end
 
 -- The files are on the disk, as a user's are.

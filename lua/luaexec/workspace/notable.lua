@@ -81,16 +81,16 @@ end
 ---@param top string
 local function add_tree(found, top)
   local queue, depths, entries = { top }, { [top] = 0 }, 0
-  for index, folder in ipairs(queue) do
-    if index > MOST_FOLDERS or entries > MOST_ENTRIES then
-      break
-    end
+  for _, folder in ipairs(queue) do
     local below, count = add_folder(found, folder)
-    for _, name in ipairs(depths[folder] < DEEPEST and below or {}) do
-      queue[#queue + 1] = paths.join(folder, name)
-      depths[queue[#queue]] = OF_SOURCE[name] and DEEPEST or depths[folder] + 1
+    for index = 1, depths[folder] < DEEPEST and math.min(#below, MOST_FOLDERS - #queue) or 0 do
+      queue[#queue + 1] = paths.join(folder, below[index])
+      depths[queue[#queue]] = OF_SOURCE[below[index]] and DEEPEST or depths[folder] + 1
     end
     entries = entries + count
+    if entries > MOST_ENTRIES then
+      break
+    end
   end
 end
 
