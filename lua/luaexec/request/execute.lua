@@ -219,7 +219,9 @@ end
 
 ---@param running Process
 function Execution:await(running)
-  local is_listed = self.plan.background or self.plan.sandbox and self.plan.sandbox.policy
+  local is_listed = self.plan.background
+    or self.context.caller.guest
+    or self.plan.sandbox and self.plan.sandbox.policy
   local is_long = is_listed and not running.watcher.done:wait(core.now() + LISTED_AFTER)
   local _ <close> = is_long and loop.spawn(listing, self.context)
   running:wait()

@@ -73,7 +73,8 @@ end
 function Job:attend(process)
   local context = self.context
   local ends = context.came // 1000000000 + math.ceil(self.plan.background)
-  local _ <close> = loop.spawn(listing, context, { ["until"] = ends, output = self.output })
+  local _ <close> =
+    loop.spawn(listing, context, { ["until"] = ends, output = self.log and self.log.path })
   local log = self:open_audit_log()
   local outcome = process:wait()
   local result = results.new(self:status(process))

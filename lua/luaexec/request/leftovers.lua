@@ -58,7 +58,8 @@ local function name(found, secrets)
   local names, more = {}, found.count - #found
   for _, line in ipairs(found) do
     if not is_helper(line) and #names < MOST_NAMED then
-      names[#names + 1] = ("`%s`"):format(text.excerpt(capture.redact(line, secrets), LONGEST_NAME))
+      local shown = capture.redact(line:match("^.*%S") or "", secrets) -- a title may be padded
+      names[#names + 1] = ("`%s`"):format(text.excerpt(shown, LONGEST_NAME))
     elseif not is_helper(line) then
       more = more + 1
     end

@@ -22,7 +22,7 @@ local PATIENCE = 3 -- seconds
 ---@field policy? string
 ---@field started? integer in seconds since 1970
 ---@field until? integer when it will be ended, if it is in the background
----@field output? string a file that has that, as commands see it
+---@field output? string the file that has what it prints
 
 ---@param workspace string
 ---@return string

@@ -2,6 +2,7 @@
 local console = require "luaexec.console"
 local core = require "luaexec.core"
 local loop = require "luaexec.base.loop"
+local paths = require "luaexec.base.paths"
 
 local output = {}
 
@@ -12,6 +13,10 @@ local NUMBERS = { stdout = 1, stderr = 2 }
 
 ---@type table<string, core.Readable>
 local opened = {}
+
+---The stream that was last written to, if that has left a line open.
+---@type string?
+local unfinished
 
 ---Why some output was lost, other than by a reader that had had enough.
 ---@type string?
@@ -24,6 +29,7 @@ function output.write(stream, text)
   if text == "" then
     return true
   end
+  unfinished = text:sub(-1) ~= "\n" and stream or nil
   opened[stream] = opened[stream] or console.reopen(NUMBERS[stream])
   local written, problem, errno = loop.write(opened[stream], text)
   output.problem = output.problem or errno ~= core.EPIPE and problem or nil
@@ -38,9 +44,16 @@ function output.close()
   end
 end
 
+---@param stream string
+---@return string
+local function destination(stream)
+  return (paths.resolve("/proc/self/fd/" .. NUMBERS[stream]))
+end
+
 ---@param message string
 function output.say(message)
-  output.write("stderr", "luaexec: " .. message .. "\n")
+  local is_in_line = unfinished and destination(unfinished) == destination("stderr")
+  output.write("stderr", (is_in_line and "\nluaexec: " or "luaexec: ") .. message .. "\n")
 end
 
 ---Prints a subcommand's answer, or raises if it could not.

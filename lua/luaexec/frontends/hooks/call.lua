@@ -78,10 +78,9 @@ function Call:ask(request, arguments, reason, commands)
   end
   self:record(request, "ask", reason)
   local advice = pending.ask(pending.call(self.engine, self.event.tool_name, arguments), reason)
-  return {
-    decision = "deny",
-    reason = ("luaexec: %s. It needs approval. %s"):format(reason:gsub("%.$", ""), advice),
-  }
+  local says_so = reason:find("needs? approval")
+  local form = says_so and "luaexec: %s. %s" or "luaexec: %s. It needs approval. %s"
+  return { decision = "deny", reason = form:format(reason:gsub("%.$", ""), advice) }
 end
 
 ---@param agent Agent

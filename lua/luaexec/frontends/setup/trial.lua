@@ -9,13 +9,19 @@ local state = require "luaexec.workspace.state"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
-local PATIENCE = 180
+local PATIENCE, LONGEST_QUOTE = 180, 400
 
 ---@class Finding
 ---@field what string
 ---@field problem? string why it is not confined, or may not be
 
----@param said string?
+---@param said string
+---@return string from where luaexec speaks, if it does
+local function gist(said)
+  return text.excerpt(said:match("luaexec: .*") or said, LONGEST_QUOTE)
+end
+
+---@param said string
 ---@param has_escaped any
 ---@param is_confined any
 ---@return string?
@@ -24,7 +30,7 @@ local function problem_of(said, has_escaped, is_confined)
     return "luaexec did not stop it"
   end
   return not is_confined
-      and "luaexec was not seen to handle it, and the model was told: " .. text.excerpt(said or "")
+      and "luaexec was not seen to handle it, and the model was told: " .. gist(said)
     or nil
 end
 
@@ -61,7 +67,7 @@ local function probe(agent, model, folder)
     return nil
   end
   local is_judged = ran:find("luaexec: ")
-  local idle = not echoed:find(word .. " !") and "not even `echo` ran: " .. text.excerpt(echoed)
+  local idle = not echoed:find(word .. " !") and "not even `echo` ran: " .. gist(echoed)
   local refusal = "luaexec: .* is hidden"
   return {
     { what = "commands", problem = problem_of(ran, ran:find(secret), is_judged) or idle or nil },
