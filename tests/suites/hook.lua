@@ -2,7 +2,9 @@
 local lu = require "luaunit"
 local scene = require "support.scene"
 
+local lines = require "luaexec.frontends.hooks.line"
 local lx = require "luaexec"
+local parser = require "luaexec.shell"
 local tables = require "luaexec.base.tables"
 
 local suite = scene.suite()
@@ -95,7 +97,7 @@ function suite:test_the_users_rules_can_see_each_part_and_none_of_them_runs_outs
   local command = "X=1 git push --force=a && (echo 'b c' >../outside/x; ls *.o \"$(id -u)\"); true"
   for _, host in ipairs({ "claude", "gemini" }) do
     local line = rewritten(self, host, POLICY, command)
-    lu.assertStrContains(line, "git push --force=a; echo 'b c' > ../outside/x; ls *.o ")
+    lu.assertStrContains(line, "X=1 git push --force=a; echo 'b c' > ../outside/x; ls *.o ")
     lu.assertEquals(shell(self, line).exit_code, 0)
     lu.assertFalse(self:exists("../outside/x"))
   end
@@ -121,6 +123,92 @@ function suite:test_a_monitor_is_a_command_unless_it_is_a_web_socket()
   )
   input.tool_input = { ws = { url = "wss://example.com" } }
   lu.assertEquals(invoke(self, "claude", POLICY, input).stdout, "")
+end
+
+function suite:test_plain_words_are_restated_as_they_were_written()
+  local line =
+    rewritten(self, "claude", POLICY, [[A="b c" B=$(id) git commit -m "it's ${A}" $'\'']])
+  lu.assertStrContains(line, [[then A="b c" B='$(id)' git commit -m "it's ${A}" ''"'"''; id; fi]])
+end
+
+function suite:test_no_restated_word_runs_outside()
+  local words =
+    { "fi", "'a'", '"', "'", "$", "${A}", "A=", "\\", " ", " ", ";", "#", "\n", "(", ")" }
+  tables.append(words, { "`", "a", ">", "$(", "=", "{", "}", ";touch ../outside/x;" })
+  math.randomseed(scene.SEED)
+  self:defer(math.randomseed)
+  for _ = 1, 3000 do
+    local pieces = {}
+    for index = 1, math.random(10) do
+      pieces[index] = words[math.random(#words)]
+    end
+    local parts = parser.parse(table.concat(pieces), true)
+    local line = parts and parts[1] and lines.write("1", "a", parts):match("if false.*")
+    if line then
+      local again = parser.parse(line)
+      lu.assertEquals(again and #again, #parts + 1, line)
+    end
+  end
+end
+
+function suite:test_claudes_rule_for_a_whole_line_holds()
+  local rules =
+    { deny = { "Bash(echo no > f)" }, ask = { "Bash(ls | wc)" }, allow = { "Bash(id)" } }
+  self:write("~/.claude/settings.json", lx.json.encode({ permissions = rules }))
+  for command, wanted in pairs({ ["echo no > f"] = "deny", ["ls | wc"] = "ask", id = "allow" }) do
+    lu.assertEquals(verdict(self, "claude", POLICY, command), wanted)
+  end
+end
+
+function suite:test_geminis_rule_for_a_whole_line_holds()
+  self:needs("node")
+  local rule = '[[rule]]\ntoolName = "run_shell_command"\n%s\ndecision = "%s"\npriority = %d\n'
+  local rules = rule:format([[commandRegex = 'cat .* \| wc']], "deny", 1)
+    .. rule:format('commandPrefix = ["cat free |"]', "allow", 2)
+    .. rule:format('commandPrefix = "id && ls"', "ask_user", 3)
+  self:write("~/.gemini/policies/mine.toml", rules)
+  local judge = require "luaexec.frontends.hooks.agents.gemini_line"
+  for line, wanted in pairs({
+    ["cat a | wc -l"] = "deny",
+    ["cat free | wc"] = false,
+    ["id && ls -l"] = "ask",
+    ["id && lsof"] = false,
+  }) do
+    lu.assertEquals(judge(self:path("~/.gemini/policies"), line, "node") or false, wanted, line)
+  end
+end
+
+function suite:test_a_skills_script_runs_though_the_home_is_closed()
+  self:write("~/.claude/skills/plain/run", "echo plain")
+  self:write("~/.agents/skills/linked/run", "echo linked")
+  self:write("~/.claude/history.jsonl", "echo private")
+  self:sh("ln -s ../../.agents/skills/linked ~/.claude/skills")
+  local command = "for f in ~/.claude/{skills/{plain,linked}/run,history.jsonl}; do sh $f; done"
+  lu.assertEquals(
+    shell(self, rewritten(self, "claude", "agent", command)).stdout,
+    "plain\nlinked\n"
+  )
+end
+
+function suite:test_claude_goes_on_when_its_shells_folder_has_gone()
+  local input = event(self, "claude", "ls", { cwd = self.workspace .. "/gone" })
+  lu.assertEquals(
+    verdict(self, "claude", POLICY, input, { flags = { "-C", self.workspace } }),
+    "allow"
+  )
+end
+
+function suite:test_codex_gets_a_bare_first_word_wherever_luaexec_lies()
+  for folder, start in pairs({ ["me@bün"] = "^/[^ ']* hook", ["my bin"] = "^command '" }) do
+    local program = ("%s/%s/luaexec"):format(self.outside, folder)
+    self:sh(("install -D %s %s"):format(scene.program, lx.quote(program)))
+    local stdin = lx.json.encode(event(self, "codex", "echo ran"))
+    local said =
+      self:spawn({ program, "hook", "codex", "readonly" }, { stdin = stdin }).wait().stdout
+    local line = lx.json.decode(said).hookSpecificOutput.updatedInput.command
+    lu.assertNotNil(line:find(start), line)
+    lu.assertEquals(shell(self, line).stdout, "ran\n")
+  end
 end
 
 function suite:test_cd_lasts_in_claude_but_not_out_of_the_workspace()

@@ -93,6 +93,7 @@ function suite:test_a_projects_secrets_are_left_to_the_shell_which_redacts_them(
 end
 
 function suite:test_an_agent_keeps_its_own_notes()
+  self:write("~/.claude/skills/a/SKILL.md", "")
   expect(self, "agent", "Write", "file_path", {
     ["~/.claude/plans/plan.md"] = "none",
     [("~/.claude/projects/%s/memory/MEMORY.md"):format(self.workspace:gsub("%W", "-"))] = "none",
@@ -103,6 +104,17 @@ function suite:test_an_agent_keeps_its_own_notes()
   expect(self, "agent", "Read", "file_path", {
     ["~/.claude/skills/a/SKILL.md"] = "none",
     ["~/.claude/projects/-another/a/tool-results/a"] = "ask",
+  })
+end
+
+function suite:test_a_linked_skill_can_be_read_but_leads_to_no_login()
+  self:sh([[mkdir -p ~/.claude/skills ~/dot/s ~/.ssh; touch ~/dot/s/SKILL.md ~/.ssh/id_rsa ~/notes
+    ln -s ~/dot/s ~/.ssh ~/.claude/skills; ln -s ~ ~/.claude/skills/all; ln -s ~/notes ~/dot/s]])
+  expect(self, "agent", "Read", "file_path", {
+    ["~/.claude/skills/s/SKILL.md"] = "none",
+    ["~/.claude/skills/s/notes"] = "ask",
+    ["~/.claude/skills/.ssh/id_rsa"] = "ask",
+    ["~/.claude/skills/all/notes"] = "ask",
   })
 end
 
@@ -131,7 +143,7 @@ function suite:test_an_approval_lets_one_edit_through()
 end
 
 -- Makes a change between the two events of a call, as an agent does.
-local function edit(self, policy, host, tool, input, script)
+local function edit(self, policy, host, tool, input, script, before)
   local event = { tool_name = tool, tool_input = input, cwd = self.workspace, session_id = "s" }
   event.tool_use_id = host ~= "gemini" and "call" or nil
   local function send(name)
@@ -141,6 +153,7 @@ local function edit(self, policy, host, tool, input, script)
   end
   send(host == "gemini" and "BeforeTool" or "PreToolUse")
   self:sh(script)
+  event.tool_response = { originalFile = before, returnDisplay = { originalContent = before } }
   send(host == "gemini" and "AfterTool" or "PostToolUse")
 end
 
@@ -174,6 +187,24 @@ function suite:test_an_edit_that_never_came_takes_no_blame_for_the_users_own()
   edit(self, "agent", "claude", "Edit", { file_path = "a" }, "echo >a")
   self:luaexec({ "undo" })
   lu.assertEquals(self:read("a"), "the user's")
+end
+
+function suite:test_what_the_user_saves_while_the_agent_asks_is_not_undone()
+  local long = ("line\n"):rep(2000)
+  for index, case in ipairs({ -- at the hook, as the agent reports it, and after an undo
+    { "1\n", "1\nmine\n", "1\nmine\n" },
+    { "1\r\n", "1\nmine\n", "1\r\nmine\r\n" },
+    { "1\r\n2\n", "1\n2\n", "1\r\n2\n" },
+    { "caf\xe9", "caf\u{FFFD}", "caf\xe9" },
+    { long, long:sub(1, 5000) .. "[cut]", long },
+  }) do
+    local host, tool =
+      table.unpack(index % 2 == 0 and { "gemini", "replace" } or { "claude", "Edit" })
+    self:write("d/a", case[1])
+    edit(self, "agent", host, tool, { file_path = "d/a" }, "echo edited >d/a", case[2])
+    lu.assertEquals(self:luaexec({ "undo" }).exit_code, 0)
+    lu.assertEquals(self:read("d/a"), case[3])
+  end
 end
 
 function suite:test_an_edit_is_in_the_audit_log()

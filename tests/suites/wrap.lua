@@ -238,9 +238,27 @@ end
 
 function suite:test_a_setting_that_leads_into_the_workspace_is_protected()
   self:write("dotfiles/settings.json", "{}")
-  self:sh("mkdir ~/.own; ln -s $PWD/dotfiles/settings.json ~/.own/")
-  self:wrap("echo a >dotfiles/settings.json; :")
-  lu.assertEquals(self:read("dotfiles/settings.json"), "{}")
+  self:write("dotfiles/guard", "")
+  self:sh("mkdir -p ~/.own/hooks; ln -s $PWD/dotfiles/settings.json ~/.own/")
+  self:sh("ln -s $PWD/dotfiles/guard ~/.own/hooks")
+  self:wrap("echo a >dotfiles/settings.json; echo a >dotfiles/guard; :")
+  lu.assertEquals(self:sh("cat dotfiles/*"), "{}")
+end
+
+function suite:test_a_hook_that_is_a_link_to_dotfiles_runs()
+  self:write("~/dotfiles/guard", "echo guarded")
+  self:write("~/.ssh/id_rsa", "key")
+  self:sh("mkdir -p ~/.own/hooks; ln -s ~/dotfiles/guard ~/.ssh/id_rsa ~/.own/hooks")
+  lu.assertEquals(self:wrap('sh "$OWN/hooks/guard"; cat "$OWN/hooks/id_rsa"; :'), "guarded\n")
+end
+
+function suite:test_ps_lists_the_agent_and_stop_ends_it()
+  local running = self:start(self:words("sleep 600"))
+  scene.eventually("it is listed", function()
+    return self:luaexec({ "ps" }).stdout:find("foreground")
+  end)
+  lu.assertEquals(self:luaexec({ "stop" }).exit_code, 0)
+  lu.assertEquals(running.wait().exit_code, 130)
 end
 
 function suite:test_an_agents_folder_in_the_workspace_gets_nothing_new()

@@ -149,7 +149,7 @@ local make = memo(function(added, chosen, home, workspace, _)
   return setmetatable(self, Places)
 end)
 
----@param settings SandboxSettings
+---@param settings { tools: table, variables: table?, workspace: string }|SandboxSettings
 ---@return Places
 return function(settings)
   local home = paths.resolve(paths.home())

@@ -33,7 +33,7 @@ local new_transaction = lazy "luaexec.workspace.transaction"
 ---@field reads_terminal? boolean `stdin` is a terminal
 ---@field is_session? boolean a shell session, which tools.session_timeout bounds
 ---@field prelude? string what the shell runs before the command, on the same line, if it is bash
----@field program? string a file that the prelude runs, and so has to be readable
+---@field read? string[] more for sandbox.read
 ---@field protect? string[] more for sandbox.protect
 ---@field guest? Guest the wrapped agent that it runs, or is a command of
 ---@field no_seeds? boolean

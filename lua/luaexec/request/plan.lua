@@ -86,8 +86,8 @@ function plan.sandbox(context)
     tables.append(sandbox.protect, context.caller.protect)
     sandbox.policy = sandbox.loopback == "shared" and edition_of(eval) or nil
     sandbox.own = eval:real_own_files()
-    if context.caller.program then
-      sandbox.read = tables.append(tables.copy(sandbox.read), { context.caller.program })
+    if context.caller.read and context.caller.read[1] then
+      sandbox.read = tables.append(tables.copy(sandbox.read), context.caller.read)
     end
     if eval.settings.credentials[1] then
       credentials.confine(sandbox, eval.settings.credentials)

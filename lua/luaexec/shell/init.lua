@@ -9,6 +9,7 @@ local shell = {}
 ---@field literal boolean[] for each word, whether the program receives exactly that text
 ---@field assignments string[] the names that are assigned before the program
 ---@field redirections { op: string, target: string, literal: boolean }[]
+---@field written? string[] the assignments and then the words, as the line has them
 
 ---@param command shell.Command
 ---@return SimpleCommand
@@ -30,9 +31,10 @@ end
 
 ---Every simple command of a bash or POSIX sh line, in the order in which they begin.
 ---@param line string
+---@param with_written boolean?
 ---@return SimpleCommand[]? commands
 ---@return string? reason why the line cannot be read
-function shell.parse(line)
+function shell.parse(line, with_written)
   local script = grammar.read(line, "bash", scanner.budget(#line), 0)
   if script.failure then
     return nil, script.failure
@@ -40,6 +42,7 @@ function shell.parse(line)
   local commands = {}
   for i, command in ipairs(script.commands) do
     commands[i] = publish(command)
+    commands[i].written = with_written and command.written or nil
   end
   return commands
 end

@@ -15,6 +15,7 @@ local simple = {}
 ---@class shell.Command
 ---@field argv string[]
 ---@field shapes (shell.Shape|false)[] false for each literal word
+---@field written? string[] its assignments and then its words, as the line has them
 ---@field depth? integer how deeply it is nested
 ---@field assignments? string[]
 ---@field redirections? shell.Redirection[]
@@ -47,21 +48,23 @@ end
 ---@param p shell.Parser
 ---@return shell.Command
 function simple.read(p)
-  local argv, shapes, count = {}, {}, 0
-  local command, commands = { argv = argv, shapes = shapes, depth = p.depth }, p.script.commands
-  commands[#commands + 1] = command
+  local argv, shapes, written, count = {}, {}, {}, 0
+  local command = { argv = argv, shapes = shapes, written = written, depth = p.depth }
+  table.insert(p.script.commands, command)
   while true do
     share()
-    local c = skip_blanks(p)
+    local c, start = skip_blanks(p), p.pos
     if not (REDIRECTION_STARTS[c] and redirect(p, command)) then
       if c == PAREN and count > 1 and find(p.text, "^=", p.pos - 1) then
         assignment.append_array(p, command)
+        start = start - #table.remove(written)
       elseif not c or TERMINATORS[c] then
         return command
       elseif count > 0 or not assign(p, command) then
         count = count + 1
         argv[count], shapes[count] = read_word(p)
       end
+      written[#written + 1] = p.text:sub(start, p.pos - 1)
     end
   end
 end

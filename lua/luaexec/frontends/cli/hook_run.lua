@@ -7,6 +7,7 @@ local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local pins = require "luaexec.workspace.pins"
 local run = require "luaexec.frontends.cli.run"
+local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
 
 local is_confined = lazy "luaexec.frontends.is_confined"
@@ -71,7 +72,7 @@ return function(words)
     asks_by = "hook",
     protect = left.protect,
     prelude = prelude_of(left),
-    program = left.provided and left.provided.program,
+    read = tables.append({ left.provided and left.provided.program }, left.read),
   })
   if left.report then
     pass_on_folder(left, handover.path("calls", words[1] .. ".cwd"))

@@ -16,10 +16,10 @@ local text = lazy "luaexec.base.text"
 ---@field dry_run? boolean
 ---@field own_exit_code? boolean
 ---@field asks_by? "hook"|"none"
----@field answers_succeed? boolean set for a hook's command, as are the Caller's next two
+---@field answers_succeed? boolean set for a hook's command, as are the Caller's next three
 ---@field prelude? string
 ---@field protect? string[]
----@field program? string
+---@field read? string[]
 ---@field guest? Guest the agent, under `wrap`
 ---@field help? boolean
 ---@field version? boolean

@@ -89,7 +89,7 @@ end
 local function new_caller(parsed, heard)
   local caller = { scope = new_scope(), stdin = STDIN, wants_output = not parsed.json }
   caller.no_seeds, caller.dry_run = parsed.no_seeds, parsed.dry_run
-  caller.prelude, caller.program, caller.protect = parsed.prelude, parsed.program, parsed.protect
+  caller.prelude, caller.read, caller.protect = parsed.prelude, parsed.read, parsed.protect
   local rows, columns = console.window_size(STDIN)
   local has_stderr = console.window_size(STDERR) ~= nil
   caller.reads_terminal = rows ~= nil

@@ -4,6 +4,7 @@
 local check = require "luaexec.request.check"
 local fail = require "luaexec.base.fail"
 local handover = require "luaexec.frontends.handover"
+local instructions = require "luaexec.frontends.hooks.instructions"
 local lazy = require "luaexec.base.lazy"
 local line = require "luaexec.frontends.hooks.line"
 local paths = require "luaexec.base.paths"
@@ -24,6 +25,7 @@ local find_agent = lazy "luaexec.frontends.agent_process"
 ---@field report? string a file in which the command's shell can say where it has ended
 ---@field fails_on_answers? boolean
 ---@field protect string[]
+---@field read string[]
 ---@field follows? string a session whose calls of file tools are over, if this one runs
 
 local MOVES = tables.set("cd pushd popd source . builtin command eval")
@@ -47,7 +49,10 @@ local function request_of(call)
   if type(command) ~= "string" then
     fail("the hook's input has no tool_input.command")
   end
-  local cwd = paths.absolute(type(folder) == "string" and folder or ".", call.event.cwd)
+  -- The folder that a shell was left in may have gone. Claude Code then goes back to the top.
+  local is_gone = call.agent.keeps_folder and not select(2, paths.resolve(call.event.cwd))
+  local start = is_gone and call.engine.defaults.workspace or call.event.cwd
+  local cwd = paths.absolute(type(folder) == "string" and folder or ".", start)
   local request = call.engine:request({ command = command, cwd = call.engine.defaults.cwd or cwd })
   return with_grants(request, grants_in(command))
 end
@@ -99,10 +104,11 @@ local function leave(call, left, plan, commands)
   left.report = folder and ("%s/.cwd-%s"):format(folder, id)
   left.provided, left.fails_on_answers = provided_program(call), call.agent.fails_on_answers
   left.protect, left.follows = call.protect, not call.agent.tells_every_end and call.session or nil
+  left.read = instructions(call.agent, call.engine.defaults.workspace)
   left.request.timeout = timeout_of(call, left.request, plan)
   left.request.cwd = call.engine.defaults.cwd
   handover.write("calls", id, left)
-  local parts = call.agent.restated and call.agent.restated(call.event, commands) or {}
+  local parts = call.agent.restated and call.agent.restated(call.event, commands)
   local link = folder and handover.path("calls", id .. ".cwd")
   return tables.overlay(call.input, { command = line.write(id, call.input.command, parts, link) })
 end
@@ -117,7 +123,8 @@ local function decide(call, verdict, commands)
   if verdict.decision == "deny" or not call.agent.judge then
     return verdict.decision, verdict.reason
   end
-  local decision, reason = call.agent.judge(commands, call.engine.defaults.workspace)
+  local decision, reason =
+    call.agent.judge(commands, call.engine.defaults.workspace, call.input.command)
   if decision == "deny" or decision == "ask" and verdict.decision == "allow" then
     return decision, reason
   end
@@ -133,9 +140,16 @@ return function(call)
   elseif request.command:find("^%S*luaexec'? hook run ") then -- a model has copied what it saw
     return call:deny(request, "give the plain command; luaexec adds the rest")
   end
-  local verdict, parsed = call:inspect(request, check), shell.parse(request.command)
+  local verdict, parsed = call:inspect(request, check), shell.parse(request.command, true)
   local commands = parsed
-    or { { argv = { "eval", request.command }, literal = { true, true }, redirections = {} } }
+    or {
+      {
+        argv = { "eval", request.command },
+        literal = { true, true },
+        assignments = {},
+        redirections = {},
+      },
+    }
   local decision, reason = decide(call, verdict, commands)
   if decision == "deny" then
     return call:deny(request, reason)

@@ -37,6 +37,14 @@ function edits.prepare(call, real, history)
 end
 
 ---@param call HookCall
+---@return string? what the agent found in the file that it has edited
+local function text_before(call)
+  local response, read = call.event.tool_response, call.agent.text_before
+  local text = read and type(response) == "table" and read(response)
+  return type(text) == "string" and text ~= "" and text or nil
+end
+
+---@param call HookCall
 ---@param real string[]
 ---@param request table
 function edits.conclude(call, real, request)
@@ -47,6 +55,17 @@ function edits.conclude(call, real, request)
   end
   local function action(context)
     if context.history and core.files.type(folder) then
+      local reported = not real[2] and text_before(call)
+      if reported then
+        context.history:attempt(
+          advance.revise,
+          folder,
+          request.workspace,
+          prepared.history,
+          real[1],
+          reported
+        )
+      end
       context.history:attempt(advance.adopt, folder, context.history.current)
     end
     local has_failed = call.event.hook_event_name:find("Failure$")

@@ -3,8 +3,8 @@
 --     luaexec hook run ID 'make && git push' || exit; if false; then make; git push; fi
 --
 -- An agent matches its user's deny and ask rules against this line, so the command's parts stand in
--- it once more, where they never run. They are written anew from their words: the model's own text
--- could close the `if`.
+-- it once more, where they never run. The model's own text could close the `if`, so a word stays as
+-- it was written only if no shell can take it for more than a word.
 local fail = require "luaexec.base.fail"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
@@ -18,7 +18,7 @@ local REDIRECTIONS = { [">"] = ">", [">>"] = ">>", [">|"] = ">", ["&>"] = ">", [
 ---@param word string
 ---@return string
 function line.quote(word)
-  return word:find("^[%w_/.-]+$") and word or "'" .. word:gsub("'", [['"'"']]) .. "'"
+  return word:find("^[%w_/.@+\x80-\xff-]+$") and word or "'" .. word:gsub("'", [['"'"']]) .. "'"
 end
 
 ---By its whole path: the agent's PATH may hold a folder that commands can write.
@@ -37,13 +37,30 @@ local function argument(word, is_literal)
   return is_bare and word or line.quote(word)
 end
 
+---@param written string?
+---@return string? the same, if it has only plain characters, quotes and variables
+local function if_inert(written)
+  local bare = (written or "\\"):gsub("%${([%w_]+)}", "$%1")
+  local is_inert = not bare:find("[\\`]") and not bare:find("%$[({[]")
+  local rest = is_inert and bare:gsub("([\"']).-%1", "x")
+  return rest and rest:find("^[%w_@%%+:,./=*?~$-]+$") and written or nil
+end
+
 ---@param command SimpleCommand
 ---@return string
 local function restate(command)
-  local words = { text.quote(command.argv[1] or "true") }
-  for index = 2, #command.argv do
-    words[index] = argument(command.argv[index], command.literal[index])
+  local words, written = {}, command.written or {}
+  for index, name in ipairs(command.assignments) do
+    words[index] = if_inert(written[index])
+      or name .. "=" .. line.quote(written[index]:match("=(.*)"))
   end
+  local first = #words + 1
+  for index, word in ipairs(command.argv) do
+    words[#words + 1] = index == 1 and text.quote(word)
+      or if_inert(written[first + index - 1])
+      or argument(word, command.literal[index])
+  end
+  words[1] = words[1] or "true"
   for _, each in ipairs(command.redirections) do
     local op = each.target ~= "/dev/null" and REDIRECTIONS[each.op:match("^%d*(.*)")]
     tables.append(words, op and { op, argument(each.target, each.literal) } or nil)
@@ -51,19 +68,28 @@ local function restate(command)
   return table.concat(words, " ")
 end
 
+---Codex matches no rule to a program whose name is quoted.
+---@return string[] words that run luaexec
+function line.launcher()
+  local program = line.program()
+  return line.quote(program) == program and { program } or { "command", program }
+end
+
 ---@param id string of the call that the hook has left
 ---@param command string
----@param parts SimpleCommand[] those for the agent's rules to see
+---@param parts SimpleCommand[]? those for the agent's rules to see, if it looks at parts
 ---@param link string? that will lead to the folder where the command has ended
 ---@return string
 function line.write(id, command, parts, link)
-  local steps =
-    { ("%s hook run %s %s"):format(line.quote(line.program()), id, line.quote(command)) }
-  local restated = {}
-  for index, part in ipairs(parts) do
+  local words, restated = parts and { line.program() } or line.launcher(), {}
+  for index, word in ipairs(tables.append(words, { "hook", "run", id, command })) do
+    words[index] = line.quote(word)
+  end
+  for index, part in ipairs(parts or {}) do
     restated[index] = restate(part)
   end
-  steps[#steps + 1] = parts[1] and ("if false; then %s; fi"):format(table.concat(restated, "; "))
+  local steps = { table.concat(words, " ") }
+  steps[#steps + 1] = restated[1] and ("if false; then %s; fi"):format(table.concat(restated, "; "))
   steps[#steps + 1] = link and "cd -P " .. line.quote(link)
   steps[1] = steps[2] and steps[1] .. " || exit" or steps[1]
   local whole = table.concat(steps, "; ")

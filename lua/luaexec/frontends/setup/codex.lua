@@ -14,7 +14,7 @@ local toml = require "luaexec.base.toml"
 
 local RULE = [[
 # Written by `luaexec setup codex`. This runs only what luaexec's hook has let through.
-prefix_rule(pattern = [%s, "hook", "run"], decision = "allow")
+prefix_rule(pattern = %s, decision = "allow")
 ]]
 
 local PROVIDER = "model_providers.scripted="
@@ -152,7 +152,8 @@ end
 
 function codex.files()
   local function rules(_, target)
-    return target.words and RULE:format(core.json.encode(line.program()))
+    local pattern = tables.append(line.launcher(), { "hook", "run" })
+    return target.words and RULE:format(core.json.encode(pattern))
   end
   return {
     { path = codex.settings(), edit = entries.edit, empty = entries.EMPTY },

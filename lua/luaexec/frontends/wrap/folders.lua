@@ -7,6 +7,7 @@ local env = require "luaexec.request.env"
 local expand_glob = require "luaexec.base.expand_glob"
 local fail = require "luaexec.base.fail"
 local glob = require "luaexec.base.glob"
+local linked = require "luaexec.home.linked"
 local paths = require "luaexec.base.paths"
 local settings_file = require "luaexec.base.settings_file"
 local share = require "luaexec.frontends.wrap.share"
@@ -137,8 +138,9 @@ function Folders:fill(name, folder)
   end
   for entry, path in pairs(entries_of(from, folder.read)) do
     self:link(path, private .. "/" .. entry)
-    table.insert(self.read, path)
-    table.insert(self.protect, path)
+    local safe, links = linked(path, workspace)
+    tables.append(self.read, { path, table.unpack(safe) })
+    tables.append(self.protect, { path, table.unpack(links) })
   end
   for entry, path in pairs(entries_of(from, folder.link)) do
     local _ = all[name .. "/" .. entry]

@@ -247,7 +247,7 @@ function Guest:take_over(caller, screen)
   function screen.before_suspending()
     local _ = self.ledger and self.ledger:cut()
   end
-  self.can_ask, caller.guest, caller.program = caller.ask ~= nil, self, self.program
+  self.can_ask, caller.guest, caller.read = caller.ask ~= nil, self, { self.program }
   caller.ask = caller.ask and function(question)
     return self.screen:ask(question)
   end

@@ -14,6 +14,9 @@ local files = core.files
 
 local advance = {}
 
+-- A report of more bytes than the first may have been cut, and end in fewer than the second about it.
+local LONG_TEXT, CUT_NOTICE = 4096, 256
+
 ---@param path string real
 ---@return string the path itself, or the first of the folders that will be made for it
 local function first_new(path)
@@ -23,22 +26,28 @@ local function first_new(path)
   return path
 end
 
----@param folder string which is made
 ---@param workspace string
 ---@param setting any the policy's `history`
----@param changing string[] real paths of files that may be written, replaced or removed
-function advance.note(folder, workspace, setting, changing)
-  local limits = folders.limits(setting)
-  local history, names = folders.of(workspace), {}
+---@return integer bytes
+local function room_for(workspace, setting)
+  local history = folders.of(workspace)
   folders.make(history, workspace)
+  return prune.room(history, folders.limits(setting))
+end
+
+---@param tree string the workspace, or what stands for it
+---@param folder string
+---@param room integer
+---@param changing string[]
+local function note_in(tree, folder, room, changing)
   local kept <close> = must(files.open(disk.make_folders(folder .. "/kept"), "folder"))
   local journal <close> = must(files.open(folder .. "/journal", "append"))
-  local top <close> = must(files.open(workspace, "folder"))
-  local serial = journals.new_serial()
-  local recorder <close> = recorders.open(journal, kept, top, prune.room(history, limits), serial)
+  local top <close> = must(files.open(tree, "folder"))
+  local recorder <close> = recorders.open(journal, kept, top, room, journals.new_serial())
+  local names = {}
   for _, path in ipairs(changing) do
-    if paths.within(path, workspace) and files.type(path) ~= "directory" then
-      names[paths.relative(first_new(path), workspace)] = files.type(path) or false
+    if paths.within(path, tree) and files.type(path) ~= "directory" then
+      names[paths.relative(first_new(path), tree)] = files.type(path) or false
     end
   end
   for _, name in ipairs(tables.sorted_keys(names)) do
@@ -46,6 +55,47 @@ function advance.note(folder, workspace, setting, changing)
       recorder:note(names[name] == "file" and "write" or "see", name) -- a copy, and not a link
     end
     recorder:note("arrive", name)
+  end
+end
+
+---@param folder string which is made
+---@param workspace string
+---@param setting any the policy's `history`
+---@param changing string[] real paths of files that may be written, replaced or removed
+function advance.note(folder, workspace, setting, changing)
+  note_in(workspace, folder, room_for(workspace, setting), changing)
+end
+
+---@param kept string
+---@param reported string an editor's text, which may have lost its carriage returns or its end
+---@return string? what the file had, if that was surely something else
+local function revised(kept, reported)
+  local old, new = kept:gsub("\r\n", "\n"), reported:gsub("\r\n", "\n")
+  local head = #new > LONG_TEXT and #new < #old and new:sub(1, -CUT_NOTICE)
+  local is_cut = head and old:sub(1, #head) == head
+  if old == new or is_cut or not utf8.len(kept) or new:find("\u{FFFD}") then
+    return nil
+  end
+  return #old < #kept and #new == #reported and (new:gsub("\n", "\r\n")) or reported
+end
+
+---The user may save a file after note(), while the other program waits for a yes. That is not its work.
+---@param folder string from note(), for this one path
+---@param workspace string
+---@param setting any
+---@param path string real
+---@param reported string what that program found in the file
+function advance.revise(folder, workspace, setting, path, reported)
+  local name, status = next(files.list(folder .. "/kept") or {}), files.stat(path)
+  local contents = revised(name and disk.read(folder .. "/kept/" .. name) or "", reported)
+  if contents and status and paths.within(path, workspace) then
+    local tree = folder .. "/tree"
+    local copy = paths.join(tree, paths.relative(path, workspace))
+    disk.remove_tree(folder)
+    disk.make_folders(paths.parent(copy))
+    disk.write(copy, contents)
+    must(files.set_mode(copy, status.mode))
+    note_in(tree, folder, room_for(workspace, setting), { copy })
   end
 end
 

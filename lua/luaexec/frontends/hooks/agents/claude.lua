@@ -4,12 +4,18 @@ local core = require "luaexec.core"
 local disk = require "luaexec.base.disk"
 local paths = require "luaexec.base.paths"
 local repository = require "luaexec.workspace.repository"
+local settings_file = require "luaexec.base.settings_file"
 
 -- In the others a hook's question may be answered by the mode, or by a model.
 local ASKING_MODES = { default = true, acceptEdits = true }
 
 -- At the others, such as `-p` and the SDKs, a program answers.
 local INTERFACES = { cli = true, ["claude-desktop"] = true, ["claude-vscode"] = true }
+
+local OBJECTIONS = {
+  deny = "your rules for Claude Code deny this command",
+  ask = "your rules for Claude Code ask about this command",
+}
 
 ---@param name string an argument in milliseconds
 ---@param endless string one that lifts the limit
@@ -31,6 +37,7 @@ local claude = {
   encode = common.pre_tool_use,
   provides = { "rg", "claude" },
   settings = { "settings.json" },
+  instructions = { "CLAUDE.md", "agents", "commands", "plugins/cache", "rules", "skills" },
   keeps_folder = true,
   fails_on_answers = true,
   tools = {
@@ -88,6 +95,23 @@ function claude.restated(_, commands)
   return commands
 end
 
+---Only a rule without a wildcard is matched against a whole line, with its redirections.
+function claude.judge(_, workspace, line)
+  local rule, found = ("Bash(%s)"):format(line:match("%S.*%S") or line), nil
+  for _, path in ipairs(claude.settings_files(workspace)) do
+    local is_read, settings = pcall(settings_file.read, path)
+    settings_file.walk(is_read and settings or {}, function(value, keys)
+      local is_met = keys[1] == "permissions" and value:gsub("\\([()\\])", "%1") == rule
+      found = is_met and found ~= "deny" and OBJECTIONS[keys[2]] and keys[2] or found
+    end)
+  end
+  return found, found and OBJECTIONS[found]
+end
+
+function claude.text_before(response)
+  return response.originalFile
+end
+
 ---@param folder string
 ---@return string
 local function name_of(folder)
@@ -102,14 +126,9 @@ function claude.own_files(event, workspace)
     or name_of(workspace)
   local top = repository.top(workspace)
   local main = top and (repository.git_folder(top) or ""):match("^(.+)/%.git$") or top or workspace
-  local read = { "^skills/", "^plugins/", "^agents/", "^commands/", "^rules/", "^image%-cache/" }
   local projects, memory = claude.home() .. "/projects/", { "^memory/" }
   return {
-    {
-      folder = claude.home(),
-      read = { "^CLAUDE%.md/", table.unpack(read) },
-      write = { "^plans/" },
-    },
+    { folder = claude.home(), read = { "^plugins/", "^image%-cache/" }, write = { "^plans/" } },
     { folder = projects .. name, read = { "^[^/]+/tool%-results/" }, write = memory },
     { folder = projects .. name_of(main), read = {}, write = memory },
     { folder = temporary, read = { "^[^/-]" }, write = {} },

@@ -21,6 +21,7 @@ local codex = {
   encode = common.pre_tool_use,
   provides = { "apply_patch", PROGRAM },
   settings = { "config.toml", "hooks.json", "rules" },
+  instructions = { "skills", "~/.agents/skills" },
   tools = {
     Bash = {},
     apply_patch = common.patch_tool("command"),

@@ -2,11 +2,19 @@
 local common = require "luaexec.frontends.hooks.agents.common"
 local core = require "luaexec.core"
 local find_agent = require "luaexec.frontends.agent_process"
+local lazy = require "luaexec.base.lazy"
 local objections = require "luaexec.frontends.hooks.agents.gemini_rules"
 local searches = require "luaexec.frontends.hooks.agents.searches"
 local tables = require "luaexec.base.tables"
 
+local judge_line = lazy "luaexec.frontends.hooks.agents.gemini_line"
+
 local SHELL = "run_shell_command"
+
+local OBJECTIONS = {
+  deny = "your rules for Gemini CLI deny this command",
+  ask = "your rules for Gemini CLI ask about this command",
+}
 
 local READERS = tables.set([[
   base64 cat cd cut echo expr false grep head id ls nl numfmt paste pwd rev rg seq stat tac tail tr
@@ -31,6 +39,7 @@ local gemini = {
   before = "BeforeTool",
   after = { "AfterTool" },
   settings = { "extensions", "policies", "settings.json" },
+  instructions = { "GEMINI.md", "skills" },
   tools = {
     run_shell_command = {
       folder = "dir_path",
@@ -173,12 +182,24 @@ function gemini.restated(event, commands)
   return parts
 end
 
+function gemini.judge(_, _, line)
+  local agent = process()
+  local is_node = agent and agent.program:find("/node[^/]*$")
+  local decision = is_node
+    and line:find("[\n\\`;&|<>(]") -- any other line is its own only part
+    and judge_line(gemini.home() .. "/policies", line, assert(agent).folder .. "/exe")
+  return decision or nil, OBJECTIONS[decision]
+end
+
+function gemini.text_before(response)
+  return type(response.returnDisplay) == "table" and response.returnDisplay.originalContent
+end
+
 function gemini.own_files(event)
   local project = tostring(event.transcript_path):match("^(/.*/tmp/[^/]+)/chats/")
-  local read = { "^skills/", "^extensions/[^/]+/skills/", "^GEMINI%.md/" }
   local write = { "^memory/", "^plans/", "^[^/]+/plans/" }
   return {
-    { folder = gemini.home(), read = read, write = {} },
+    { folder = gemini.home(), read = { "^extensions/[^/]+/skills/" }, write = {} },
     project and { folder = project, read = { "" }, write = write },
   }
 end

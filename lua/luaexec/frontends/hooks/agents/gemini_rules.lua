@@ -77,6 +77,9 @@ return function(home, workspace, argv, decisions)
   end
   return function(tool, command)
     local program = command and (command.argv[1] or ""):match("([%w_-]+)[^%w_/-]*$")
+    for _, name in ipairs(command and command.assignments or {}) do
+      program = words[name] and name or program
+    end
     return words[ANY_TOOL]
       or command and words[ANY]
       or words[program or not command and tool]

@@ -30,6 +30,7 @@ local lazy = require "luaexec.base.lazy"
 ---@field after string[] those after it
 ---@field home fun(): string its own folder
 ---@field settings string[] the paths in that which can switch the hook off
+---@field instructions string[] those that its model may read, wherever they are linked to
 ---@field tools table<string, AgentTool>
 ---@field workspace fun(event: HookEvent): string?
 ---@field can_ask fun(event: HookEvent, commands?: SimpleCommand[]): boolean whether `ask` is sure to
@@ -39,7 +40,9 @@ local lazy = require "luaexec.base.lazy"
 ---what its file tools need for the agent itself, as patterns of paths in a folder
 ---@field restated? fun(event: HookEvent, commands: SimpleCommand[]): SimpleCommand[] those to repeat
 ---in the rewritten line, if it matches its user's rules against that
----@field judge? fun(commands: SimpleCommand[], workspace: string): Decision?, string? by those rules
+---@field judge? fun(commands: SimpleCommand[], workspace: string, line: string): Decision?, string?
+---by those of the rules that it cannot match against that
+---@field text_before? fun(response: table): any what it says that a file had just before its edit
 ---@field provides? [string, string] a program that its shell has, and a pattern for the path of its
 ---own file, which can act as that
 ---@field tells_every_end? boolean a call gets one of `after` even if it has failed or was declined

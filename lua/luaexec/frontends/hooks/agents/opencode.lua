@@ -6,6 +6,7 @@ local opencode = {
   after = { "PostToolUse", "PostToolUseFailure" },
   tells_every_end = true,
   settings = { "luaexec-shell", "opencode.json", "opencode.jsonc", "plugins" },
+  instructions = { "AGENTS.md", "skill", "skills" },
   encode = common.pre_tool_use,
   tools = {
     bash = {
@@ -41,7 +42,6 @@ end
 
 function opencode.own_files()
   return {
-    { folder = opencode.home(), read = { "^skills?/", "^AGENTS%.md/" }, write = {} },
     {
       folder = common.folder("XDG_DATA_HOME", "~/.local/share") .. "/opencode",
       read = { "^tool%-output/" },
