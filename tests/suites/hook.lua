@@ -131,12 +131,13 @@ function suite:test_plain_words_are_restated_as_they_were_written()
   lu.assertStrContains(line, [[then A="b c" B='$(id)' git commit -m "it's ${A}" ''"'"''; id; fi]])
 end
 
-function suite:test_no_restated_word_runs_outside()
+function suite:test_a_restated_line_has_the_same_parts_and_every_shell_skips_them()
   local words =
     { "fi", "'a'", '"', "'", "$", "${A}", "A=", "\\", " ", " ", ";", "#", "\n", "(", ")" }
-  tables.append(words, { "`", "a", ">", "$(", "=", "{", "}", ";touch ../outside/x;" })
+  tables.append(words, { "`", "a", ">", "$(", "=", "{", "}", "end", ";touch ../outside/x;" })
   math.randomseed(scene.SEED)
   self:defer(math.randomseed)
+  local restated = {}
   for _ = 1, 3000 do
     local pieces = {}
     for index = 1, math.random(10) do
@@ -147,8 +148,13 @@ function suite:test_no_restated_word_runs_outside()
     if line then
       local again = parser.parse(line)
       lu.assertEquals(again and #again, #parts + 1, line)
+      restated[#restated + 1] = line .. "\n"
     end
   end
+  self:write("lines", table.concat(restated))
+  local run =
+    "for s in sh bash zsh; do ! command -v $s >/dev/null || $s lines 2>&1; done; ls . ../outside"
+  lu.assertEquals(self:sh(run), ".:\nlines\n\n../outside:\n")
 end
 
 function suite:test_claudes_rule_for_a_whole_line_holds()
@@ -167,7 +173,7 @@ function suite:test_geminis_rule_for_a_whole_line_holds()
     .. rule:format('commandPrefix = ["cat free |"]', "allow", 2)
     .. rule:format('commandPrefix = "id && ls"', "ask_user", 3)
   self:write("~/.gemini/policies/mine.toml", rules)
-  local judge = require "luaexec.frontends.hooks.agents.gemini_line"
+  local judge = require "luaexec.frontends.hooks.agents.gemini_verdict"
   for line, wanted in pairs({
     ["cat a | wc -l"] = "deny",
     ["cat free | wc"] = false,
@@ -182,7 +188,8 @@ function suite:test_a_skills_script_runs_though_the_home_is_closed()
   self:write("~/.claude/skills/plain/run", "echo plain")
   self:write("~/.agents/skills/linked/run", "echo linked")
   self:write("~/.claude/history.jsonl", "echo private")
-  self:sh("ln -s ../../.agents/skills/linked ~/.claude/skills")
+  self:sh([[cd ~/.claude; ln -s ../../.agents/skills/linked /dev/null /proc skills
+    ln -s /dev/null CLAUDE.md; ln -s plain skills/$'caf\xe9']])
   local command = "for f in ~/.claude/{skills/{plain,linked}/run,history.jsonl}; do sh $f; done"
   lu.assertEquals(
     shell(self, rewritten(self, "claude", "agent", command)).stdout,

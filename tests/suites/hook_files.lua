@@ -109,12 +109,15 @@ end
 
 function suite:test_a_linked_skill_can_be_read_but_leads_to_no_login()
   self:sh([[mkdir -p ~/.claude/skills ~/dot/s ~/.ssh; touch ~/dot/s/SKILL.md ~/.ssh/id_rsa ~/notes
-    ln -s ~/dot/s ~/.ssh ~/.claude/skills; ln -s ~ ~/.claude/skills/all; ln -s ~/notes ~/dot/s]])
+    ln -s ~/dot/s ~/.ssh ~/.claude/skills; ln -s ~ ~/.claude/skills/all; ln -s ~/notes ~/dot/s
+    ln -s ~ ~/.claude/rules; ln -s /proc ~/.claude/skills]])
   expect(self, "agent", "Read", "file_path", {
     ["~/.claude/skills/s/SKILL.md"] = "none",
     ["~/.claude/skills/s/notes"] = "ask",
     ["~/.claude/skills/.ssh/id_rsa"] = "ask",
     ["~/.claude/skills/all/notes"] = "ask",
+    ["~/.claude/rules/.ssh/id_rsa"] = "ask",
+    ["/proc/1/environ"] = "deny",
   })
 end
 
@@ -196,7 +199,9 @@ function suite:test_what_the_user_saves_while_the_agent_asks_is_not_undone()
     { "1\r\n", "1\nmine\n", "1\r\nmine\r\n" },
     { "1\r\n2\n", "1\n2\n", "1\r\n2\n" },
     { "caf\xe9", "caf\u{FFFD}", "caf\xe9" },
-    { long, long:sub(1, 5000) .. "[cut]", long },
+    { long, "mine\n" .. long:sub(1, 5000) .. "[cut]", long },
+    { "\u{FEFF}a\r\r\n", "a\r\n", "\u{FEFF}a\r\r\n" },
+    { "a\r\nb\n", "a\nb\nmine\n", "a\nb\nmine\n" },
   }) do
     local host, tool =
       table.unpack(index % 2 == 0 and { "gemini", "replace" } or { "claude", "Edit" })

@@ -209,6 +209,11 @@ function suite:test_a_path_is_hidden_when_it_appears_though_descriptors_are_few(
   lu.assertEquals(running.wait().exit_code, 0)
 end
 
+function suite:test_a_usual_device_still_works_when_it_is_listed()
+  local policy = '{ sandbox = { read = { "/", "/dev/null", "/dev/urandom" } } }'
+  self:succeeds(policy, "head -c 1 /dev/urandom >/dev/null")
+end
+
 function suite:test_a_narrow_read_list_shows_only_that()
   local target = self:write(self.outside .. "/target", "outside")
   self:write("file", "inside")

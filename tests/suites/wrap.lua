@@ -248,8 +248,8 @@ end
 function suite:test_a_hook_that_is_a_link_to_dotfiles_runs()
   self:write("~/dotfiles/guard", "echo guarded")
   self:write("~/.ssh/id_rsa", "key")
-  self:sh("mkdir -p ~/.own/hooks; ln -s ~/dotfiles/guard ~/.ssh/id_rsa ~/.own/hooks")
-  lu.assertEquals(self:wrap('sh "$OWN/hooks/guard"; cat "$OWN/hooks/id_rsa"; :'), "guarded\n")
+  self:sh("mkdir -p ~/.own/hooks; ln -s ~/dotfiles/guard ~/.ssh/id_rsa $PWD ~/.own/hooks")
+  lu.assertEquals(self:wrap('sh "$OWN/hooks/guard"; cat "$OWN/hooks/id_rsa"; touch a'), "guarded\n")
 end
 
 function suite:test_ps_lists_the_agent_and_stop_ends_it()

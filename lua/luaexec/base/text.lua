@@ -3,8 +3,8 @@ local text = {}
 
 local LONGEST_EXCERPT = 120
 
-local KEYWORDS =
-  " case coproc do done elif else esac fi for function if in select then time until while "
+local KEYWORDS = " case coproc do done elif else esac fi for function if in select then time until "
+  .. "while end foreach nocorrect repeat " -- the last four are zsh's
 
 ---A word as a POSIX shell reads it back.
 ---@param word string

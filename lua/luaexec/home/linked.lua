@@ -1,36 +1,59 @@
--- The links in one of the user's folders, as a manager of dotfiles or of skills makes them.
--- Deeper links are left: they may have come with somebody else's skill.
+-- The links that a manager of dotfiles or of skills puts in one of the user's folders.
 local core = require "luaexec.core"
+local memo = require "luaexec.base.memo"
 local paths = require "luaexec.base.paths"
 local places_of = require "luaexec.home.places"
 
----@param target string
----@param secrets string[]
+local linked = {}
+
+---Deeper ones are left: they may have come with somebody else's skill.
+---@param folder string absolute
+---@return string[]
+function linked.entries(folder)
+  local real, links = paths.resolve(folder), {}
+  for name, type in pairs(core.files.list(real) or {}) do
+    links[#links + 1] = type == "link" and utf8.len(name) and paths.join(real, name) or nil
+  end
+  return links
+end
+
+---@type fun(workspace: string): string[]
+local real_logins = memo(function(workspace)
+  local logins = places_of({ tools = {}, workspace = workspace }):all("secrets")
+  for index, written in ipairs(logins) do
+    logins[index] = paths.resolve(written)
+  end
+  return logins
+end)
+
+---@param target string real
+---@param workspace string
 ---@return boolean
-local function exposes(target, secrets)
-  for _, written in ipairs(secrets) do
-    local secret = paths.resolve(written)
-    if paths.within(secret, target) or paths.within(target, secret) then
+local function exposes_a_login(target, workspace)
+  for _, login in ipairs(real_logins(workspace)) do
+    if paths.within(login, target) or paths.within(target, login) then
       return true
     end
   end
   return false
 end
 
----@param folder string absolute
+---@param path string absolute
 ---@param workspace string where a link may be a command's, and so opens nothing
----@return string[] safe those that lead to no login, and to nothing that holds one
----@return string[] links all of them
-return function(folder, workspace)
-  local real, safe, links = paths.resolve(folder), {}, {}
-  for name, type in pairs(core.files.list(real) or {}) do
-    links[#links + 1] = type == "link" and paths.join(real, name) or nil
-  end
-  local logins = links[1] and places_of({ tools = {}, workspace = workspace }):all("secrets") or {}
-  for _, link in ipairs(links) do
-    local target, type = paths.resolve(link)
-    local is_safe = type and paths.avoids(link, { workspace }) and not exposes(target, logins)
-    safe[#safe + 1] = is_safe and link or nil
-  end
-  return safe, links
+---@return boolean whether it leads to a file or a folder that is fit to be read
+function linked.may_open(path, workspace)
+  local target, type, links = paths.resolve(path)
+  return (type == "file" or type == "directory")
+    and paths.avoids(path, { workspace })
+    and not (links and links[1] and exposes_a_login(target, workspace))
 end
+
+---@param path string absolute
+---@param workspace string
+---@return boolean whether it leads to a part of the workspace, and not to all of it
+function linked.leads_into(path, workspace)
+  local target = paths.resolve(path)
+  return target ~= workspace and paths.within(target, workspace)
+end
+
+return linked

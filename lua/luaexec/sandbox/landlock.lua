@@ -1,5 +1,6 @@
 -- The landlock engine, for machines that refuse user namespaces: Landlock and seccomp alone.
 local core = require "luaexec.core"
+local devices = require "luaexec.sandbox.devices"
 local disk = require "luaexec.base.disk"
 local filter = require "luaexec.sandbox.filter"
 local lazy = require "luaexec.base.lazy"
@@ -18,8 +19,6 @@ local LONGEST_TMPDIR = 70
 
 local NO_ALLOW_LIST = "a network allow-list needs user namespaces, or a supervisor on Linux 6.7 "
   .. "that may call pidfd_getfd"
-
-local DEVICES = { "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty" }
 
 ---Without namespaces, a world is only what its supervisors know of each other's commands.
 ---@param settings SandboxSettings
@@ -128,7 +127,7 @@ local function all_grants(box, own)
   local grants = read_grants(view)
   grant_all(grants, "read", { view.home and stand_ins.redirect(box) })
   grant_all(grants, "read", { box.lending and box.lending.folder })
-  grant_all(grants, "device", DEVICES)
+  grant_all(grants, "device", devices)
   grant_all(grants, "write", view.write)
   grant_all(grants, "write", own)
   grant_all(grants, "change", { box.shares_tmp and "/tmp" or nil })

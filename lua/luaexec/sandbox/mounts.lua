@@ -1,5 +1,6 @@
 -- The mount steps that give a command its view, under the namespaces engine.
 local core = require "luaexec.core"
+local devices = require "luaexec.sandbox.devices"
 local paths = require "luaexec.base.paths"
 local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
@@ -153,6 +154,8 @@ local function is_needed(step, outer)
     return not outer.own or outer.kind == "proc" or outer.kind == "dev"
   elseif step.kind == "protect" then
     return (outer.kind == "write" or outer.kind == "overlay") and not outer.own
+  elseif outer.kind == "dev" then -- a read-only mount would make a device useless
+    return step.kind ~= "read" or not tables.contains(devices, step.path)
   elseif outer.own then
     return outer.kind ~= "proc"
   end

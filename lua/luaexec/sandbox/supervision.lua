@@ -1,5 +1,6 @@
 -- What an engine tells the supervisor: where a command may write, and which changes to ask about.
 local core = require "luaexec.core"
+local devices = require "luaexec.sandbox.devices"
 local paths = require "luaexec.base.paths"
 local repository = require "luaexec.workspace.repository"
 local tables = require "luaexec.base.tables"
@@ -10,17 +11,7 @@ local supervision = {}
 ---@field mask? Mask the plain path that it stands for
 ---@field pattern? string or the glob of `sandbox.protect`; with neither, it is one of git's
 
-local DIRECT = {
-  "/dev/null",
-  "/dev/zero",
-  "/dev/full",
-  "/dev/random",
-  "/dev/urandom",
-  "/dev/tty",
-  "/dev/ptmx",
-  "/dev/pts",
-  "/proc",
-}
+local DIRECT = { "/dev/ptmx", "/dev/pts", "/proc", table.unpack(devices) }
 
 ---@type core.Support?
 local support

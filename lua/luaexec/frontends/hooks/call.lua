@@ -1,5 +1,6 @@
 -- One call of an agent's tool, and the ways to refuse it or to ask about it.
 local fail = require "luaexec.base.fail"
+local instructions = require "luaexec.frontends.hooks.instructions"
 local lazy = require "luaexec.base.lazy"
 local message = require "luaexec.frontends.rpc.message"
 local pipeline = require "luaexec.request"
@@ -15,6 +16,7 @@ local pending = lazy "luaexec.frontends.pending"
 ---@field tool AgentTool
 ---@field engine Engine
 ---@field protect string[]
+---@field read string[]
 ---@field session string tells the model that has made it from others that work beside it
 local Call = {}
 Call.__index = Call
@@ -41,7 +43,7 @@ end
 ---@param look fun(context: Context): T
 ---@return T
 function Call:inspect(request, look)
-  local caller = { asks_by = "hook", protect = self.protect }
+  local caller = { asks_by = "hook", protect = self.protect, read = self.read }
   local done, seen = pcall(pipeline.inspect, self.engine.policy, request, caller, look)
   if not done then
     self:record(request, "error", tostring(seen))
@@ -92,6 +94,7 @@ return function(agent, event, tool, engine)
   local input = message.is_object(event.tool_input) and event.tool_input or {}
   local self = { agent = agent, event = event, input = input, tool = tool, engine = engine }
   self.protect = trusted(agent, engine.defaults.workspace)
+  self.read = instructions(agent, engine.defaults.workspace)
   self.session = ("%s %s"):format(event.session_id, event.agent_id)
   return setmetatable(self, Call)
 end

@@ -4,7 +4,6 @@
 local check = require "luaexec.request.check"
 local fail = require "luaexec.base.fail"
 local handover = require "luaexec.frontends.handover"
-local instructions = require "luaexec.frontends.hooks.instructions"
 local lazy = require "luaexec.base.lazy"
 local line = require "luaexec.frontends.hooks.line"
 local paths = require "luaexec.base.paths"
@@ -104,7 +103,7 @@ local function leave(call, left, plan, commands)
   left.report = folder and ("%s/.cwd-%s"):format(folder, id)
   left.provided, left.fails_on_answers = provided_program(call), call.agent.fails_on_answers
   left.protect, left.follows = call.protect, not call.agent.tells_every_end and call.session or nil
-  left.read = instructions(call.agent, call.engine.defaults.workspace)
+  left.read = call.read
   left.request.timeout = timeout_of(call, left.request, plan)
   left.request.cwd = call.engine.defaults.cwd
   handover.write("calls", id, left)
@@ -137,7 +136,7 @@ return function(call)
   local request, name = request_of(call), call.engine.policy.name
   if call.tool.refusal then
     return call:deny(request, call.tool.refusal)
-  elseif request.command:find("^%S*luaexec'? hook run ") then -- a model has copied what it saw
+  elseif line.is_copied(request.command) then
     return call:deny(request, "give the plain command; luaexec adds the rest")
   end
   local verdict, parsed = call:inspect(request, check), shell.parse(request.command, true)

@@ -56,17 +56,15 @@ function edits.conclude(call, real, request)
   local function action(context)
     if context.history and core.files.type(folder) then
       local reported = not real[2] and text_before(call)
-      if reported then
-        context.history:attempt(
-          advance.revise,
-          folder,
-          request.workspace,
-          prepared.history,
-          real[1],
-          reported
-        )
-      end
-      context.history:attempt(advance.adopt, folder, context.history.current)
+      local is_revised, notes = pcall(function()
+        return reported
+          and advance.revise(folder, request.workspace, prepared.history, real[1], reported)
+      end)
+      context.history:attempt(
+        advance.adopt,
+        is_revised and notes or folder,
+        context.history.current
+      )
     end
     local has_failed = call.event.hook_event_name:find("Failure$")
     return has_failed and results.new("failed", "the agent's edit failed")

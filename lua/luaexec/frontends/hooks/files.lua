@@ -8,7 +8,6 @@ local core = require "luaexec.core"
 local fail = require "luaexec.base.fail"
 local find_agent = require "luaexec.frontends.agent_process"
 local grants = require "luaexec.request.grants"
-local instructions = require "luaexec.frontends.hooks.instructions"
 local lazy = require "luaexec.base.lazy"
 local paths = require "luaexec.base.paths"
 local pins = require "luaexec.workspace.pins"
@@ -88,18 +87,6 @@ local function is_agents_own(call, path)
       if (paths.relative(path, folder) .. "/"):find(pattern) then
         return true
       end
-    end
-  end
-  return false
-end
-
----@param call HookCall
----@param path string
----@return boolean
-local function is_instruction(call, path)
-  for _, each in ipairs(instructions(call.agent, call.engine.defaults.workspace)) do
-    if within(path, (paths.resolve(each))) then
-      return true
     end
   end
   return false
@@ -194,9 +181,7 @@ local function judge(call, context, path)
     return "allow"
   end
   local is_hidden = holder(path, view.hidden)
-  if
-    not is_hidden and (is_agents_own(call, path) or use == "read" and is_instruction(call, path))
-  then
+  if not is_hidden and is_agents_own(call, path) then
     return "allow"
   end
   local cause = not is_hidden and obstacle(call, context, view, path)

@@ -1,7 +1,6 @@
 -- The user's skills and the like, which a model reads and whose scripts it runs.
 local linked = require "luaexec.home.linked"
 local paths = require "luaexec.base.paths"
-local tables = require "luaexec.base.tables"
 
 ---@param agent Agent
 ---@param workspace string
@@ -10,9 +9,11 @@ return function(agent, workspace)
   local found = {}
   for _, name in ipairs(agent.instructions) do
     local entry = paths.absolute(name, agent.home())
-    if select(2, paths.resolve(entry)) and paths.avoids(entry, { workspace }) then
+    if linked.may_open(entry, workspace) then
       found[#found + 1] = entry
-      tables.append(found, (linked(entry, workspace)))
+      for _, link in ipairs(linked.entries(entry)) do
+        found[#found + 1] = linked.may_open(link, workspace) and link or nil
+      end
     end
   end
   return found

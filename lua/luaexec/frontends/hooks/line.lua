@@ -75,6 +75,13 @@ function line.launcher()
   return line.quote(program) == program and { program } or { "command", program }
 end
 
+---@param command string
+---@return boolean whether a model has copied a line of luaexec's that it saw
+function line.is_copied(command)
+  local rest = command:gsub("^command ", "")
+  return (rest:find("^%S*luaexec hook run ") or rest:find("^'[^']*luaexec' hook run ")) ~= nil
+end
+
 ---@param id string of the call that the hook has left
 ---@param command string
 ---@param parts SimpleCommand[]? those for the agent's rules to see, if it looks at parts

@@ -138,9 +138,12 @@ function Folders:fill(name, folder)
   end
   for entry, path in pairs(entries_of(from, folder.read)) do
     self:link(path, private .. "/" .. entry)
-    local safe, links = linked(path, workspace)
-    tables.append(self.read, { path, table.unpack(safe) })
-    tables.append(self.protect, { path, table.unpack(links) })
+    table.insert(self.read, path)
+    table.insert(self.protect, path)
+    for _, link in ipairs(linked.entries(path)) do
+      self.read[#self.read + 1] = linked.may_open(link, workspace) and link or nil
+      self.protect[#self.protect + 1] = linked.leads_into(link, workspace) and link or nil
+    end
   end
   for entry, path in pairs(entries_of(from, folder.link)) do
     local _ = all[name .. "/" .. entry]

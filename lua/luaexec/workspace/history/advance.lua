@@ -9,13 +9,13 @@ local paths = require "luaexec.base.paths"
 local prune = require "luaexec.workspace.history.prune"
 local recorders = require "luaexec.recorder"
 local tables = require "luaexec.base.tables"
+local text = require "luaexec.base.text"
 
 local files = core.files
 
 local advance = {}
 
--- A report of more bytes than the first may have been cut, and end in fewer than the second about it.
-local LONG_TEXT, CUT_NOTICE = 4096, 256
+local LONG_TEXT = 4096 -- a report of more bytes may have been cut
 
 ---@param path string real
 ---@return string the path itself, or the first of the folders that will be made for it
@@ -66,17 +66,23 @@ function advance.note(folder, workspace, setting, changing)
   note_in(workspace, folder, room_for(workspace, setting), changing)
 end
 
+---@param contents string
+---@return string without what an editor may drop or change in reading it
+local function essence(contents)
+  return (text.without_bom(contents):gsub("\r", ""))
+end
+
 ---@param kept string
----@param reported string an editor's text, which may have lost its carriage returns or its end
+---@param reported string
 ---@return string? what the file had, if that was surely something else
 local function revised(kept, reported)
-  local old, new = kept:gsub("\r\n", "\n"), reported:gsub("\r\n", "\n")
-  local head = #new > LONG_TEXT and #new < #old and new:sub(1, -CUT_NOTICE)
-  local is_cut = head and old:sub(1, #head) == head
-  if old == new or is_cut or not utf8.len(kept) or new:find("\u{FFFD}") then
+  local old, new = essence(kept), essence(reported)
+  local may_be_cut = #new > LONG_TEXT and #new < #old
+  if old == new or may_be_cut or not utf8.len(kept) or new:find("\u{FFFD}") then
     return nil
   end
-  return #old < #kept and #new == #reported and (new:gsub("\n", "\r\n")) or reported
+  local is_all_crlf = kept:find("\r\n") and not kept:find("%f[\r\n]\n")
+  return is_all_crlf and not reported:find("\r") and (reported:gsub("\n", "\r\n")) or reported
 end
 
 ---The user may save a file after note(), while the other program waits for a yes. That is not its work.
@@ -85,18 +91,21 @@ end
 ---@param setting any
 ---@param path string real
 ---@param reported string what that program found in the file
+---@return string folder the one to adopt
 function advance.revise(folder, workspace, setting, path, reported)
   local name, status = next(files.list(folder .. "/kept") or {}), files.stat(path)
-  local contents = revised(name and disk.read(folder .. "/kept/" .. name) or "", reported)
-  if contents and status and paths.within(path, workspace) then
-    local tree = folder .. "/tree"
-    local copy = paths.join(tree, paths.relative(path, workspace))
-    disk.remove_tree(folder)
-    disk.make_folders(paths.parent(copy))
-    disk.write(copy, contents)
-    must(files.set_mode(copy, status.mode))
-    note_in(tree, folder, room_for(workspace, setting), { copy })
+  local kept = name and disk.read(folder .. "/kept/" .. name)
+  local contents = (kept or #reported <= LONG_TEXT) and revised(kept or "", reported)
+  if not (contents and status and paths.within(path, workspace)) then
+    return folder
   end
+  local tree, notes = folder .. "/tree", folder .. "/revised"
+  local copy = paths.join(tree, paths.relative(path, workspace))
+  disk.make_folders(paths.parent(copy))
+  disk.write(copy, contents)
+  must(files.set_mode(copy, status.mode))
+  note_in(tree, notes, room_for(workspace, setting), { copy })
+  return notes
 end
 
 ---@param folder string from note()

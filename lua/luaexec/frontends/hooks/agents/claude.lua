@@ -12,7 +12,7 @@ local ASKING_MODES = { default = true, acceptEdits = true }
 -- At the others, such as `-p` and the SDKs, a program answers.
 local INTERFACES = { cli = true, ["claude-desktop"] = true, ["claude-vscode"] = true }
 
-local OBJECTIONS = {
+local REASONS = {
   deny = "your rules for Claude Code deny this command",
   ask = "your rules for Claude Code ask about this command",
 }
@@ -102,10 +102,10 @@ function claude.judge(_, workspace, line)
     local is_read, settings = pcall(settings_file.read, path)
     settings_file.walk(is_read and settings or {}, function(value, keys)
       local is_met = keys[1] == "permissions" and value:gsub("\\([()\\])", "%1") == rule
-      found = is_met and found ~= "deny" and OBJECTIONS[keys[2]] and keys[2] or found
+      found = is_met and found ~= "deny" and REASONS[keys[2]] and keys[2] or found
     end)
   end
-  return found, found and OBJECTIONS[found]
+  return found, found and REASONS[found]
 end
 
 function claude.text_before(response)

@@ -7,11 +7,11 @@ local objections = require "luaexec.frontends.hooks.agents.gemini_rules"
 local searches = require "luaexec.frontends.hooks.agents.searches"
 local tables = require "luaexec.base.tables"
 
-local judge_line = lazy "luaexec.frontends.hooks.agents.gemini_line"
+local judge_line = lazy "luaexec.frontends.hooks.agents.gemini_verdict"
 
 local SHELL = "run_shell_command"
 
-local OBJECTIONS = {
+local REASONS = {
   deny = "your rules for Gemini CLI deny this command",
   ask = "your rules for Gemini CLI ask about this command",
 }
@@ -184,11 +184,10 @@ end
 
 function gemini.judge(_, _, line)
   local agent = process()
-  local is_node = agent and agent.program:find("/node[^/]*$")
-  local decision = is_node
-    and line:find("[\n\\`;&|<>(]") -- any other line is its own only part
-    and judge_line(gemini.home() .. "/policies", line, assert(agent).folder .. "/exe")
-  return decision or nil, OBJECTIONS[decision]
+  local node = agent and agent.program:find("/node[^/]*$") and agent.folder .. "/exe" or nil
+  local is_one_part = not line:find("[\n\\`;&|<>(]")
+  local decision = not is_one_part and judge_line(gemini.home() .. "/policies", line, node) or nil
+  return decision, REASONS[decision]
 end
 
 function gemini.text_before(response)

@@ -60,7 +60,7 @@ end
 
 ---@param rule table
 ---@param line string
----@param node string
+---@param node string?
 ---@return boolean
 local function matches(rule, line, node)
   for _, prefix in ipairs(list_of(rule.commandPrefix)) do
@@ -68,7 +68,7 @@ local function matches(rule, line, node)
       return true
     end
   end
-  if rule.commandPrefix then
+  if rule.commandPrefix or not node then
     return false
   end
   local expression = rule.commandRegex and ('\\x00"command":"(?:%s)'):format(rule.commandRegex)
@@ -82,7 +82,7 @@ end
 
 ---@param folder string of policies
 ---@param line string
----@param node string the program that runs Gemini CLI
+---@param node string? the program that runs Gemini CLI, without which no expression matches
 ---@return Decision?
 return function(folder, line, node)
   local rules = ranked_rules(folder)
