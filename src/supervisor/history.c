@@ -12,8 +12,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-/* How soon a file that the command has written is looked at, and then how often while it is open.
- */
+/* How soon a file that has been written is looked at, and then how often while it is open. */
 enum { FIRST_LOOK_MS = 10, NEXT_LOOK_MS = 100 };
 
 /* The descriptors of a recording, in the order of lua/luaexec/workspace/history/recording.lua. */

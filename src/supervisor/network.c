@@ -83,8 +83,7 @@ static int listen_in_place_of(struct socket_address *address)
     SCOPED int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     *address = endpoint_address(&anywhere, address->any.sa_family);
-    /* Nothing is congested here, and BBR, where it is the default, would halve a download's speed.
-     */
+    /* Nothing is congested here, and where BBR is the default it would halve the speed. */
     setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
     if (fd < 0 || bind(fd, &address->any, address->size) < 0 || listen(fd, SOMAXCONN) < 0 ||
         !socket_name(fd, address))

@@ -2,6 +2,7 @@
 local capture = require "luaexec.process.capture"
 local core = require "luaexec.core"
 local env = require "luaexec.request.env"
+local loop = require "luaexec.base.loop"
 local requests = require "luaexec.request.fields"
 local secrets = require "luaexec.secrets"
 local tables = require "luaexec.base.tables"
@@ -44,6 +45,7 @@ local function add_named_values(text, found)
       if value then
         found[#found + 1], taken = value, at + #value
       end
+      loop.share()
     end
   end
 end
@@ -67,6 +69,7 @@ local function add_tokens(text, found)
   for word in text:gmatch("%w[%w_.-]*") do
     local token = word:match("^.*[^.]")
     tables.append(found, secrets.is_token(token) and secrets.of("", token) or nil)
+    loop.share()
   end
 end
 
@@ -102,6 +105,7 @@ local function add_credentials(text, found)
     for _, part in ipairs(secrets.inside(word) or {}) do
       found[#found + 1] = #part >= SHORTEST_SECRET and part or word
     end
+    loop.share()
   end
   for _, part in ipairs(secrets.inside(text) or {}) do
     found[#found + 1] = part:match("^[^$'\"][^'\"]*")
