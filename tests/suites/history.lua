@@ -168,6 +168,24 @@ function suite:test_a_large_log_is_kept_once_more_happens_to_it()
   lu.assertEquals({ changes_of(result), result.undoable }, { "modified log (lost)", false })
 end
 
+function suite:test_a_file_changes_under_every_name_even_if_its_size_and_time_stay()
+  self:sh("echo 1 >a; ln a b; echo 2 >c; touch -r a c")
+  local before = self:tree()
+  for _, command in ipairs({ "chmod 700 a", "chmod 700 a; rm a", "cp -p c a" }) do
+    lu.assertEquals(#self:run(POLICY, command).changes, 2, command)
+    self:undo()
+    lu.assertEquals(self:tree(), before)
+  end
+end
+
+function suite:test_a_moved_file_gets_its_contents_back_though_its_size_and_time_stayed()
+  self:sh("echo 1 >a; echo 2 >c; touch -r a c")
+  local before, first = self:tree(), self:run(POLICY, "mv a b").id
+  self:run(POLICY, "cp -p c b")
+  self:undo("--since", first)
+  lu.assertEquals(self:tree(), before)
+end
+
 function suite:test_the_search_for_a_files_other_names_goes_no_further_than_it_must()
   self:write("node_modules/p/package.json", "{}")
   self:sh("mkdir -p d far/deep; echo 1 | tee d/a >d/shared; ln d/a d/b; ln d/shared ../outside")

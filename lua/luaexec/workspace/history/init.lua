@@ -11,6 +11,7 @@ local new_versions = require "luaexec.workspace.history.versions"
 local paths = require "luaexec.base.paths"
 local tables = require "luaexec.base.tables"
 local text = require "luaexec.base.text"
+local version = require "luaexec.workspace.history.version"
 
 local is_equal = lazy "luaexec.workspace.history.equal"
 local prune = lazy "luaexec.workspace.history.prune"
@@ -111,6 +112,15 @@ function Store:versions(entry)
   end)
 end
 
+---A file that was modified and has kept its id has other bytes, whatever that id suggests.
+---@param change KeptChange a modification
+---@param versions Versions
+---@return boolean
+local function is_to_no_effect(change, versions)
+  local old, new = assert(change.old), assert(change.new)
+  return not version.has_same_id(old, new) and is_equal(versions, change.path, old, new)
+end
+
 ---`git status` rewrites the index, and a test run its caches.
 ---@param entry HistoryEntry
 ---@return boolean
@@ -118,7 +128,7 @@ function Store:matters(entry)
   local versions = self:versions(entry)
   for _, change in ipairs(self:changes(entry)) do
     local is_idle = change.change == "modified"
-      and (change.summed or is_equal(versions, change.path, change.old, change.new))
+      and (change.summed or is_to_no_effect(change, versions))
     if not is_idle then
       return true
     end

@@ -127,14 +127,30 @@ function Survey:visit(node, path)
   end
 end
 
+---`cp -p` can change the contents and leave the size and the time.
+---@param file ReplayedFile that was there before
+---@param mode integer? that it has been left with
+---@return boolean
+local function may_differ(file, mode)
+  local old, now = assert(file.old), assert(file.now)
+  return file.is_open
+    or file.is_overwritten
+    or not version.has_same_id(old, now)
+    or old.mode ~= (mode or now.mode)
+end
+
 ---A file that was changed in place has changed under all of its names.
 ---@param files table<integer, ReplayedFile>
 function Survey:add_other_names(files)
-  local wanted, likely = {}, {}
+  local wanted, likely, modes = {}, {}, {}
+  for _, left in pairs(self.news) do
+    if left.node.file and left.node.file.is_remoded then
+      modes[left.node.file] = left.version.mode
+    end
+  end
   for _, file in pairs(files) do
-    local old, now = file.old, file.now
-    local may_differ = old and now and (file.is_open or not version.has_same_id(old, now))
-    if old and may_differ and old.links > file.names and old.links > 1 then
+    local old = file.old
+    if old and old.links > file.names and old.links > 1 and may_differ(file, modes[file]) then
       local first = old --[[@as Note]]
       wanted[old.inode], likely[first.path:match("^.*/") or ""] = file, true
     end

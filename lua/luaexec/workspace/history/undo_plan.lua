@@ -56,8 +56,28 @@ function Plan:look(path)
   return found
 end
 
+---A version that was not kept is known by its id, which `cp -p` can leave on other contents.
+---@param changes KeptChange[] of the next request
+function Plan:adopt_copies(changes)
+  local copies = {}
+  for _, change in ipairs(changes) do
+    local old, new = change.old, change.new
+    if old and old.kept and new and version.has_same_id(old, new) then
+      copies[self.versions:key(old)] = old.kept
+    end
+  end
+  for _, step in pairs(next(copies) and self.known or {}) do
+    local wanted = step.wanted
+    if wanted and wanted.type == "file" and not wanted.kept then
+      local copy = copies[self.versions:key(wanted.source or wanted)]
+      step.wanted = copy and tables.overlay(wanted, { kept = copy }) or wanted
+    end
+  end
+end
+
 ---@param changes KeptChange[] of the next request
 function Plan:add(changes)
+  self:adopt_copies(changes)
   for _, change in ipairs(changes) do
     local path = change.path
     local step = self.known[path] or { path = path, wanted = change.old, lost = change.lost }
