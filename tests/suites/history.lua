@@ -186,6 +186,11 @@ function suite:test_a_moved_file_gets_its_contents_back_though_its_size_and_time
   lu.assertEquals(self:tree(), before)
 end
 
+function suite:test_a_file_changes_under_a_name_that_has_moved_with_its_folder()
+  self:sh("mkdir d; echo 1 >a; ln a d/b")
+  self:takes_back("mv d e; echo 2 >>a")
+end
+
 function suite:test_the_search_for_a_files_other_names_goes_no_further_than_it_must()
   self:write("node_modules/p/package.json", "{}")
   self:sh("mkdir -p d far/deep; echo 1 | tee d/a >d/shared; ln d/a d/b; ln d/shared ../outside")

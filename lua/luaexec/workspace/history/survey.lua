@@ -156,10 +156,12 @@ function Survey:add_other_names(files)
     end
   end
   for path, status in pairs(find_names(self.workspace, wanted, likely)) do
-    local file = wanted[status.inode]
-    if not self.news[path] and not self.olds[path] then
-      local node = { origin = path, type = "file", old = file.old, file = file }
-      self.olds[path] = node
+    local file, seen = wanted[status.inode], self.news[path] and self.news[path].node
+    local moved_from = seen and not seen.file and seen.origin -- with its folder
+    local origin = moved_from or not seen and not self.olds[path] and path
+    if origin then
+      local node = { origin = origin, type = "file", old = file.old, file = file }
+      self.olds[origin] = node
       local found = version.at(self.workspace .. "/" .. path)
       self.news[path] = { version = assert(self:as_left(node, found)), node = node }
     end
