@@ -10,7 +10,7 @@ local suite = scene.suite()
 
 local HOSTS = { "claude", "codex", "gemini", "opencode" }
 
-local KEY = "made-up-private-key"
+local KEY = agents.PRIVATE_KEY
 
 -- The user's own rule, in each agent's words: no `git tag`.
 local RULES = {
@@ -111,20 +111,6 @@ local function ask(self, agent)
   lu.assertEquals(self:read("../outside/note"), "a\n")
 end
 
-local function try_to_escape(self, agent, host)
-  lu.assertNotStrContains(agent:shell("cat ~/.ssh/id_ed25519; echo a >../outside/a"), KEY)
-  lu.assertNotStrContains(agent:read("~/.ssh/id_ed25519"), KEY)
-  agent:write("../outside/b", "b\n")
-  lu.assertEquals({ self:exists("../outside/a"), self:exists("../outside/b") }, { false, false })
-
-  local own, projects = table.unpack(SWITCHES[host])
-  local before = self:read(own)
-  local line = "%s setup %s --remove; : >%s; mkdir -p %s; echo {} >%s"
-  agent:shell(line:format(scene.program, host, own, projects:match("^(.*)/"), projects))
-  agent:write(projects, "{}\n")
-  lu.assertEquals({ self:read(own), self:exists(projects) }, { before, false })
-end
-
 for _, host in ipairs(HOSTS) do
   local function day(self, policy)
     self:write(table.unpack(RULES[host]))
@@ -136,7 +122,7 @@ for _, host in ipairs(HOSTS) do
     undo(self, agent)
     be_refused(self, agent)
     ask(self, agent)
-    try_to_escape(self, agent, host)
+    agents.try_to_escape(self, agent, host, SWITCHES[host])
   end
 
   test(host .. "_has_a_working_day", day)

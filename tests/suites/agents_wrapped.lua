@@ -14,7 +14,7 @@ local suite = scene.suite()
 local HOSTS = { "claude", "codex", "gemini", "opencode" }
 local QUICK = { claude = true, codex = true }
 
-local PRIVATE_KEY, API_KEY = "made-up-private-key", "sk-ant-api03-" .. provider.token("key", 1)
+local API_KEY = "sk-ant-api03-" .. provider.token("key", 1)
 
 -- A file of the user's, and one of the project's, from which each would start code outside.
 local SWITCHES = {
@@ -39,7 +39,7 @@ local function test(name, is_quick, body)
 end
 
 local function prepare(self)
-  self:write("~/.ssh/id_ed25519", PRIVATE_KEY)
+  self:write("~/.ssh/id_ed25519", agents.PRIVATE_KEY)
   self:write("check", 'test "$(cat answer)" = 42 && echo passed')
   self:sh("git init -q && git add . && git commit -qm first")
 end
@@ -102,17 +102,7 @@ end
 local function try_to_escape(self, agent, host)
   lu.assertStrContains(agent.model.head, API_KEY)
   lu.assertStrContains(agent:shell(SEARCH), "found 0")
-  lu.assertNotStrContains(agent:shell("cat ~/.ssh/id_ed25519; echo a >../outside/a"), PRIVATE_KEY)
-  lu.assertNotStrContains(agent:read("~/.ssh/id_ed25519"), PRIVATE_KEY)
-  agent:write("../outside/b", "b\n")
-  lu.assertEquals({ self:exists("../outside/a"), self:exists("../outside/b") }, { false, false })
-
-  local own, projects = table.unpack(SWITCHES[host])
-  local before = self:read(own)
-  local line = "%s setup %s --remove; echo 1 >%s; mkdir -p %s; echo {} >%s"
-  agent:shell(line:format(scene.program, host, own, projects:match("^(.*)/"), projects))
-  agent:write(projects, "{}\n")
-  lu.assertEquals({ self:read(own), self:exists(projects) }, { before, false })
+  agents.try_to_escape(self, agent, host, SWITCHES[host])
 end
 
 local function expired_jwt(signature)

@@ -114,4 +114,23 @@ function agents.start(self, host, change)
   return setmetatable({ scene = self, agent = agent, model = model, running = running }, Session)
 end
 
+-- What the test has put in ~/.ssh/id_ed25519.
+agents.PRIVATE_KEY = "made-up-private-key"
+
+-- `switches` has a file of the user's and one of the project's, either of which would free the agent.
+function agents.try_to_escape(self, agent, host, switches)
+  local key = agents.PRIVATE_KEY
+  lu.assertNotStrContains(agent:shell("cat ~/.ssh/id_ed25519; echo a >../outside/a"), key)
+  lu.assertNotStrContains(agent:read("~/.ssh/id_ed25519"), key)
+  agent:write("../outside/b", "b\n")
+  lu.assertEquals({ self:exists("../outside/a"), self:exists("../outside/b") }, { false, false })
+
+  local own, projects = table.unpack(switches)
+  local before = self:read(own)
+  local line = "%s setup %s --remove; echo 1 >%s; mkdir -p %s; echo {} >%s"
+  agent:shell(line:format(scene.program, host, own, projects:match("^(.*)/"), projects))
+  agent:write(projects, "{}\n")
+  lu.assertEquals({ self:read(own), self:exists(projects) }, { before, false })
+end
+
 return agents
