@@ -203,14 +203,23 @@ function paths.words_in(text)
   return words
 end
 
+---@param folder string real
+---@return string[] the links that lie directly in it
+function paths.links_in(folder)
+  local links = {}
+  for name, type in pairs(files.list(folder) or {}) do
+    links[#links + 1] = type == "link" and paths.join(folder, name) or nil
+  end
+  return links
+end
+
 ---Dotfile managers fill a folder with links. One to another folder may lead anywhere, and is left.
 ---@param folder string real
 ---@return string[] its links that lead to files
 function paths.links_to_files(folder)
   local links = {}
-  for name, type in pairs(files.list(folder) or {}) do
-    local link = type == "link" and paths.join(folder, name)
-    links[#links + 1] = link and select(2, paths.resolve(link)) == "file" and link or nil
+  for _, link in ipairs(paths.links_in(folder)) do
+    links[#links + 1] = select(2, paths.resolve(link)) == "file" and link or nil
   end
   return links
 end

@@ -1,5 +1,4 @@
 -- The links that a manager of dotfiles or of skills puts in one of the user's folders.
-local core = require "luaexec.core"
 local memo = require "luaexec.base.memo"
 local paths = require "luaexec.base.paths"
 local places_of = require "luaexec.home.places"
@@ -10,9 +9,9 @@ local linked = {}
 ---@param folder string absolute
 ---@return string[]
 function linked.entries(folder)
-  local real, links = paths.resolve(folder), {}
-  for name, type in pairs(core.files.list(real) or {}) do
-    links[#links + 1] = type == "link" and utf8.len(name) and paths.join(real, name) or nil
+  local links = {}
+  for _, link in ipairs(paths.links_in((paths.resolve(folder)))) do
+    links[#links + 1] = utf8.len(link:match("^.*/(.*)")) and link or nil
   end
   return links
 end
